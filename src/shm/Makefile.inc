@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+noinst_LTLIBRARIES += libxi_shm.la
+
+libxi_shm_la_CFLAGS  = $(AM_CFLAGS) -fvisibility=hidden
+libxi_shm_la_SOURCES = \
+	%D%/attach.c %D%/attach.h \
+	%D%/compiler.h \
+	%D%/fdpass.c %D%/fdpass.h \
+	%D%/lane.h \
+	%D%/layout.c %D%/layout.h \
+	%D%/port.c %D%/port.h \
+	%D%/record.h \
+	%D%/rxq.c %D%/rxq.h \
+	%D%/segment.c %D%/segment.h \
+	%D%/txq.c %D%/txq.h

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Compiler hints for the code that cannot use the ones from ucs. */
+
+#ifndef XI_COMPILER_H_
+#define XI_COMPILER_H_
+
+#define XI_INLINE      static inline __attribute__((always_inline))
+#define xi_likely(x)   __builtin_expect(!!(x), 1)
+#define xi_unlikely(x) __builtin_expect(!!(x), 0)
+
+/*
+ * Distance between words that different cores write. It is the cache line of
+ * POWER and some Arm cores, and the pair of lines that x86 fetches together.
+ */
+#define XI_LINE_SIZE    128
+#define XI_LINE_ALIGNED __attribute__((aligned(XI_LINE_SIZE)))
+
+#define xi_align_up(value, align) (((value) + (align)-1) / (align) * (align))
+
+/* Compilers leave PREFETCHW out by default, though every x86-64 accepts it. */
+XI_INLINE void xi_prefetch_for_write(const char *address)
+{
+#ifdef __x86_64__
+    __asm__("prefetchw %a0" : : "p"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
+#endif

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "layout.h"
+
+static_assert(XI_LAYOUT_MAX_LANES * XI_LANE_MAX_BUFFERS + XI_LAYOUT_MAX_SPARES <
+                      UINT16_MAX,
+              "a slot holds a buffer's number in 16 bits");
+static_assert(XI_LAYOUT_MIN_RING >= XI_RECORD_MAX_SIZE + XI_RECORD_ALIGN,
+              "any ring takes any sender's largest record");
+
+static int xi_is_pow2_in(uint32_t value, uint32_t min, uint32_t max)
+{
+    return (value >= min) && (value <= max) && ((value & (value - 1)) == 0);
+}
+
+const char *xi_geometry_check(const xi_geometry_t *geometry)
+{
+    if ((geometry->num_lanes < XI_LAYOUT_MIN_LANES) ||
+        (geometry->num_lanes > XI_LAYOUT_MAX_LANES)) {
+        return "the number of lanes is out of range";
+    }
+    if (!xi_is_pow2_in(geometry->ring_size, XI_LAYOUT_MIN_RING,
+                       XI_LAYOUT_MAX_RING)) {
+        return "the size of a lane is out of range";
+    }
+    if (!xi_is_pow2_in(geometry->lane_buffers, 1, XI_LANE_MAX_BUFFERS) ||
+        (geometry->spare_buffers > XI_LAYOUT_MAX_SPARES)) {
+        return "the number of bounce buffers is out of range";
+    }
+    if ((geometry->buffer_size == 0) ||
+        (geometry->buffer_size > XI_LAYOUT_MAX_BUFFER_SIZE)) {
+        return "the size of a bounce buffer is out of range";
+    }
+    if (geometry->headroom > XI_LAYOUT_MAX_BUFFER_SIZE) {
+        return "the receive headroom is above 1 MiB";
+    }
+    if (!xi_is_pow2_in(geometry->align, 1, XI_LAYOUT_MAX_ALIGN)) {
+        return "the receive alignment is not a power of 2 up to 4096";
+    }
+    return NULL;
+}
+
+static size_t xi_geometry_rings_offset(const xi_geometry_t *geometry)
+{
+    return sizeof(xi_layout_header_t) +
+           (geometry->num_lanes * sizeof(xi_lane_t));
+}
+
+static size_t xi_geometry_buffers_offset(const xi_geometry_t *geometry)
+{
+    size_t end = xi_geometry_rings_offset(geometry) +
+                 (geometry->num_lanes * xi_geometry_ring_stride(geometry));
+
+    return xi_align_up(end, XI_LAYOUT_MAX_ALIGN);
+}
+
+static size_t xi_geometry_buffer_stride(const xi_geometry_t *geometry)
+{
+    return xi_align_up((size_t)geometry->headroom + geometry->buffer_size,
+                       geometry->align);
+}
+
+size_t xi_geometry_segment_size(const xi_geometry_t *geometry)
+{
+    return xi_geometry_buffers_offset(geometry) +
+           (xi_geometry_num_buffers(geometry) *
+            xi_geometry_buffer_stride(geometry));
+}
+
+static void
+xi_layout_init(xi_layout_t *layout, char *base, const xi_geometry_t *geometry)
+{
+    xi_layout_header_t *header = (xi_layout_header_t *)base;
+
+    layout->geometry      = *geometry;
+    layout->doorbell      = &header->doorbell;
+    layout->lanes         = (xi_lane_t *)(header + 1);
+    layout->rings         = base + xi_geometry_rings_offset(geometry);
+    layout->buffer_stride = xi_geometry_buffer_stride(geometry);
+    layout->payloads =
+            base + xi_geometry_buffers_offset(geometry) + geometry->headroom;
+}
+
+void xi_layout_format(xi_layout_t *layout, const xi_segment_t *segment,
+                      const xi_geometry_t *geometry)
+{
+    xi_layout_header_t *header = segment->base;
+
+    header->magic    = XI_LAYOUT_MAGIC;
+    header->version  = XI_LAYOUT_VERSION;
+    header->geometry = *geometry;
+    xi_layout_init(layout, segment->base, geometry);
+}
+
+const char *xi_layout_parse(xi_layout_t *layout, const xi_segment_t *segment)
+{
+    const volatile xi_layout_header_t *header = segment->base;
+    xi_geometry_t                      geometry;
+    const char                        *fault;
+
+    if ((segment->size < sizeof(*header)) ||
+        (header->magic != XI_LAYOUT_MAGIC)) {
+        return "it is not an xrcinline queue";
+    }
+    if (header->version != XI_LAYOUT_VERSION) {
+        return "its layout has another version";
+    }
+
+    /* Read once: the peer could change it between the check and the use. */
+    geometry = header->geometry;
+    fault    = xi_geometry_check(&geometry);
+    if (fault != NULL) {
+        return fault;
+    }
+    if (segment->size < xi_geometry_segment_size(&geometry)) {
+        return "it is smaller than its header says";
+    }
+
+    xi_layout_init(layout, segment->base, &geometry);
+    return NULL;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * A process's identity on this machine: a random id that names a Unix socket.
+ *
+ * The name is abstract, so it leaves no file, and it exists exactly as long as
+ * its owner has the port open, running or stopped. That makes it a test of
+ * life which needs no PID and no descriptor for each peer. It reaches every
+ * process in the same network namespace. Functions return 0 or a negative
+ * errno.
+ */
+
+#ifndef XI_PORT_H_
+#define XI_PORT_H_
+
+#include <stdint.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+typedef struct {
+    uint64_t id;  /* never 0; any user can list it */
+    uint64_t key; /* known only to those who were given the address */
+} xi_port_addr_t;
+
+typedef struct {
+    xi_port_addr_t addr;
+    int            listen_fd; /* bound to the name; takes attach requests */
+    int            probe_fd;  /* for reaching other ports */
+} xi_port_t;
+
+int xi_port_open(xi_port_t *port);
+
+void xi_port_close(const xi_port_t *port);
+
+/* True only if the port with this id is certainly closed */
+int xi_port_is_gone(const xi_port_t *port, uint64_t id);
+
+/* Fill in the socket address of a port, and return its length. */
+socklen_t xi_port_sockaddr(uint64_t id, struct sockaddr_un *name);
+
+#endif

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "segment.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define XI_SEGMENT_SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
+
+/* Growing a file past RLIMIT_FSIZE raises SIGXFSZ, which kills the process. */
+static int xi_segment_size_is_allowed(size_t size)
+{
+    struct rlimit limit;
+
+    return (getrlimit(RLIMIT_FSIZE, &limit) != 0) || (size <= limit.rlim_cur);
+}
+
+int xi_segment_create(xi_segment_t *segment, const char *label, size_t size,
+                      int *fd_p)
+{
+    int fd, ret;
+
+    if (!xi_segment_size_is_allowed(size)) {
+        return -EFBIG;
+    }
+
+    fd = memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0) {
+        return -errno;
+    }
+
+    if ((ftruncate(fd, (off_t)size) != 0) ||
+        (fcntl(fd, F_ADD_SEALS, XI_SEGMENT_SEALS) != 0)) {
+        ret = -errno;
+        goto err_close;
+    }
+
+    ret = xi_segment_map(segment, fd);
+    if (ret != 0) {
+        goto err_close;
+    }
+
+    *fd_p = fd;
+    return 0;
+
+err_close:
+    close(fd);
+    return ret;
+}
+
+int xi_segment_map(xi_segment_t *segment, int fd)
+{
+    int         seals = fcntl(fd, F_GET_SEALS);
+    struct stat info;
+    void       *base;
+
+    if ((seals < 0) || ((seals & XI_SEGMENT_SEALS) != XI_SEGMENT_SEALS)) {
+        return -EBADFD;
+    }
+    if (fstat(fd, &info) != 0) {
+        return -errno;
+    }
+
+    base = mmap(NULL, info.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (base == MAP_FAILED) {
+        return -errno;
+    }
+
+    segment->base = base;
+    segment->size = info.st_size;
+    return 0;
+}
+
+void xi_segment_unmap(const xi_segment_t *segment)
+{
+    munmap(segment->base, segment->size);
+}

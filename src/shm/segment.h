@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * Shared memory without a name: a sealed memfd.
+ *
+ * It goes away with its last user however that one ends, takes no room in
+ * /dev/shm, and cannot be truncated under a process that has mapped it.
+ * Functions return 0 or a negative errno.
+ */
+
+#ifndef XI_SEGMENT_H_
+#define XI_SEGMENT_H_
+
+#include <stddef.h>
+
+typedef struct {
+    void  *base;
+    size_t size;
+} xi_segment_t;
+
+/* Make and map a zeroed segment. The caller owns *fd_p, for giving to peers. */
+int xi_segment_create(xi_segment_t *segment, const char *label, size_t size,
+                      int *fd_p);
+
+/* Map a peer's segment; -EBADFD if it is not sealed. The fd may then go. */
+int xi_segment_map(xi_segment_t *segment, int fd);
+
+void xi_segment_unmap(const xi_segment_t *segment);
+
+#endif

@@ -1,0 +1,310 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "txq.h"
+
+unsigned xi_txq_inline_grant(size_t request)
+{
+    return (request < XI_RECORD_MAX_INLINE) ? request : XI_RECORD_MAX_INLINE;
+}
+
+void xi_txq_init(xi_txq_t *txq, const xi_layout_t *layout, uint64_t id,
+                 unsigned max_inline)
+{
+    *txq = (xi_txq_t){ .ring_mask  = layout->geometry.ring_size - 1,
+                       .layout     = *layout,
+                       .id         = id,
+                       .max_inline = max_inline };
+}
+
+static unsigned xi_txq_lane_index(const xi_txq_t *txq)
+{
+    return txq->lane - txq->layout.lanes;
+}
+
+static unsigned xi_txq_num_leasable(const xi_txq_t *txq)
+{
+    return txq->layout.geometry.num_lanes * 3 / 4;
+}
+
+static void xi_txq_give_up(xi_txq_t *txq)
+{
+    if (txq->lease_bit != 0) {
+        txq->sent = txq->tail.bytes;
+    }
+
+    txq->limit      = (xi_cursor_t){ 0, 0 };
+    txq->tiny_limit = 0;
+    txq->lease_bit  = 0;
+    xi_lane_give_up(txq->lane, txq->tail);
+}
+
+/*
+ * Every record needs room for the largest one and for the word after it. That
+ * keeps a stream of small messages from starving a large one.
+ */
+static xi_cursor_t xi_txq_limit(const xi_txq_t *txq, xi_cursor_t head)
+{
+    const xi_geometry_t *geometry = &txq->layout.geometry;
+
+    head.bytes += geometry->ring_size - XI_RECORD_SIZE(txq->max_inline);
+    head.buffers += geometry->lane_buffers;
+    return head;
+}
+
+static int xi_txq_fits(const xi_txq_t *txq, xi_cursor_t tail, xi_cursor_t head,
+                       int need_buffer)
+{
+    xi_cursor_t limit = xi_txq_limit(txq, head);
+
+    return (tail.bytes < limit.bytes) &&
+           (!need_buffer || (tail.buffers < limit.buffers));
+}
+
+/* The head's line is the receiver's, so look only when the old value fails. */
+static int xi_txq_has_room(const xi_txq_t *txq, const xi_lane_t *lane,
+                           xi_cursor_t tail, xi_cursor_t *head, int need_buffer)
+{
+    if (xi_txq_fits(txq, tail, *head, need_buffer)) {
+        return 1;
+    }
+
+    *head = xi_lane_head(lane);
+    return xi_txq_fits(txq, tail, *head, need_buffer);
+}
+
+/* Become the owner of a lane, if it is free and has room. */
+static int xi_txq_try_lane(xi_txq_t *txq, xi_lane_t *lane, int need_buffer)
+{
+    xi_cursor_t head, tail;
+
+    if ((xi_lane_owner(lane) != XI_LANE_NO_OWNER) ||
+        !xi_lane_take(lane, XI_LANE_NO_OWNER, txq->id)) {
+        return 0;
+    }
+
+    tail = xi_lane_tail(lane);
+    head = (lane == txq->lane) ? txq->head : xi_lane_head(lane);
+    if ((tail.bytes % XI_RECORD_ALIGN) || (tail.bytes < head.bytes)) {
+        txq->fault = "a lane's tail is corrupt";
+    }
+    if ((txq->fault != NULL) || xi_lane_is_broken(lane) ||
+        !xi_txq_has_room(txq, lane, tail, &head, need_buffer)) {
+        xi_lane_give_up(lane, tail);
+        return 0;
+    }
+
+    txq->crowded = (lane == txq->lane) && (tail.bytes != txq->tail.bytes);
+    if (lane != txq->lane) {
+        txq->sent = 0;
+    }
+    if ((lane != txq->lane) || txq->crowded) {
+        txq->streak_start = tail.bytes;
+        txq->streak       = 0;
+    }
+
+    txq->lane  = lane;
+    txq->ring  = xi_layout_ring(&txq->layout, xi_txq_lane_index(txq));
+    txq->tail  = tail;
+    txq->head  = head;
+    txq->limit = xi_txq_limit(txq, head);
+    return 1;
+}
+
+/* Whether the receiver has consumed our lane up to this position */
+static int xi_txq_is_consumed(xi_txq_t *txq, uint64_t position)
+{
+    if (txq->head.bytes < position) {
+        txq->head = xi_lane_head(txq->lane);
+    }
+    return txq->head.bytes >= position;
+}
+
+static int xi_txq_may_move(xi_txq_t *txq)
+{
+    return (txq->lane == NULL) || xi_txq_is_consumed(txq, txq->sent);
+}
+
+/* Move to a lane that nobody is using. The lowest keeps the fewest pages. */
+static int xi_txq_try_quiet_lane(xi_txq_t *txq, int need_buffer)
+{
+    uint64_t quiet = ~xi_doorbell_read(txq->layout.doorbell) &
+                     ((UINT64_C(1) << xi_txq_num_leasable(txq)) - 1);
+    xi_lane_t *lane;
+
+    for (; quiet != 0; quiet &= quiet - 1) {
+        lane = &txq->layout.lanes[__builtin_ctzll(quiet)];
+        if (xi_lane_owner(lane) != XI_LANE_NO_OWNER) {
+            continue;
+        }
+        if (!xi_txq_may_move(txq)) {
+            return 0;
+        }
+        if (xi_txq_try_lane(txq, lane, need_buffer)) {
+            return 1;
+        }
+    }
+    return 0;
+}
+
+/* Move to any lane. The random id spreads the senders over them. */
+static int xi_txq_try_any_lane(xi_txq_t *txq, int need_buffer)
+{
+    unsigned   num_lanes  = txq->layout.geometry.num_lanes;
+    unsigned   num_broken = 0;
+    xi_lane_t *lane;
+    unsigned   i;
+
+    for (i = 0; i < num_lanes; ++i) {
+        lane = &txq->layout.lanes[((txq->id >> 1) + i) % num_lanes];
+        if (xi_txq_try_lane(txq, lane, need_buffer)) {
+            return 1;
+        }
+        num_broken += xi_lane_is_broken(lane);
+    }
+
+    if (num_broken == num_lanes) {
+        txq->fault = "the receiver found a corrupt record in every lane";
+    }
+    return 0;
+}
+
+/* True in a lane that we share with others, or that cannot be leased */
+static int xi_txq_wants_to_move(const xi_txq_t *txq)
+{
+    return (txq->lane == NULL) || txq->crowded ||
+           (xi_txq_lane_index(txq) >= xi_txq_num_leasable(txq));
+}
+
+void xi_txq_extend_tiny(xi_txq_t *txq)
+{
+    uint64_t lap  = txq->tail.bytes & ~txq->ring_mask;
+    uint64_t last = lap + txq->layout.geometry.ring_size - XI_RECORD_ALIGN;
+
+    if (txq->max_inline >= XI_TXQ_MAX_TINY) {
+        txq->tiny_limit = (txq->limit.bytes < last) ? txq->limit.bytes : last;
+    }
+}
+
+/* Find room in the leased lane, or give it up if it is broken. */
+static int xi_txq_renew(xi_txq_t *txq, int need_buffer)
+{
+    if (xi_lane_is_broken(txq->lane)) {
+        xi_txq_give_up(txq);
+        return 0;
+    }
+    if (!xi_txq_has_room(txq, txq->lane, txq->tail, &txq->head, need_buffer)) {
+        return 0;
+    }
+
+    txq->limit = xi_txq_limit(txq, txq->head);
+    return 1;
+}
+
+int xi_txq_acquire(xi_txq_t *txq, int need_buffer)
+{
+    int broken;
+
+    if (txq->fault != NULL) {
+        return 0;
+    }
+    if (txq->lease_bit != 0) {
+        return xi_txq_renew(txq, need_buffer);
+    }
+    if (xi_txq_wants_to_move(txq) && xi_txq_try_quiet_lane(txq, need_buffer)) {
+        return 1;
+    }
+    if ((txq->lane != NULL) && xi_txq_try_lane(txq, txq->lane, need_buffer)) {
+        return 1;
+    }
+
+    /* Read this first, since only then is the head final. */
+    broken = (txq->lane != NULL) && xi_lane_is_broken(txq->lane);
+    if (xi_txq_may_move(txq)) {
+        return xi_txq_try_any_lane(txq, need_buffer);
+    }
+    if (broken) {
+        txq->fault = "messages were lost behind a corrupt record";
+    }
+    return 0;
+}
+
+/* Give up a lane that was acquired but not written to, unless it is leased. */
+static void xi_txq_discard(xi_txq_t *txq)
+{
+    if (txq->lease_bit == 0) {
+        xi_txq_give_up(txq);
+    }
+}
+
+int xi_txq_is_ready(xi_txq_t *txq)
+{
+    if (!xi_txq_acquire(txq, 1)) {
+        return 0;
+    }
+
+    xi_txq_discard(txq);
+    return 1;
+}
+
+char *xi_txq_reserve_bounce(xi_txq_t *txq)
+{
+    const xi_geometry_t *geometry = &txq->layout.geometry;
+    unsigned             buffer;
+
+    if ((!xi_txq_has_credit(txq) ||
+         (txq->tail.buffers >= txq->limit.buffers)) &&
+        !xi_txq_acquire(txq, 1)) {
+        return NULL;
+    }
+
+    buffer = xi_lane_slot(txq->lane,
+                          txq->tail.buffers & (geometry->lane_buffers - 1));
+    if (xi_unlikely(buffer >= xi_geometry_num_buffers(geometry))) {
+        txq->fault = "a bounce buffer's number is out of range";
+        xi_txq_give_up(txq);
+        return NULL;
+    }
+    return xi_layout_payload(&txq->layout, buffer);
+}
+
+/* Other senders' records must be gone, or the lease would hold those up. */
+static int xi_txq_may_lease(xi_txq_t *txq)
+{
+    return (txq->streak >= XI_TXQ_LEASE_STREAK) &&
+           (xi_txq_lane_index(txq) < xi_txq_num_leasable(txq)) &&
+           xi_txq_is_consumed(txq, txq->streak_start);
+}
+
+void xi_txq_finish(xi_txq_t *txq)
+{
+    uint64_t bit = UINT64_C(1) << xi_txq_lane_index(txq);
+
+    xi_doorbell_ring(txq->layout.doorbell, bit);
+    if (txq->lease_bit != 0) {
+        return;
+    }
+
+    txq->sent = txq->tail.bytes;
+    ++txq->streak;
+    if (xi_txq_may_lease(txq)) {
+        txq->lease_bit = bit;
+    } else {
+        xi_txq_give_up(txq);
+    }
+}
+
+void xi_txq_cleanup(xi_txq_t *txq)
+{
+    if (txq->lease_bit != 0) {
+        xi_txq_give_up(txq);
+    }
+}
+
+void xi_txq_sweep(xi_txq_t *txq)
+{
+    if (txq->tail.bytes == txq->swept_tail) {
+        xi_txq_cleanup(txq);
+        txq->streak = 0;
+    }
+    txq->swept_tail = txq->tail.bytes;
+}
