@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The environment that xrcinline-run gives its command. */
+
+#ifndef XI_RUN_ENV_H_
+#define XI_RUN_ENV_H_
+
+/* Exit statuses, as in env(1) */
+#define XI_RUN_FAILED     125
+#define XI_RUN_CANNOT_RUN 126
+#define XI_RUN_NOT_FOUND  127
+
+__attribute__((noreturn, format(printf, 2, 3))) void
+xi_run_die(int status, const char *format, ...);
+
+/* Add an installed library to LD_PRELOAD. The path is relative to libdir. */
+void xi_run_preload(const char *library);
+
+/* Set a variable, whatever it was. */
+void xi_run_set(const char *name, const char *value);
+
+/* Set a variable, unless the user did: in the environment or, for UCX's, in a
+ * ucx.conf of their own. */
+void xi_run_default(const char *name, const char *value);
+
+/* Print the variables that the calls above were given, for a shell's eval. */
+void xi_run_print_env(void);
+
+#endif

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "component.h"
+#include "settings.h"
+
+#include <ucs/debug/memtrack_int.h>
+#include <ucs/sys/string.h>
+
+static UCS_LIST_HEAD(uct_xrcinline_backends);
+
+void uct_xrcinline_backend_register(uct_xrcinline_backend_t *backend)
+{
+    ucs_list_add_tail(&uct_xrcinline_backends, &backend->list);
+}
+
+static ucs_status_t
+uct_xrcinline_query_md_resources(uct_component_t *component UCS_V_UNUSED,
+                                 uct_md_resource_desc_t **resources_p,
+                                 unsigned                *num_resources_p)
+{
+    unsigned                 count = 0;
+    uct_xrcinline_backend_t *backend;
+    uct_md_resource_desc_t  *resources;
+
+    resources = ucs_calloc(ucs_list_length(&uct_xrcinline_backends),
+                           sizeof(*resources), "xrcinline md resources");
+    if (resources == NULL) {
+        ucs_error("xrcinline: no memory for the list of memory domains");
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    ucs_list_for_each(backend, &uct_xrcinline_backends, list) {
+        ucs_strncpy_zero(resources[count++].md_name, backend->md_name,
+                         UCT_MD_NAME_MAX);
+    }
+
+    *resources_p     = resources;
+    *num_resources_p = count;
+    return UCS_OK;
+}
+
+static ucs_status_t
+uct_xrcinline_md_open(uct_component_t *component, const char *md_name,
+                      const uct_md_config_t *config, uct_md_h *md_p)
+{
+    uct_xrcinline_backend_t *backend;
+    ucs_status_t             status;
+
+    ucs_list_for_each(backend, &uct_xrcinline_backends, list) {
+        if (strcmp(md_name, backend->md_name) != 0) {
+            continue;
+        }
+
+        status = backend->md_open(component, md_name, config, md_p);
+        if (status == UCS_OK) {
+            ucs_derived_of(*md_p, uct_xrcinline_md_t)->backend = backend;
+        }
+        return status;
+    }
+
+    ucs_error("xrcinline: there is no memory domain '%s'; 'ucx_info -d' lists "
+              "them",
+              md_name);
+    return UCS_ERR_NO_DEVICE;
+}
+
+static ucs_status_t
+uct_xrcinline_query_devices(uct_md_h md, uct_tl_device_resource_t **devices_p,
+                            unsigned *num_devices_p)
+{
+    return ucs_derived_of(md, uct_xrcinline_md_t)
+            ->backend->query_devices(md, devices_p, num_devices_p);
+}
+
+static ucs_status_t uct_xrcinline_iface_open(uct_md_h md, uct_worker_h worker,
+                                             const uct_iface_params_t *params,
+                                             const uct_iface_config_t *config,
+                                             uct_iface_h              *iface_p)
+{
+    return ucs_derived_of(md, uct_xrcinline_md_t)
+            ->backend->iface_open(md, worker, params, config, iface_p);
+}
+
+static uct_component_t uct_xrcinline_component = {
+    .name               = UCT_XRCINLINE_NAME,
+    .query_md_resources = uct_xrcinline_query_md_resources,
+    .md_open            = uct_xrcinline_md_open,
+    .cm_open            = UCT_XRCINLINE_UNSUPPORTED,
+    .rkey_unpack        = uct_md_stub_rkey_unpack,
+    .rkey_ptr           = UCT_XRCINLINE_UNSUPPORTED,
+    .rkey_release       = UCT_XRCINLINE_SUCCESS,
+    .md_config          = { .name   = UCT_XRCINLINE_NAME " memory domain",
+                            .prefix = UCT_XRCINLINE_CONFIG_PREFIX,
+                            .table  = uct_md_config_table,
+                            .size   = sizeof(uct_md_config_t) },
+    .cm_config          = UCS_CONFIG_EMPTY_GLOBAL_LIST_ENTRY,
+    .tl_list     = UCT_COMPONENT_TL_LIST_INITIALIZER(&uct_xrcinline_component),
+    .md_vfs_init = UCT_XRCINLINE_NOTHING
+};
+
+static uct_tl_t uct_xrcinline_tl = {
+    .name          = UCT_XRCINLINE_NAME,
+    .query_devices = uct_xrcinline_query_devices,
+    .iface_open    = uct_xrcinline_iface_open,
+    .config        = { .name   = UCT_XRCINLINE_NAME " transport",
+                       .prefix = UCT_XRCINLINE_CONFIG_PREFIX,
+                       .table  = uct_xrcinline_iface_config_table,
+                       .size   = sizeof(uct_xrcinline_iface_config_t) }
+};
+
+/* UCX loads only the modules that it was built with, so this one is preloaded.
+ * It is never unloaded, because UCX cannot take a component off its list. */
+UCS_STATIC_INIT
+{
+    uct_component_register(&uct_xrcinline_component);
+    uct_tl_register(&uct_xrcinline_component, &uct_xrcinline_tl);
+}

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "iface.h"
+
+#include "ep.h"
+
+#include <ucs/sys/math.h>
+
+/* The default leaves room for UCP's headers beside 8 KiB of data. */
+static const uct_xrcinline_range_t uct_xrcinline_seg_size_range = {
+    .name = "SEG_SIZE", .min = 256, .max = UCS_MBYTE, .automatic = 8256
+};
+
+static const uct_xrcinline_range_t uct_xrcinline_max_poll_range = {
+    .name = "MAX_POLL", .min = 1, .max = 4096, .automatic = 16
+};
+
+UCS_CLASS_INIT_FUNC(uct_xrcinline_iface_t, const uct_xrcinline_device_t *device,
+                    uct_md_h md, uct_worker_h worker,
+                    const uct_iface_params_t           *params,
+                    const uct_xrcinline_iface_config_t *config)
+{
+    uint32_t     seg_size;
+    ucs_status_t status;
+
+    UCS_CLASS_CALL_SUPER_INIT(
+            uct_base_iface_t, device->ops, &uct_base_iface_internal_ops, md,
+            worker, params,
+            &config->super UCS_STATS_ARG(
+                    UCT_IFACE_PARAM_VALUE(params, stats_root, STATS_ROOT, NULL))
+                     UCS_STATS_ARG(UCT_XRCINLINE_NAME));
+
+    status = uct_xrcinline_setting_get(&uct_xrcinline_seg_size_range,
+                                       config->seg_size, &seg_size);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    status = uct_xrcinline_setting_get(&uct_xrcinline_max_poll_range,
+                                       config->max_poll, &self->max_poll);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    ucs_arbiter_init(&self->arbiter);
+    ucs_list_head_init(&self->eps);
+    self->dispatching = NULL;
+    self->counters    = (uct_xrcinline_counters_t){ 0 };
+    self->caps        = (uct_xrcinline_caps_t){ .bounce_size = seg_size };
+    self->device      = *device;
+    self->report      = config->report;
+    return UCS_OK;
+}
+
+static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_iface_t)
+{
+    ucs_arbiter_cleanup(&self->arbiter);
+}
+
+UCS_CLASS_DEFINE(uct_xrcinline_iface_t, uct_base_iface_t);
+
+void uct_xrcinline_iface_set_grant(uct_xrcinline_iface_t *iface,
+                                   size_t max_inline, size_t wire_header,
+                                   size_t max_iov)
+{
+    uct_iface_attr_t attr;
+
+    iface->caps.max_inline  = max_inline;
+    iface->caps.wire_header = wire_header;
+    iface->caps.max_iov     = max_iov;
+    uct_xrcinline_iface_query(iface, &attr);
+    iface->max_am_short = attr.cap.am.max_short;
+}
+
+void uct_xrcinline_iface_query(uct_xrcinline_iface_t *iface,
+                               uct_iface_attr_t      *attr)
+{
+    uct_base_iface_query(&iface->super, attr);
+    attr->cap.flags = UCT_IFACE_FLAG_CONNECT_TO_IFACE | UCT_IFACE_FLAG_PENDING |
+                      UCT_IFACE_FLAG_CB_SYNC;
+    uct_xrcinline_caps_to_attr(&iface->caps, attr);
+}
+
+void uct_xrcinline_iface_shut_down(uct_xrcinline_iface_t *iface)
+{
+    uct_xrcinline_ep_t *ep, *next;
+
+    uct_base_iface_progress_disable(&iface->super.super,
+                                    UCT_PROGRESS_SEND | UCT_PROGRESS_RECV);
+
+    ucs_list_for_each_safe(ep, next, &iface->eps, list) {
+        ucs_debug("xrcinline: ep %p was not destroyed", ep);
+        uct_ep_destroy(&ep->super.super);
+    }
+
+    if (iface->report) {
+        uct_xrcinline_report(iface->device.device, iface->device.mode,
+                             iface->caps.max_inline, &iface->counters);
+    }
+}

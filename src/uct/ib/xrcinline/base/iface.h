@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* What the interfaces of all devices have in common. */
+
+#ifndef UCT_XRCINLINE_IFACE_H_
+#define UCT_XRCINLINE_IFACE_H_
+
+#include "caps.h"
+#include "report.h"
+#include "settings.h"
+
+#include <ucs/datastruct/arbiter.h>
+
+typedef struct uct_xrcinline_ep uct_xrcinline_ep_t;
+
+/* What a back end tells the common code about its device */
+typedef struct {
+    uct_iface_ops_t *ops;
+    const char      *device;
+    const char      *mode;
+    /* Whether the endpoint's queue has room for an operation of any kind */
+    int (*ep_is_ready)(uct_xrcinline_ep_t *ep);
+} uct_xrcinline_device_t;
+
+typedef struct {
+    uct_base_iface_t         super;
+    ucs_arbiter_t            arbiter;
+    uct_xrcinline_ep_t      *dispatching; /* whose pending request is running */
+    ucs_list_link_t          eps;
+    uct_xrcinline_counters_t counters;
+    size_t                   max_am_short;
+    uct_xrcinline_caps_t     caps;
+    uct_xrcinline_device_t   device;
+    uint32_t                 max_poll;
+    int                      report;
+} uct_xrcinline_iface_t;
+
+UCS_CLASS_DECLARE(uct_xrcinline_iface_t, const uct_xrcinline_device_t *,
+                  uct_md_h, uct_worker_h, const uct_iface_params_t *,
+                  const uct_xrcinline_iface_config_t *);
+
+/* Complete the caps with what the back end was granted. */
+void uct_xrcinline_iface_set_grant(uct_xrcinline_iface_t *iface,
+                                   size_t max_inline, size_t wire_header,
+                                   size_t max_iov);
+
+/* Fill in all attributes but the addresses and the costs. */
+void uct_xrcinline_iface_query(uct_xrcinline_iface_t *iface,
+                               uct_iface_attr_t      *attr);
+
+/*
+ * A back end's destructor starts with this: stop progress, destroy the
+ * endpoints that the user left, and print the report.
+ */
+void uct_xrcinline_iface_shut_down(uct_xrcinline_iface_t *iface);
+
+#endif

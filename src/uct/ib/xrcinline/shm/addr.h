@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The addresses of the memory device. Their bodies are in host byte order. */
+
+#ifndef UCT_XRCINLINE_SHM_ADDR_H_
+#define UCT_XRCINLINE_SHM_ADDR_H_
+
+#include <shm/port.h>
+#include <uct/api/uct.h>
+#include <uct/ib/xrcinline/base/address.h>
+
+typedef struct {
+    uct_xrcinline_addr_hdr_t hdr;
+    uint64_t                 system_id; /* of this boot of this machine */
+    uint64_t                 net_ns;    /* where port names can be seen */
+} UCS_S_PACKED uct_xrcinline_shm_device_addr_t;
+
+typedef struct {
+    uct_xrcinline_addr_hdr_t hdr;
+    xi_port_addr_t           port;
+    uint32_t                 seg_size;
+} UCS_S_PACKED uct_xrcinline_shm_iface_addr_t;
+
+ucs_status_t uct_xrcinline_shm_get_device_address(uct_iface_h        tl_iface,
+                                                  uct_device_addr_t *addr);
+
+ucs_status_t uct_xrcinline_shm_get_iface_address(uct_iface_h       tl_iface,
+                                                 uct_iface_addr_t *addr);
+
+int uct_xrcinline_shm_is_reachable(uct_iface_h              tl_iface,
+                                   const uct_device_addr_t *device_addr,
+                                   const uct_iface_addr_t  *iface_addr);
+
+/* Find the port that a new endpoint leads to, or log why there is none. */
+ucs_status_t uct_xrcinline_shm_addr_resolve(const uct_ep_params_t *params,
+                                            xi_port_addr_t        *port);
+
+#endif

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * An interface of the memory device: one receive queue for all senders, a port
+ * at which they ask for it, and a peer for each interface that it sends to.
+ */
+
+#ifndef UCT_XRCINLINE_SHM_IFACE_H_
+#define UCT_XRCINLINE_SHM_IFACE_H_
+
+#include "pace.h"
+
+#include <shm/rxq.h>
+#include <ucs/datastruct/khash.h>
+#include <ucs/time/time.h>
+#include <uct/ib/xrcinline/base/iface.h>
+
+#define UCT_XRCINLINE_SHM_DEVICE "memory"
+
+typedef struct uct_xrcinline_shm_peer uct_xrcinline_shm_peer_t;
+
+KHASH_TYPE(uct_xrcinline_shm_peers, khint64_t, uct_xrcinline_shm_peer_t *);
+
+typedef struct {
+    uct_xrcinline_iface_t     super;
+    unsigned                  polls; /* progress calls, which pace the sweeps */
+    uct_xrcinline_shm_pace_t  pace;
+    uct_xrcinline_shm_peer_t *last_peer; /* sent to lately, or NULL */
+    xi_rxq_t                  rxq;
+    uct_recv_desc_t           release_desc;
+    size_t                    rx_headroom;
+    ucs_time_t                next_sweep;
+    xi_port_t                 port;
+    khash_t(uct_xrcinline_shm_peers) peers; /* working ones, by port id */
+    unsigned num_requests;                  /* for a peer's queue, under way */
+    int      saw_bad_address;
+} uct_xrcinline_shm_iface_t;
+
+UCS_CLASS_DECLARE_NEW_FUNC(uct_xrcinline_shm_iface_t, uct_iface_t, uct_md_h,
+                           uct_worker_h, const uct_iface_params_t *,
+                           const uct_iface_config_t *);
+
+static UCS_F_ALWAYS_INLINE uct_xrcinline_shm_iface_t *
+uct_xrcinline_shm_iface(uct_iface_h tl_iface)
+{
+    return ucs_derived_of(tl_iface, uct_xrcinline_shm_iface_t);
+}
+
+#endif

@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * The memory domain of the memory device. Every message is copied through the
+ * receiver's queue, so registering memory has nothing to do, and pins nothing.
+ */
+
+#include "config.h"
+
+#include "iface.h"
+
+#include <ucs/debug/memtrack_int.h>
+#include <uct/ib/xrcinline/base/component.h>
+
+static ucs_status_t
+uct_xrcinline_shm_md_query(uct_md_h md UCS_V_UNUSED, uct_md_attr_t *attr)
+{
+    memset(attr, 0, sizeof(*attr));
+    attr->cap.flags            = UCT_MD_FLAG_REG;
+    attr->cap.reg_mem_types    = UCS_BIT(UCS_MEMORY_TYPE_HOST);
+    attr->cap.access_mem_types = UCS_BIT(UCS_MEMORY_TYPE_HOST);
+    attr->cap.max_reg          = SIZE_MAX;
+    memset(&attr->local_cpus, 0xff, sizeof(attr->local_cpus));
+    return UCS_OK;
+}
+
+static ucs_status_t
+uct_xrcinline_shm_mem_reg(uct_md_h md, void *address UCS_V_UNUSED,
+                          size_t   length UCS_V_UNUSED,
+                          unsigned flags UCS_V_UNUSED, uct_mem_h *memh_p)
+{
+    /* Any handle will do but UCT_MEM_HANDLE_NULL. */
+    *memh_p = md;
+    return UCS_OK;
+}
+
+static ucs_status_t
+uct_xrcinline_shm_mem_dereg(uct_md_h                         md UCS_V_UNUSED,
+                            const uct_md_mem_dereg_params_t *params)
+{
+    UCT_MD_MEM_DEREG_CHECK_PARAMS(params, 0);
+    return UCS_OK;
+}
+
+static void uct_xrcinline_shm_md_close(uct_md_h md)
+{
+    ucs_free(md);
+}
+
+static uct_md_ops_t uct_xrcinline_shm_md_ops = {
+    .close                  = uct_xrcinline_shm_md_close,
+    .query                  = uct_xrcinline_shm_md_query,
+    .mem_alloc              = UCT_XRCINLINE_UNSUPPORTED,
+    .mem_free               = UCT_XRCINLINE_UNSUPPORTED,
+    .mem_advise             = UCT_XRCINLINE_UNSUPPORTED,
+    .mem_reg                = uct_xrcinline_shm_mem_reg,
+    .mem_dereg              = uct_xrcinline_shm_mem_dereg,
+    .mem_query              = UCT_XRCINLINE_UNSUPPORTED,
+    .mkey_pack              = UCT_XRCINLINE_SUCCESS,
+    .is_sockaddr_accessible = (void *)ucs_empty_function_return_zero_int,
+    .detect_memory_type     = UCT_XRCINLINE_UNSUPPORTED
+};
+
+static ucs_status_t
+uct_xrcinline_shm_md_open(uct_component_t       *component,
+                          const char            *md_name UCS_V_UNUSED,
+                          const uct_md_config_t *config UCS_V_UNUSED,
+                          uct_md_h              *md_p)
+{
+    uct_xrcinline_md_t *md = ucs_malloc(sizeof(*md), "xrcinline md");
+
+    if (md == NULL) {
+        ucs_error("xrcinline: no memory for a memory domain");
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    md->super.ops       = &uct_xrcinline_shm_md_ops;
+    md->super.component = component;
+    *md_p               = &md->super;
+    return UCS_OK;
+}
+
+static ucs_status_t
+uct_xrcinline_shm_query_devices(uct_md_h                   md,
+                                uct_tl_device_resource_t **devices_p,
+                                unsigned                  *num_devices_p)
+{
+    return uct_single_device_resource(
+            md, UCT_XRCINLINE_SHM_DEVICE, UCT_DEVICE_TYPE_SHM,
+            UCS_SYS_DEVICE_ID_UNKNOWN, devices_p, num_devices_p);
+}
+
+static uct_xrcinline_backend_t uct_xrcinline_shm_backend = {
+    .md_name       = UCT_XRCINLINE_NAME,
+    .md_open       = uct_xrcinline_shm_md_open,
+    .query_devices = uct_xrcinline_shm_query_devices,
+    .iface_open    = UCS_CLASS_NEW_FUNC_NAME(uct_xrcinline_shm_iface_t)
+};
+
+UCS_STATIC_INIT
+{
+    uct_xrcinline_backend_register(&uct_xrcinline_shm_backend);
+}

@@ -1,0 +1,293 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "peer.h"
+
+#include <shm/attach.h>
+#include <ucs/debug/memtrack_int.h>
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+/* Each request holds a descriptor. Beyond this many, a peer is not asked until
+ * there is something to send to it. */
+#define UCT_XRCINLINE_SHM_MAX_EARLY_REQUESTS 16
+
+/* A request that was dropped is repeated for about ten seconds. */
+#define UCT_XRCINLINE_SHM_RETRY_MSEC   1
+#define UCT_XRCINLINE_SHM_MAX_SETBACKS 10000
+
+#define UCT_XRCINLINE_SHM_PROBE_MSEC 100
+
+__KHASH_IMPL(uct_xrcinline_shm_peers, static UCS_F_MAYBE_UNUSED inline,
+             khint64_t, uct_xrcinline_shm_peer_t *, 1, kh_int64_hash_func,
+             kh_int64_hash_equal);
+
+void uct_xrcinline_shm_peers_init(uct_xrcinline_shm_iface_t *iface)
+{
+    kh_init_inplace(uct_xrcinline_shm_peers, &iface->peers);
+    iface->num_requests = 0;
+    iface->last_peer    = NULL;
+}
+
+void uct_xrcinline_shm_peers_cleanup(uct_xrcinline_shm_iface_t *iface)
+{
+    kh_destroy_inplace(uct_xrcinline_shm_peers, &iface->peers);
+}
+
+static void uct_xrcinline_shm_peer_end_request(uct_xrcinline_shm_peer_t *peer)
+{
+    if (peer->reply_fd >= 0) {
+        close(peer->reply_fd);
+        peer->reply_fd = -1;
+        --peer->iface->num_requests;
+    }
+}
+
+/* Let go of the remote queue. A new endpoint to it will get a new peer. */
+static void uct_xrcinline_shm_peer_detach(uct_xrcinline_shm_peer_t *peer)
+{
+    khash_t(uct_xrcinline_shm_peers) *peers = &peer->iface->peers;
+    khiter_t iter = kh_get(uct_xrcinline_shm_peers, peers, peer->port.id);
+
+    if ((iter != kh_end(peers)) && (kh_value(peers, iter) == peer)) {
+        kh_del(uct_xrcinline_shm_peers, peers, iter);
+    }
+
+    peer->iface->last_peer = NULL;
+    uct_xrcinline_shm_peer_end_request(peer);
+    if (uct_xrcinline_shm_peer_is_attached(peer)) {
+        xi_txq_cleanup(&peer->txq);
+        xi_segment_unmap(&peer->segment);
+        peer->segment.base = NULL;
+    }
+}
+
+static void uct_xrcinline_shm_peer_fail(uct_xrcinline_shm_peer_t *peer,
+                                        ucs_status_t status, const char *cause,
+                                        const char *remedy)
+{
+    /* A peer that has gone is a failure only to those who still send to it. */
+    ucs_log_level_t level =
+            (status == UCS_ERR_CONNECTION_RESET) ?
+                    peer->iface->super.super.config.failure_level :
+                    UCS_LOG_LEVEL_ERROR;
+
+    ucs_log(level, "xrcinline: cannot send to interface %016" PRIx64 ": %s; %s",
+            peer->port.id, cause, remedy);
+    peer->super.failure = status;
+    uct_xrcinline_shm_peer_detach(peer);
+}
+
+static void
+uct_xrcinline_shm_peer_fail_errno(uct_xrcinline_shm_peer_t *peer, int error)
+{
+    switch (error) {
+    case ECONNREFUSED:
+        uct_xrcinline_shm_peer_fail(peer, UCS_ERR_CONNECTION_RESET,
+                                    "it was closed, or its process died",
+                                    "see that process's output");
+        break;
+    case EACCES:
+        uct_xrcinline_shm_peer_fail(peer, UCS_ERR_REJECTED,
+                                    "it belongs to another user, or the key in "
+                                    "its address is wrong",
+                                    "run all processes as one user");
+        break;
+    case EPROTO:
+    case EBADFD:
+        uct_xrcinline_shm_peer_fail(
+                peer, UCS_ERR_UNSUPPORTED, "its queue has another version",
+                "run the same xrcinline release in every process");
+        break;
+    case ECONNRESET:
+        uct_xrcinline_shm_peer_fail(peer, UCS_ERR_UNREACHABLE,
+                                    "it keeps dropping our requests",
+                                    "raise 'ulimit -n' in its process");
+        break;
+    default:
+        uct_xrcinline_shm_peer_fail(
+                peer, UCS_ERR_IO_ERROR, strerror(error),
+                "check 'ulimit -n -v' and vm.max_map_count");
+        break;
+    }
+}
+
+static void uct_xrcinline_shm_peer_fail_corrupt(uct_xrcinline_shm_peer_t *peer,
+                                                const char               *fault)
+{
+    uct_xrcinline_shm_peer_fail(peer, UCS_ERR_IO_ERROR, fault,
+                                "look for a stray write to its queue in any "
+                                "process that has it mapped");
+}
+
+/* A busy peer may be stopped, which is no failure, so that is never counted. */
+static void
+uct_xrcinline_shm_peer_setback(uct_xrcinline_shm_peer_t *peer, int error)
+{
+    int passing = (error == ECONNRESET) || (error == EMFILE) ||
+                  (error == ENFILE) || (error == ENOBUFS);
+
+    if ((error == EBUSY) ||
+        (passing && (++peer->setbacks < UCT_XRCINLINE_SHM_MAX_SETBACKS))) {
+        peer->next_try = ucs_get_time() +
+                         ucs_time_from_msec(UCT_XRCINLINE_SHM_RETRY_MSEC);
+    } else {
+        uct_xrcinline_shm_peer_fail_errno(peer, error);
+    }
+}
+
+static void uct_xrcinline_shm_peer_map(uct_xrcinline_shm_peer_t *peer, int fd)
+{
+    const uct_xrcinline_caps_t *caps = &peer->iface->super.caps;
+    xi_layout_t                 layout;
+    const char                 *fault;
+    int                         ret;
+
+    ret = xi_segment_map(&peer->segment, fd);
+    if (ret != 0) {
+        uct_xrcinline_shm_peer_fail_errno(peer, -ret);
+        return;
+    }
+
+    fault = xi_layout_parse(&layout, &peer->segment);
+    if ((fault == NULL) && (layout.geometry.buffer_size < caps->bounce_size)) {
+        fault = "its bounce buffers are smaller than its address says";
+    }
+    if (fault != NULL) {
+        uct_xrcinline_shm_peer_fail_corrupt(peer, fault);
+        return;
+    }
+
+    xi_txq_init(&peer->txq, &layout, peer->iface->port.addr.id,
+                caps->max_inline);
+}
+
+static void uct_xrcinline_shm_peer_collect(uct_xrcinline_shm_peer_t *peer)
+{
+    int fd = xi_attach_collect(peer->reply_fd);
+
+    if (fd == -EAGAIN) {
+        return;
+    }
+
+    uct_xrcinline_shm_peer_end_request(peer);
+    if (fd < 0) {
+        uct_xrcinline_shm_peer_setback(peer, -fd);
+    } else {
+        uct_xrcinline_shm_peer_map(peer, fd);
+        close(fd);
+    }
+}
+
+static void uct_xrcinline_shm_peer_request(uct_xrcinline_shm_peer_t *peer)
+{
+    int fd = xi_attach_request(&peer->iface->port, &peer->port);
+
+    if (fd < 0) {
+        uct_xrcinline_shm_peer_setback(peer, -fd);
+    } else {
+        peer->reply_fd = fd;
+        ++peer->iface->num_requests;
+    }
+}
+
+void uct_xrcinline_shm_peer_attach(uct_xrcinline_shm_peer_t *peer)
+{
+    if (peer->reply_fd >= 0) {
+        uct_xrcinline_shm_peer_collect(peer);
+    } else if ((peer->super.failure == UCS_OK) &&
+               (ucs_get_time() >= peer->next_try)) {
+        uct_xrcinline_shm_peer_request(peer);
+    }
+}
+
+void uct_xrcinline_shm_peer_stalled(uct_xrcinline_shm_peer_t *peer)
+{
+    ucs_time_t now = ucs_get_time();
+
+    if (peer->txq.fault != NULL) {
+        uct_xrcinline_shm_peer_fail_corrupt(peer, peer->txq.fault);
+    } else if (now >= peer->next_try) {
+        peer->next_try = now + ucs_time_from_msec(UCT_XRCINLINE_SHM_PROBE_MSEC);
+        if (xi_port_is_gone(&peer->iface->port, peer->port.id)) {
+            uct_xrcinline_shm_peer_fail_errno(peer, ECONNREFUSED);
+        }
+    }
+}
+
+void uct_xrcinline_shm_peers_sweep(uct_xrcinline_shm_iface_t *iface)
+{
+    uct_xrcinline_shm_peer_t *peer;
+
+    /* khash lets a failing peer delete itself on the way. */
+    kh_foreach_value(&iface->peers, peer, {
+        if (uct_xrcinline_shm_peer_is_attached(peer)) {
+            xi_txq_sweep(&peer->txq);
+        } else if (peer->reply_fd >= 0) {
+            uct_xrcinline_shm_peer_collect(peer);
+        }
+    })
+}
+
+static uct_xrcinline_shm_peer_t *
+uct_xrcinline_shm_peer_new(uct_xrcinline_shm_iface_t *iface,
+                           const xi_port_addr_t      *port)
+{
+    uct_xrcinline_shm_peer_t *peer;
+    khiter_t                  iter;
+    int                       ret;
+
+    peer = ucs_calloc(1, sizeof(*peer), "xrcinline peer");
+    if (peer == NULL) {
+        return NULL;
+    }
+
+    iter = kh_put(uct_xrcinline_shm_peers, &iface->peers, port->id, &ret);
+    if (ret == UCS_KH_PUT_FAILED) {
+        ucs_free(peer);
+        return NULL;
+    }
+
+    kh_value(&iface->peers, iter) = peer;
+    peer->iface                   = iface;
+    peer->port                    = *port;
+    peer->reply_fd                = -1;
+    uct_xrcinline_gauge_up(&iface->super.counters.send_qps);
+
+    if (iface->num_requests < UCT_XRCINLINE_SHM_MAX_EARLY_REQUESTS) {
+        uct_xrcinline_shm_peer_request(peer);
+    }
+    return peer;
+}
+
+ucs_status_t uct_xrcinline_shm_peer_get(uct_xrcinline_shm_iface_t *iface,
+                                        const xi_port_addr_t      *port,
+                                        uct_xrcinline_shm_peer_t **peer_p)
+{
+    khiter_t iter = kh_get(uct_xrcinline_shm_peers, &iface->peers, port->id);
+    uct_xrcinline_shm_peer_t *peer;
+
+    peer = (iter != kh_end(&iface->peers)) ?
+                   kh_value(&iface->peers, iter) :
+                   uct_xrcinline_shm_peer_new(iface, port);
+    if (peer == NULL) {
+        ucs_error("xrcinline: no memory for a new peer");
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    ++peer->refcount;
+    *peer_p = peer;
+    return UCS_OK;
+}
+
+void uct_xrcinline_shm_peer_put(uct_xrcinline_shm_peer_t *peer)
+{
+    if (--peer->refcount == 0) {
+        uct_xrcinline_shm_peer_detach(peer);
+        uct_xrcinline_gauge_down(&peer->iface->super.counters.send_qps);
+        ucs_free(peer);
+    }
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * A peer is the send queue to one remote interface, shared by all endpoints to
+ * it. It attaches to the remote receive queue in the background, and has no
+ * room until then. Once attached, it holds no descriptor.
+ */
+
+#ifndef UCT_XRCINLINE_SHM_PEER_H_
+#define UCT_XRCINLINE_SHM_PEER_H_
+
+#include "iface.h"
+
+#include <shm/txq.h>
+#include <uct/ib/xrcinline/base/ep.h>
+
+struct uct_xrcinline_shm_peer {
+    uct_xrcinline_sq_t         super;
+    xi_txq_t                   txq; /* never has credit unless attached */
+    uct_xrcinline_shm_iface_t *iface;
+    xi_port_addr_t             port;
+    xi_segment_t               segment;  /* base is NULL until attached */
+    int                        reply_fd; /* of the request under way, or -1 */
+    ucs_time_t                 next_try; /* of a request, or a test of life */
+    unsigned                   setbacks; /* requests that were dropped */
+    unsigned                   refcount;
+};
+
+void uct_xrcinline_shm_peers_init(uct_xrcinline_shm_iface_t *iface);
+
+void uct_xrcinline_shm_peers_cleanup(uct_xrcinline_shm_iface_t *iface);
+
+/* Collect the replies that nobody waits for, and give back idle leases. */
+void uct_xrcinline_shm_peers_sweep(uct_xrcinline_shm_iface_t *iface);
+
+/* Find or make the peer at a port, and count a reference to it. */
+ucs_status_t uct_xrcinline_shm_peer_get(uct_xrcinline_shm_iface_t *iface,
+                                        const xi_port_addr_t      *port,
+                                        uct_xrcinline_shm_peer_t **peer_p);
+
+void uct_xrcinline_shm_peer_put(uct_xrcinline_shm_peer_t *peer);
+
+/* Take the next step towards being attached. Never waits. */
+void uct_xrcinline_shm_peer_attach(uct_xrcinline_shm_peer_t *peer);
+
+/* The queue had no room: fail the peer if there will never be any. */
+void uct_xrcinline_shm_peer_stalled(uct_xrcinline_shm_peer_t *peer);
+
+/* Whether the txq may be used */
+static UCS_F_ALWAYS_INLINE int
+uct_xrcinline_shm_peer_is_attached(const uct_xrcinline_shm_peer_t *peer)
+{
+    return peer->segment.base != NULL;
+}
+
+#endif

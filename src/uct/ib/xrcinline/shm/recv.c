@@ -1,0 +1,248 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "recv.h"
+
+#include "peer.h"
+
+#include <ucs/sys/math.h>
+
+/* The clock is read once in this many progress calls. */
+#define UCT_XRCINLINE_SHM_POLLS_PER_LOOK 256
+#define UCT_XRCINLINE_SHM_SWEEP_MSEC     5
+
+static const uct_xrcinline_range_t uct_xrcinline_shm_lanes_range = {
+    "SHM_LANES", XI_LAYOUT_MIN_LANES, XI_LAYOUT_MAX_LANES, .automatic = 16
+};
+
+static const uct_xrcinline_range_t uct_xrcinline_shm_lane_size_range = {
+    "SHM_LANE_SIZE", XI_LAYOUT_MIN_RING, XI_LAYOUT_MAX_RING, .automatic = 32768,
+    .power_of_2 = 1
+};
+
+static const uct_xrcinline_range_t uct_xrcinline_shm_lane_bufs_range = {
+    "SHM_LANE_BUFS", 1, XI_LANE_MAX_BUFFERS, .automatic = 16, .power_of_2 = 1
+};
+
+static const uct_xrcinline_range_t uct_xrcinline_shm_keep_bufs_range = {
+    "SHM_KEEP_BUFS", 0, XI_LAYOUT_MAX_SPARES, .automatic = 64
+};
+
+static ucs_status_t
+uct_xrcinline_shm_recv_read_settings(const uct_xrcinline_iface_config_t *config,
+                                     xi_geometry_t *geometry)
+{
+    if ((uct_xrcinline_setting_get(&uct_xrcinline_shm_lanes_range,
+                                   config->shm.lanes,
+                                   &geometry->num_lanes) != UCS_OK) ||
+        (uct_xrcinline_setting_get(&uct_xrcinline_shm_lane_size_range,
+                                   config->shm.lane_size,
+                                   &geometry->ring_size) != UCS_OK) ||
+        (uct_xrcinline_setting_get(&uct_xrcinline_shm_lane_bufs_range,
+                                   config->shm.lane_bufs,
+                                   &geometry->lane_buffers) != UCS_OK)) {
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    return uct_xrcinline_setting_get(&uct_xrcinline_shm_keep_bufs_range,
+                                     config->shm.keep_bufs,
+                                     &geometry->spare_buffers);
+}
+
+/* Before each payload come the descriptor's release pointer and the user's
+ * headroom, padded so that the payload is aligned as the user asked. */
+static ucs_status_t
+uct_xrcinline_shm_recv_place_payload(const uct_xrcinline_shm_iface_t *iface,
+                                     const uct_iface_params_t        *params,
+                                     xi_geometry_t                   *geometry)
+{
+    size_t       headroom = sizeof(uct_recv_desc_t *) + iface->rx_headroom;
+    size_t       align, offset;
+    ucs_status_t status;
+
+    status = uct_iface_param_am_alignment(params, geometry->buffer_size, 0, 0,
+                                          &align, &offset);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    if (!ucs_is_pow2(align) || (align > XI_LAYOUT_MAX_ALIGN) ||
+        (iface->rx_headroom > XI_LAYOUT_MAX_BUFFER_SIZE / 2)) {
+        ucs_error("xrcinline: alignment %zu with headroom %zu is not allowed: "
+                  "ask for a power of 2 up to %d, and at most %d bytes",
+                  align, iface->rx_headroom, XI_LAYOUT_MAX_ALIGN,
+                  XI_LAYOUT_MAX_BUFFER_SIZE / 2);
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    geometry->align = ucs_max(align, UCS_SYS_CACHE_LINE_SIZE);
+    geometry->headroom =
+            ucs_align_up(headroom + offset, geometry->align) - offset;
+    return UCS_OK;
+}
+
+static void uct_xrcinline_shm_recv_release(uct_recv_desc_t *self, void *desc)
+{
+    uct_xrcinline_shm_iface_t *iface =
+            ucs_container_of(self, uct_xrcinline_shm_iface_t, release_desc);
+
+    xi_rxq_release(&iface->rxq, desc);
+}
+
+ucs_status_t
+uct_xrcinline_shm_recv_init(uct_xrcinline_shm_iface_t          *iface,
+                            const uct_iface_params_t           *params,
+                            const uct_xrcinline_iface_config_t *config)
+{
+    xi_geometry_t geometry = { .buffer_size = iface->super.caps.bounce_size };
+    ucs_status_t  status;
+    int           ret;
+
+    iface->polls      = 0;
+    iface->next_sweep = 0;
+    uct_xrcinline_shm_pace_init(&iface->pace);
+    iface->release_desc.cb = uct_xrcinline_shm_recv_release;
+    iface->rx_headroom =
+            UCT_IFACE_PARAM_VALUE(params, rx_headroom, RX_HEADROOM, 0);
+
+    status = uct_xrcinline_shm_recv_read_settings(config, &geometry);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    status = uct_xrcinline_shm_recv_place_payload(iface, params, &geometry);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    ret = xi_rxq_create(&iface->rxq, &geometry);
+    if (ret != 0) {
+        ucs_error("xrcinline: cannot create a receive queue of %zu bytes: %s; "
+                  "check 'ulimit -n -f -v', or lower UCX_XRCINLINE_SHM_LANES",
+                  xi_geometry_segment_size(&geometry), strerror(-ret));
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    uct_xrcinline_gauge_up(&iface->super.counters.srqs);
+    return UCS_OK;
+}
+
+/* With no spare to take its place, the buffer is only lent to the handler. */
+static UCS_F_ALWAYS_INLINE void
+uct_xrcinline_shm_recv_deliver(uct_xrcinline_shm_iface_t *iface,
+                               xi_rxq_lane_t *lane, const xi_message_t *message)
+{
+    uct_base_iface_t *base = &iface->super.super;
+    unsigned flags = (message->bounced && xi_rxq_can_keep(&iface->rxq)) ?
+                             UCT_CB_PARAM_FLAG_DESC :
+                             0;
+    uct_recv_desc_t *release = &iface->release_desc;
+    ucs_status_t     status;
+
+    UCS_STATIC_ASSERT(UCT_AM_ID_MAX == XI_RECORD_NUM_IDS);
+    uct_iface_trace_am(base, UCT_AM_TRACE_TYPE_RECV, message->id, message->data,
+                       message->length, "RX");
+
+    status = uct_iface_invoke_am(base, message->id, message->data,
+                                 message->length, flags);
+    if (flags && (status == UCS_INPROGRESS)) {
+        /* uct_recv_desc(), for a headroom that may be odd */
+        memcpy((char *)message->data - iface->rx_headroom - sizeof(void *),
+               &release, sizeof(void *));
+        xi_rxq_keep(&iface->rxq, lane);
+    }
+}
+
+static UCS_F_NOINLINE void
+uct_xrcinline_shm_recv_break(uct_xrcinline_shm_iface_t *iface,
+                             xi_rxq_lane_t *lane, unsigned length)
+{
+    ucs_error("xrcinline: corrupt record of length %u in lane %td of the "
+              "receive queue, which is now closed: look for a stray write in "
+              "this process or in one that sends to it",
+              length, lane - iface->rxq.lanes);
+    xi_rxq_break(&iface->rxq, lane);
+}
+
+static UCS_F_ALWAYS_INLINE unsigned
+uct_xrcinline_shm_recv_drain(uct_xrcinline_shm_iface_t *iface, unsigned index)
+{
+    xi_rxq_lane_t  *lane  = &iface->rxq.lanes[index];
+    unsigned        count = 0;
+    xi_rxq_result_t result;
+    xi_message_t    message;
+    unsigned        budget;
+
+    budget = uct_xrcinline_shm_pace_budget(&iface->pace, index,
+                                           iface->super.max_poll);
+
+    /* A lone message is often answered, and to the same peer as last time. The
+     * reply's line can be on its way while the handler runs. */
+    if ((budget == 1) && (iface->last_peer != NULL)) {
+        xi_txq_prefetch(&iface->last_peer->txq);
+    }
+
+    do {
+        result = xi_rxq_peek(&iface->rxq, lane, &message);
+        if (result != XI_RXQ_MESSAGE) {
+            break;
+        }
+
+        uct_xrcinline_shm_recv_deliver(iface, lane, &message);
+        xi_rxq_consume(lane, &message);
+
+        /* A lane has few buffers, and the sender can refill this one while
+         * the next is read. */
+        if (message.bounced) {
+            xi_rxq_credit(lane);
+        }
+    } while (++count < budget);
+
+    xi_rxq_credit(lane);
+    if (result == XI_RXQ_EMPTY) {
+        uct_xrcinline_shm_pace_caught_up(&iface->pace, index, count);
+    } else if (ucs_unlikely(result == XI_RXQ_CORRUPT)) {
+        uct_xrcinline_shm_recv_break(iface, lane, message.length);
+    }
+    return count;
+}
+
+static UCS_F_NOINLINE void
+uct_xrcinline_shm_iface_sweep(uct_xrcinline_shm_iface_t *iface)
+{
+    ucs_time_t now = ucs_get_time();
+
+    if (now >= iface->next_sweep) {
+        iface->next_sweep =
+                now + ucs_time_from_msec(UCT_XRCINLINE_SHM_SWEEP_MSEC);
+        xi_rxq_sweep(&iface->rxq, &iface->port);
+        uct_xrcinline_shm_peers_sweep(iface);
+    }
+}
+
+unsigned uct_xrcinline_shm_iface_progress(uct_iface_h tl_iface)
+{
+    uct_xrcinline_shm_iface_t *iface = uct_xrcinline_shm_iface(tl_iface);
+    unsigned                   count = 0;
+    unsigned                   index;
+    uint64_t                   lanes;
+
+    for (lanes = uct_xrcinline_shm_pace_begin(&iface->pace,
+                                              xi_rxq_active(&iface->rxq));
+         lanes != 0; lanes &= lanes - 1) {
+        index = __builtin_ctzll(lanes);
+        if (xi_rxq_has_record(&iface->rxq, &iface->rxq.lanes[index])) {
+            count += uct_xrcinline_shm_recv_drain(iface, index);
+        }
+    }
+
+    if (ucs_unlikely(!ucs_arbiter_is_empty(&iface->super.arbiter))) {
+        count += uct_xrcinline_pending_dispatch(&iface->super);
+    }
+    if (ucs_unlikely((++iface->polls % UCT_XRCINLINE_SHM_POLLS_PER_LOOK) ==
+                     0)) {
+        uct_xrcinline_shm_iface_sweep(iface);
+    }
+    return count;
+}
