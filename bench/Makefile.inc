@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+EXTRA_DIST += %D%/bench.py %D%/contestants.py
+
+noinst_PROGRAMS += %D%/floor
+%C%_floor_LDADD  = -lpthread
+
+if HAVE_MPI
+noinst_PROGRAMS         += %D%/mpi_latency
+%C%_mpi_latency_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+%C%_mpi_latency_LDADD    = $(MPI_LIBS)
+endif

@@ -1,0 +1,155 @@
+# shellcheck shell=bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# Set-up shared by the contrib commands: packages, UCX's source, and the build.
+# Sourced with $top set to the top of the source tree.
+
+: "${top:?}"
+build=$top/build
+obj=$build/obj
+prefix=$build/install
+
+# What any build needs; each command adds its own.
+packages=(autoconf automake libtool make gcc libc6-dev dpkg-dev xz-utils
+    libucx-dev ucx-utils libopenmpi-dev openmpi-bin)
+
+say() {
+    echo "== $*" >&2
+}
+
+die() {
+    echo "$0: $*" >&2
+    exit 1
+}
+
+# logged NAME COMMAND...: show the output only if the command fails
+logged() {
+    local log=$build/$1.log
+    shift
+    "$@" >"$log" 2>&1 </dev/null || {
+        tail -n 40 "$log" >&2
+        die "'$*' failed; its whole output is in $log"
+    }
+}
+
+is_debian_12() {
+    grep -qsx 'ID=debian' /etc/os-release &&
+        grep -qsx 'VERSION_ID="12"' /etc/os-release
+}
+
+install_packages() {
+    local package missing=() as_root=()
+
+    is_debian_12 || die "this command sets up only Debian 12. Elsewhere, install
+what these Debian packages hold, with UCX 1.13 and its source tree:
+  $*
+Then follow \"Building by hand\" in docs/usage.md."
+
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+
+    say "Installing ${missing[*]}"
+    if ((EUID != 0)); then
+        as_root=(sudo)
+        { command -v sudo >/dev/null && sudo true; } ||
+            die "packages are missing, and sudo is not available. As root, run:
+  apt-get install ${missing[*]}"
+    fi
+
+    # One unreachable source fails the update, and may not matter.
+    "${as_root[@]}" apt-get update >"$build/apt-update.log" 2>&1 ||
+        say "'apt-get update' failed (see $build/apt-update.log); going on"
+    logged apt "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y --no-install-recommends "${missing[@]}"
+}
+
+# download_source PACKAGE=VERSION DIR: unpack it in DIR, with a private deb-src
+# copy of the system's sources, so that apt's configuration is left alone
+download_source() (
+    local file options=(-o Dir::Etc::SourceList=/dev/null
+        -o "Dir::Etc::SourceParts=$2/sources" -o "Dir::State::Lists=$2/lists"
+        -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=)
+
+    cd "$2" || exit
+    mkdir -p sources lists/partial
+    for file in /etc/apt/sources.list /etc/apt/sources.list.d/*.{list,sources}; do
+        [[ ! -r $file ]] ||
+            sed -E 's/^(\s*)deb\s/\1deb-src /; s/^Types:.*/Types: deb-src/' \
+                "$file" >"sources/${file##*/}"
+    done
+
+    # Not every source has source packages.
+    apt-get "${options[@]}" update || true
+    apt-get "${options[@]}" source "$1"
+)
+
+# Sets ucx_src to the source tree of the installed UCX.
+find_ucx_source() {
+    local version cache scratch
+
+    version=$(dpkg-query -W -f '${source:Version}' libucx-dev)
+    cache=${XDG_CACHE_HOME:-${HOME:-}/.cache}/xrcinline
+    if ! mkdir -p "$cache" 2>/dev/null || [[ ! -w $cache ]]; then
+        cache=$build/cache
+        mkdir -p "$cache"
+    fi
+
+    ucx_src=$cache/ucx-$version
+    [[ ! -f $ucx_src/configure.ac ]] || return 0
+
+    say "Fetching the source of UCX $version, for its headers"
+    scratch=$(mktemp -d "$cache/download.XXXXXX")
+    logged source download_source "ucx=$version" "$scratch"
+    rm -rf "$ucx_src"
+    mv -T "$scratch"/ucx-*/ "$ucx_src"
+    rm -rf "$scratch"
+}
+
+# Configure again only if the options or the installed packages changed.
+configure_build() {
+    local options=("--prefix=$prefix" --with-ucx=/usr "--with-ucx-src=$ucx_src")
+    local stamp
+
+    [[ -z ${CI:-} ]] || options+=(--enable-werror)
+    stamp="${options[*]} $(stat -c %Y /var/lib/dpkg/status)"
+
+    [[ -x $top/configure ]] || logged autogen "$top/autogen.sh"
+    if [[ ! -f $obj/Makefile || $(cat "$obj/stamp" 2>/dev/null) != "$stamp" ]]; then
+        mkdir -p "$obj"
+        logged configure env -C "$obj" "$top/configure" "${options[@]}"
+        echo "$stamp" >"$obj/stamp"
+    fi
+}
+
+# set_up [PACKAGE...]: leave xrcinline installed in $prefix, and in PATH
+set_up() {
+    [[ $top != *[[:space:]:]* ]] ||
+        die "libtool and LD_PRELOAD cannot work in '$top': move the tree to a path with no space or colon"
+    mkdir -p "$build" || die "cannot write to $top: work in a copy of your own"
+
+    install_packages "${packages[@]}" "$@"
+    find_ucx_source
+    say "Building in $obj"
+    configure_build
+    logged make make -C "$obj" -j "$(nproc)" install
+
+    export PATH=$prefix/bin:$PATH
+    if ((EUID == 0)); then
+        export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    fi
+}
+
+# takes_no_arguments "$@": --help prints the comment at the top of the command
+takes_no_arguments() {
+    case ${1-} in
+    '') ;;
+    -h | --help)
+        sed -n '4,/^$/s/^# \?//p' "$0"
+        exit 0
+        ;;
+    *) die "unknown argument '$1'; try --help" ;;
+    esac
+}

@@ -1,0 +1,131 @@
+# shellcheck shell=bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# What the test scripts share. They print TAP, and run under 'make check', which
+# gives them the XI_* variables.
+
+set -u
+: "${XI_SRCDIR:?run this through make check}" "${XI_BUILDDIR:?}" "${XI_PATH:?}"
+
+# The caller's settings must not change what is tested.
+unset "${!UCX_@}" "${!OMPI_MCA_@}"
+export PATH=$XI_PATH:$PATH
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+
+scratch=$(mktemp -d)
+output=$scratch/output
+num_tests=0
+export HOME=$scratch
+trap 'rm -rf "$scratch"; echo "1..$num_tests"' EXIT
+
+# check NAME COMMAND...: one test, in a new folder; it ends at its first failure
+check() {
+    local name=$1 status
+    shift
+    ((++num_tests))
+    mkdir "$scratch/$num_tests"
+    : >"$output"
+
+    # Not inside a condition, where 'set -e' would do nothing
+    (
+        set -e
+        cd "$scratch/$num_tests"
+        "$@"
+    ) >"$scratch/log" 2>&1 </dev/null
+    status=$?
+
+    if ((status == 0)); then
+        echo "ok $num_tests - $name"
+    else
+        echo "not ok $num_tests - $name"
+        cat "$scratch/log" "$output" | tail -n 60 | sed 's/^/# /'
+    fi
+}
+
+# skip NAME REASON
+skip() {
+    echo "ok $((++num_tests)) - $1 # SKIP $2"
+}
+
+fail() {
+    echo "$*" >&2
+    return 1
+}
+
+# bounded COMMAND...
+bounded() {
+    timeout --kill-after=10 300 "$@"
+}
+
+# exits STATUS COMMAND...: keeps all that it prints in $output
+exits() {
+    local expected=$1 status=0
+    shift
+    bounded "$@" >"$output" 2>&1 || status=$?
+    ((status == expected)) ||
+        fail "'$*' exited with $status, not $expected"
+}
+
+run() {
+    exits 0 "$@"
+}
+
+# prints REGEX: some line of $output matches
+prints() {
+    grep -Eq -- "$1" "$output" || fail "no line matches '$1'"
+}
+
+never_prints() {
+    ! grep -Eq -- "$1" "$output" || fail "a line matches '$1'"
+}
+
+# reports COUNT REGEX: this many report lines match, and UCX did not complain
+reports() {
+    local count
+    count=$(grep '^xrcinline: device=' "$output" | grep -Ec -- "$2") || true
+    ((count == $1)) || fail "$count report lines match '$2', not $1"
+    never_prints 'UCX +(ERROR|WARN)'
+}
+
+# A port that nothing is using
+free_port() {
+    local port
+    while port=$((20000 + RANDOM % 10000)) &&
+        grep -qs "$(printf ':%04X ' "$port")" /proc/net/tcp{,6}; do
+        :
+    done
+    echo "$port"
+}
+
+# wait_for_port PORT: until a server listens there, without connecting to it
+wait_for_port() {
+    local tries
+    for ((tries = 0; tries < 1000; ++tries)); do
+        if grep -Eqs "$(printf ':%04X 0+:0000 0A' "$1")" /proc/net/tcp{,6}; then
+            return 0
+        fi
+        sleep 0.02
+    done
+    fail "nothing listens on port $1"
+}
+
+# pair PORT SERVER... -- CLIENT...: both succeed; $output has both outputs
+pair() {
+    local port=$1 server=() pid status=0
+    shift
+    while [[ $1 != -- ]]; do
+        server+=("$1")
+        shift
+    done
+    shift
+
+    timeout --kill-after=10 300 "${server[@]}" >server.out 2>&1 &
+    pid=$!
+    if ! wait_for_port "$port" || ! run "$@"; then
+        kill "$pid" 2>/dev/null || true
+        status=1
+    fi
+    wait "$pid" || status=1
+    cat server.out >>"$output"
+    return "$status"
+}
