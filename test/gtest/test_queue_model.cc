@@ -63,9 +63,10 @@ protected:
     {
         static const unsigned grants[] = { 9, 64, 1024, XI_RECORD_MAX_INLINE };
 
-        sender = { next_name++,
-                   std::make_unique<QueueSender>(*receiver, grants[below(4)]),
-                   std::nullopt };
+        sender.name = next_name++;
+        sender.open.reset();
+        sender.queue =
+                std::make_unique<QueueSender>(*receiver, grants[below(4)]);
     }
 
     // The name, then words that will be valid headers on the ring's next lap
