@@ -14,6 +14,7 @@ DISTCLEANFILES     = ucx-config/config.h
 
 include src/shm/Makefile.inc
 include src/uct/ib/xrcinline/Makefile.inc
+include src/softhca/Makefile.inc
 include src/tools/Makefile.inc
 include bench/Makefile.inc
 include examples/Makefile.inc

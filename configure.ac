@@ -30,11 +30,14 @@ AC_CHECK_FUNCS([memfd_create getrandom], [],
     [AC_MSG_ERROR([$ac_func is missing: xrcinline needs Linux and glibc 2.27 or later])])
 
 XI_CHECK_UCX
+XI_CHECK_SOFTHCA
 XI_CHECK_TEST_TOOLS
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 
 AC_MSG_NOTICE([xrcinline $VERSION for UCX $ucx_version in $ucx_prefix])
+AS_IF([test -n "$xi_softhca_lacks"],
+    [AC_MSG_NOTICE([no soft HCA: $xi_softhca_lacks])])
 AS_IF([test -n "$xi_missing_tests"],
     [AC_MSG_NOTICE(['make check' will skip:$xi_missing_tests])])

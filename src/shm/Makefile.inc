@@ -11,6 +11,7 @@ libxi_shm_la_SOURCES = \
 	%D%/layout.c %D%/layout.h \
 	%D%/port.c %D%/port.h \
 	%D%/record.h \
+	%D%/ring.h \
 	%D%/rxq.c %D%/rxq.h \
 	%D%/segment.c %D%/segment.h \
 	%D%/txq.c %D%/txq.h

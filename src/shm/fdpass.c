@@ -3,6 +3,7 @@
 #include "fdpass.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -85,4 +86,34 @@ int xi_fdpass_recv(int sock, void *data, size_t length, xi_fdpass_info_t *info)
     info->length  = ret;
     info->fd_lost = (info->fd < 0) && (msg.msg_flags & MSG_CTRUNC);
     return 0;
+}
+
+/* In a user namespace, every user that is not mapped appears as this one. */
+#define XI_FDPASS_OVERFLOW_UID 65534
+
+static int xi_fdpass_all_users_are_mapped(void)
+{
+    FILE *map      = fopen("/proc/self/uid_map", "re");
+    char  line[64] = "";
+
+    if (map == NULL) {
+        return errno == ENOENT;
+    }
+
+    if (fgets(line, sizeof(line), map) == NULL) {
+        line[0] = '\0';
+    }
+    fclose(map);
+    return strstr(line, " 4294967295") != NULL;
+}
+
+int xi_fdpass_peer_is_us(int sock)
+{
+    struct ucred peer;
+    socklen_t    length = sizeof(peer);
+
+    return (getsockopt(sock, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0) &&
+           (peer.uid == geteuid()) &&
+           ((peer.uid != XI_FDPASS_OVERFLOW_UID) ||
+            xi_fdpass_all_users_are_mapped());
 }

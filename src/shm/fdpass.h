@@ -27,4 +27,7 @@ int xi_fdpass_send(int sock, const struct sockaddr_un *name,
 
 int xi_fdpass_recv(int sock, void *data, size_t length, xi_fdpass_info_t *info);
 
+/* Whether the other end of a connected socket is certainly this user's */
+int xi_fdpass_peer_is_us(int sock);
+
 #endif

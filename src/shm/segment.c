@@ -77,5 +77,7 @@ int xi_segment_map(xi_segment_t *segment, int fd)
 
 void xi_segment_unmap(const xi_segment_t *segment)
 {
-    munmap(segment->base, segment->size);
+    if (segment->base != NULL) {
+        munmap(segment->base, segment->size);
+    }
 }

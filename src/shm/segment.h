@@ -25,6 +25,7 @@ int xi_segment_create(xi_segment_t *segment, const char *label, size_t size,
 /* Map a peer's segment; -EBADFD if it is not sealed. The fd may then go. */
 int xi_segment_map(xi_segment_t *segment, int fd);
 
+/* Does nothing to a zeroed structure. */
 void xi_segment_unmap(const xi_segment_t *segment);
 
 #endif

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <softhca/profile.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,14 +24,19 @@ static const char xi_run_help[] =
         "UCX.\n"
         "Variables that you have set are kept.\n"
         "\n"
-        "      --print-env  print the variables instead of running a command\n"
-        "  -h, --help       print this help\n"
-        "  -V, --version    print the version\n"
+        "      --soft-hca=PROFILE  also load the soft HCA; 'list' names the "
+        "profiles\n"
+        "      --node=K            be its virtual node K (default: 0)\n"
+        "      --print-env         print the variables instead of running a "
+        "command\n"
+        "  -h, --help              print this help\n"
+        "  -V, --version           print the version\n"
         "\n"
         "Examples:\n"
         "  xrcinline-run mpirun -n 4 ./app\n"
         "  mpirun -n 4 xrcinline-run ./app\n"
         "  UCX_XRCINLINE_REPORT=y xrcinline-run ucx_perftest -l -t tag_lat\n"
+        "  xrcinline-run --soft-hca=xrc --node=1 ibv_devinfo -v\n"
         "\n"
         "The exit status is COMMAND's, or 125 if xrcinline-run fails, 126 if\n"
         "COMMAND cannot be run, and 127 if it is not found.\n";
@@ -69,24 +75,88 @@ static void xi_run_choose_xrcinline(void)
                           "OMPI_MCA_opal_common_ucx_devices");
 }
 
-int main(int argc, char **argv)
+static const sh_profile_t *xi_run_parse_profile(const char *name)
 {
-    static const struct option options[] = {
+    const sh_profile_t *profile = sh_profile_find(name);
+
+    if (strcmp(name, "list") == 0) {
+        sh_profile_list(stdout);
+        xi_run_finish_output();
+    }
+    if (profile == NULL) {
+        fprintf(stderr,
+                "xrcinline-run: '%s' is not a soft HCA profile; these are:\n",
+                name);
+        sh_profile_list(stderr);
+        exit(XI_RUN_FAILED);
+    }
+    return profile;
+}
+
+static const char *xi_run_parse_node(const char *text)
+{
+    unsigned long node;
+
+    if (!sh_parse_number(text, SH_MAX_NODES - 1, &node)) {
+        xi_run_die(XI_RUN_FAILED,
+                   "--node takes a number from 0 to %d, not '%s'",
+                   SH_MAX_NODES - 1, text);
+    }
+    return text;
+}
+
+static void xi_run_choose_soft_hca(const sh_profile_t *profile)
+{
+    if (!XRCINLINE_HAS_SOFTHCA) {
+        xi_run_die(
+                XI_RUN_FAILED,
+                "this build has no soft HCA; configure's last lines say why");
+    }
+
+    xi_run_preload("xrcinline/libsofthca.so");
+    xi_run_set(SH_ENV_PROFILE, profile->name);
+    xi_run_default(SH_ENV_NODE, "0");
+    xi_run_set("UCX_NET_DEVICES", (profile->num_ports == 1) ?
+                                          SH_DEVICE_NAME ":1" :
+                                          SH_DEVICE_NAME ":1," SH_DEVICE_NAME
+                                                         ":2");
+
+    /* Or the virtual nodes would reach each other through shared memory */
+    xi_run_default("UCX_SHM_DEVICES", "");
+}
+
+typedef struct {
+    const sh_profile_t *profile;
+    const char         *node;
+    int                 print_env;
+} xi_run_options_t;
+
+/* Leaves optind at the command. */
+static void xi_run_parse(int argc, char **argv, xi_run_options_t *options)
+{
+    static const struct option known[] = {
+        { "soft-hca", required_argument, NULL, 's' },
+        { "node", required_argument, NULL, 'n' },
         { "print-env", no_argument, NULL, 'p' },
         { "help", no_argument, NULL, 'h' },
         { "version", no_argument, NULL, 'V' },
         { NULL, 0, NULL, 0 }
     };
-    int print_env = 0;
     int option, word;
 
     opterr = 0;
     for (word = optind;
-         (option = getopt_long(argc, argv, "+hV", options, NULL)) != -1;
+         (option = getopt_long(argc, argv, "+:hV", known, NULL)) != -1;
          word = optind) {
         switch (option) {
+        case 's':
+            options->profile = xi_run_parse_profile(optarg);
+            break;
+        case 'n':
+            options->node = xi_run_parse_node(optarg);
+            break;
         case 'p':
-            print_env = 1;
+            options->print_env = 1;
             break;
         case 'h':
             fputs(xi_run_help, stdout);
@@ -95,18 +165,39 @@ int main(int argc, char **argv)
             puts("xrcinline-run " XRCINLINE_VERSION
                  " (built for UCX " XRCINLINE_UCX_VERSION ")");
             xi_run_finish_output();
+        case ':':
+            xi_run_die(XI_RUN_FAILED, "'%s' needs a value" XI_RUN_TRY_HELP,
+                       argv[word]);
         default:
             xi_run_die(XI_RUN_FAILED, "bad option '%s'" XI_RUN_TRY_HELP,
                        argv[word]);
         }
     }
+}
 
-    if (!print_env && (optind == argc)) {
+int main(int argc, char **argv)
+{
+    xi_run_options_t options = { 0 };
+
+    xi_run_parse(argc, argv, &options);
+    if (!options.print_env && (optind == argc)) {
         xi_run_die(XI_RUN_FAILED, "no command given" XI_RUN_TRY_HELP);
     }
 
     xi_run_choose_xrcinline();
-    if (print_env) {
+    if (options.profile != NULL) {
+        xi_run_choose_soft_hca(options.profile);
+    }
+
+    /* An outer xrcinline-run may have chosen the profile. */
+    if (options.node != NULL) {
+        if (getenv(SH_ENV_PROFILE) == NULL) {
+            xi_run_die(XI_RUN_FAILED, "--node needs --soft-hca=PROFILE");
+        }
+        xi_run_set(SH_ENV_NODE, options.node);
+    }
+
+    if (options.print_env) {
         xi_run_print_env();
         xi_run_finish_output();
     }

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * The connection manager: what the kernel does for rdma_cm. It binds services,
+ * and carries the messages between two ids. It never touches a QP.
+ */
+
+#ifndef FAB_CM_H_
+#define FAB_CM_H_
+
+#include "object.h"
+
+typedef enum {
+    FAB_ID_IDLE,
+    FAB_ID_BOUND,
+    FAB_ID_LISTENING,
+    FAB_ID_REQUEST_SENT,
+    FAB_ID_REQUEST_RECEIVED,
+    FAB_ID_REPLY_SENT,
+    FAB_ID_REPLY_RECEIVED,
+    FAB_ID_CONNECTED,
+    FAB_ID_DISCONNECT_SENT,
+    FAB_ID_DISCONNECT_RECEIVED,
+    FAB_ID_TIME_WAIT,
+    FAB_ID_CLOSED
+} fab_id_state_t;
+
+typedef struct fab_id {
+    fab_object_t   object;
+    sh_list_t      link; /* in fab_ids */
+    fab_channel_t *channel;
+    fab_id_state_t state;
+    uint32_t       port_space, qp_type;
+    sh_addr_t      addr; /* that it is bound to; a passive id has none */
+    int            reuse;
+    unsigned       backlog;  /* requests that a listener has room for */
+    struct fab_id *listener; /* until the client takes the request */
+    struct fab_id *peer;
+    uint32_t       remote_ip, remote_qp_num;
+    fab_task_t     timer;
+} fab_id_t;
+
+extern sh_list_t fab_ids;
+
+/* cm_id.c: ids, and their addresses */
+
+/* The caller's id, or NULL */
+fab_id_t *fab_id_of_call(const fab_call_t *call);
+
+fab_id_t *fab_id_find_listener(uint32_t port_space, sh_addr_t target);
+
+/* The id for a new request, or NULL if the listener has no room */
+fab_id_t *fab_id_spawn(fab_id_t *listener);
+
+fab_handler_t fab_op_cm_create, fab_op_cm_move, fab_op_cm_bind,
+        fab_op_cm_listen, fab_op_cm_post;
+
+/* cm_connect.c: the life of a connection */
+
+/* The function of an id's timer */
+void fab_id_time_out(fab_task_t *task);
+
+/* The id is being destroyed, or gives up: tell its peer. */
+void fab_id_hang_up(fab_id_t *id);
+
+fab_handler_t fab_op_cm_connect, fab_op_cm_accept, fab_op_cm_establish,
+        fab_op_cm_reject, fab_op_cm_disconnect;
+
+#endif

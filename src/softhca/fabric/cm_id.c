@@ -1,0 +1,246 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "channel.h"
+#include "cm.h"
+
+#include <errno.h>
+
+#define FAB_ID_MAX_BACKLOG     1024
+#define FAB_ID_FIRST_EPHEMERAL 32768
+#define FAB_ID_NUM_EPHEMERAL   28232
+
+SH_LIST(fab_ids);
+
+static void fab_id_leave_listener(fab_id_t *id)
+{
+    if (id->listener != NULL) {
+        ++id->listener->backlog;
+        id->listener = NULL;
+    }
+}
+
+static void fab_id_release(fab_object_t *object)
+{
+    fab_id_t *id = (fab_id_t *)object;
+    fab_id_t *other;
+
+    fab_id_hang_up(id);
+    fab_id_leave_listener(id);
+    fab_task_cancel(&id->timer);
+    sh_list_remove(&id->link);
+
+    /* Requests that the client never saw go with their listener. */
+    if (id->state == FAB_ID_LISTENING) {
+        sh_list_for_each(other, &fab_ids, link) {
+            if (other->listener == id) {
+                fab_object_destroy(&other->object);
+            }
+        }
+    }
+}
+
+/* A request comes with the new id's handle, and the listener's cookie. */
+static void fab_id_event_taken(fab_object_t *object, sh_msg_t *reply)
+{
+    fab_id_t *id = (fab_id_t *)object;
+
+    if (id->listener != NULL) {
+        reply->cookie = id->listener->object.cookie;
+        fab_id_leave_listener(id);
+    }
+}
+
+static const fab_class_t fab_id_class = { .size        = sizeof(fab_id_t),
+                                          .release     = fab_id_release,
+                                          .event_taken = fab_id_event_taken };
+
+static void fab_id_set_channel(fab_id_t *id, fab_channel_t *channel)
+{
+    fab_object_drop_uses(&id->object);
+    fab_object_use(&id->object, channel);
+    fab_events_move(&id->object, channel);
+    id->channel = channel;
+}
+
+static void fab_id_init(fab_id_t *id, fab_channel_t *channel,
+                        uint32_t port_space, uint32_t qp_type)
+{
+    id->port_space = port_space;
+    id->qp_type    = qp_type;
+    fab_id_set_channel(id, channel);
+    fab_task_init(&id->timer, fab_id_time_out);
+    sh_list_append(&fab_ids, &id->link);
+}
+
+fab_id_t *fab_id_of_call(const fab_call_t *call)
+{
+    return fab_object_find(&fab_id_class, call, call->msg.handle);
+}
+
+int fab_op_cm_create(fab_call_t *call)
+{
+    fab_channel_t *channel =
+            fab_object_find(&fab_channel_class, call, call->msg.id.channel);
+    fab_id_t *id;
+
+    if (channel == NULL) {
+        return EINVAL;
+    }
+
+    id = fab_object_create(&fab_id_class, call);
+    if (id == NULL) {
+        return ENOMEM;
+    }
+
+    fab_id_init(id, channel, call->msg.id.port_space, call->msg.id.qp_type);
+    return 0;
+}
+
+fab_id_t *fab_id_spawn(fab_id_t *listener)
+{
+    fab_id_t *id;
+
+    if (listener->backlog == 0) {
+        return NULL;
+    }
+
+    id = fab_object_new(&fab_id_class, listener->object.client);
+    if (id != NULL) {
+        fab_id_init(id, listener->channel, listener->port_space,
+                    listener->qp_type);
+        id->listener = listener;
+        --listener->backlog;
+    }
+    return id;
+}
+
+int fab_op_cm_move(fab_call_t *call)
+{
+    fab_channel_t *channel =
+            fab_object_find(&fab_channel_class, call, call->msg.id.channel);
+    fab_id_t *id = fab_id_of_call(call);
+    fab_id_t *other;
+
+    if ((channel == NULL) || (id == NULL)) {
+        return EINVAL;
+    }
+
+    id->object.cookie = call->msg.cookie;
+    sh_list_for_each(other, &fab_ids, link) {
+        if ((other == id) || (other->listener == id)) {
+            fab_id_set_channel(other, channel);
+        }
+    }
+    return 0;
+}
+
+static int fab_id_is_at(const fab_id_t *id, unsigned node, uint32_t port_space,
+                        sh_addr_t addr)
+{
+    return (id->object.client->node_number == node) &&
+           (id->port_space == port_space) && (id->addr.service != 0) &&
+           (id->addr.service == addr.service) &&
+           ((id->addr.ip == addr.ip) || (id->addr.ip == 0) || (addr.ip == 0));
+}
+
+/* Ids may share an address if all of them asked to, and none listens. Returns
+ * 0, or the errno that the kernel gives. */
+static int fab_id_conflict(const fab_id_t *id, sh_addr_t addr, int reuse)
+{
+    fab_id_t *other;
+
+    sh_list_for_each(other, &fab_ids, link) {
+        if ((other != id) && !(reuse && other->reuse) &&
+            fab_id_is_at(other, id->object.client->node_number, id->port_space,
+                         addr)) {
+            return (addr.ip && other->addr.ip) ? EADDRINUSE : EADDRNOTAVAIL;
+        }
+    }
+    return 0;
+}
+
+fab_id_t *fab_id_find_listener(uint32_t port_space, sh_addr_t target)
+{
+    fab_id_t *id;
+
+    sh_list_for_each(id, &fab_ids, link) {
+        if ((id->state == FAB_ID_LISTENING) &&
+            (sh_ip_port(target.ip) <= id->object.client->num_ports) &&
+            fab_id_is_at(id, sh_ip_node(target.ip), port_space, target)) {
+            return id;
+        }
+    }
+    return NULL;
+}
+
+static int fab_id_pick_service(const fab_id_t *id, sh_addr_t *addr)
+{
+    static unsigned next;
+    unsigned        i;
+
+    for (i = 0; i < FAB_ID_NUM_EPHEMERAL; ++i) {
+        addr->service =
+                FAB_ID_FIRST_EPHEMERAL + (next++ % FAB_ID_NUM_EPHEMERAL);
+        if (fab_id_conflict(id, *addr, 0) == 0) {
+            return 0;
+        }
+    }
+    return EADDRNOTAVAIL;
+}
+
+int fab_op_cm_bind(fab_call_t *call)
+{
+    fab_id_t  *id   = fab_id_of_call(call);
+    sh_addr_t *addr = &call->msg.bind.addr;
+    int        error;
+
+    if ((id == NULL) || (id->state != FAB_ID_IDLE)) {
+        return EINVAL;
+    }
+
+    id->reuse = (call->msg.bind.reuse != 0);
+    error     = (addr->service == 0) ? fab_id_pick_service(id, addr) :
+                                       fab_id_conflict(id, *addr, id->reuse);
+    if (error != 0) {
+        return error;
+    }
+
+    id->addr  = *addr;
+    id->state = FAB_ID_BOUND;
+    return 0;
+}
+
+int fab_op_cm_listen(fab_call_t *call)
+{
+    fab_id_t *id      = fab_id_of_call(call);
+    uint32_t  backlog = call->msg.number;
+    int       error;
+
+    if ((id == NULL) || (id->state != FAB_ID_BOUND)) {
+        return EINVAL;
+    }
+
+    error = fab_id_conflict(id, id->addr, 0);
+    if (error != 0) {
+        return error;
+    }
+
+    id->state   = FAB_ID_LISTENING;
+    id->reuse   = 0;
+    id->backlog = ((backlog == 0) || (backlog > FAB_ID_MAX_BACKLOG)) ?
+                          FAB_ID_MAX_BACKLOG :
+                          backlog;
+    return 0;
+}
+
+int fab_op_cm_post(fab_call_t *call)
+{
+    fab_id_t *id = fab_id_of_call(call);
+
+    if (id == NULL) {
+        return EINVAL;
+    }
+
+    fab_event_post(id->channel, &id->object, &call->msg.event);
+    return 0;
+}

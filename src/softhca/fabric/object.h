@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * Clients, and the objects that they own.
+ *
+ * An object cannot be destroyed while another uses it. All of a client's go
+ * when its connection closes, however its process ended.
+ */
+
+#ifndef FAB_OBJECT_H_
+#define FAB_OBJECT_H_
+
+#include "loop.h"
+#include "table.h"
+
+#include <shm/segment.h>
+#include <softhca/protocol.h>
+
+#define FAB_MAX_USES 4
+
+typedef struct fab_object  fab_object_t;
+typedef struct fab_channel fab_channel_t;
+
+/* The numbers that peers use. Each node has its own, so they do collide. */
+typedef struct {
+    fab_table_t mrs, srqs, qps;
+} fab_node_t;
+
+extern fab_node_t fab_nodes[SH_MAX_NODES];
+
+/* One device context */
+typedef struct {
+    fab_watch_t    socket;
+    fab_watch_t    unmaps;    /* its fd is -1 if the client cannot tell */
+    int            memory_fd; /* -1 until it has said hello */
+    xi_segment_t   polls;     /* one xi_word_t */
+    unsigned       node_number, num_ports, max_qp;
+    fab_node_t    *node;
+    fab_channel_t *async;
+    sh_list_t      objects;
+    uint64_t       process;
+    sh_list_t      link;
+} fab_client_t;
+
+extern sh_list_t fab_clients;
+
+/* A request, which becomes its reply */
+typedef struct {
+    fab_client_t *client;
+    sh_msg_t      msg;
+    int           fd;       /* came with it, or -1; a handler may take it */
+    int           reply_fd; /* is closed once sent */
+} fab_call_t;
+
+/* Returns 0 or an errno. */
+typedef int fab_handler_t(fab_call_t *call);
+
+typedef struct {
+    size_t size;
+    /* These may be NULL. release must cope with a half-made object. */
+    void (*release)(fab_object_t *object);
+    void (*event_taken)(fab_object_t *object, sh_msg_t *reply);
+} fab_class_t;
+
+/* The first member of everything that has a handle */
+struct fab_object {
+    const fab_class_t *class;
+    fab_client_t *client;
+    sh_list_t     link;
+    sh_list_t     events; /* about it, and not yet taken */
+    uint32_t      handle;
+    uint64_t      cookie;
+    unsigned      num_users;
+    fab_object_t *uses[FAB_MAX_USES];
+};
+
+/* A zeroed object, or NULL */
+void *fab_object_new(const fab_class_t *class, fab_client_t *client);
+
+/* Likewise, for a request to create one; its handle goes in the reply. */
+void *fab_object_create(const fab_class_t *class, fab_call_t *call);
+
+/* The caller's object of that class, or NULL */
+void *fab_object_find(const fab_class_t *class, const fab_call_t *call,
+                      uint32_t handle);
+
+/* used may be NULL. */
+void fab_object_use(fab_object_t *user, void *used);
+
+void fab_object_drop_uses(fab_object_t *user);
+
+void fab_object_destroy(fab_object_t *object);
+
+/* Destroy a half-made object, and pass on the error. */
+int fab_object_abandon(fab_object_t *object, int error);
+
+void fab_object_destroy_all(fab_client_t *client);
+
+/* Create a segment to share with the caller. Returns 0 or an errno. */
+int fab_call_share(fab_call_t *call, xi_segment_t *segment, size_t size);
+
+fab_handler_t fab_op_destroy;
+
+#endif

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "queue.h"
+
+#include "channel.h"
+
+#include <errno.h>
+#include <string.h>
+
+static void fab_cq_release(fab_object_t *object)
+{
+    xi_segment_unmap(&((fab_cq_t *)object)->segment);
+}
+
+const fab_class_t fab_cq_class = { .size    = sizeof(fab_cq_t),
+                                   .release = fab_cq_release };
+
+int fab_op_create_cq(fab_call_t *call)
+{
+    fab_channel_t *channel =
+            fab_object_find(&fab_channel_class, call, call->msg.cq.channel);
+    fab_cq_t *cq;
+    int       error;
+
+    if ((call->msg.cq.size == 0) || (call->msg.cq.size > SH_MAX_CQE) ||
+        ((channel == NULL) && (call->msg.cq.channel != 0))) {
+        return EINVAL;
+    }
+
+    cq = fab_object_create(&fab_cq_class, call);
+    if (cq == NULL) {
+        return ENOMEM;
+    }
+
+    cq->ring = sh_completion_ring(call->msg.cq.size);
+    error    = fab_call_share(call, &cq->segment, xi_ring_size(&cq->ring));
+    if (error != 0) {
+        return fab_object_abandon(&cq->object, error);
+    }
+
+    fab_object_use(&cq->object, channel);
+    cq->channel     = channel;
+    cq->ring.header = cq->segment.base;
+    return 0;
+}
+
+static int fab_cq_push(fab_cq_t *cq, const sh_cqe_t *cqe, int solicited)
+{
+    xi_ring_header_t *header = cq->ring.header;
+    uint64_t          wanted = SH_ARM_ANY;
+
+    if (!cq->overran &&
+        (cq->produced - xi_word_load(&header->consumed) >= cq->ring.capacity)) {
+        cq->overran = 1;
+        xi_word_store(&header->state, 1);
+        fab_event_post_async(&cq->object, IBV_EVENT_CQ_ERR);
+    }
+    if (cq->overran) {
+        return 0;
+    }
+
+    *(sh_cqe_t *)xi_ring_entry(&cq->ring, cq->produced) = *cqe;
+    xi_word_store(&header->produced, ++cq->produced);
+
+    if (solicited || (cqe->wc.status != IBV_WC_SUCCESS)) {
+        wanted |= SH_ARM_SOLICITED;
+    }
+    if (xi_word_load(&header->flag) & wanted) {
+        xi_word_store(&header->flag, 0);
+        fab_event_post(cq->channel, &cq->object, &(sh_event_t){ .type = 0 });
+    }
+    return 1;
+}
+
+int fab_wq_shape_is_valid(uint32_t max_wr, uint32_t max_sge)
+{
+    return (max_wr <= SH_MAX_WR) && (max_sge <= SH_MAX_SGE);
+}
+
+uint64_t fab_wq_backlog(const fab_wq_t *wq)
+{
+    uint64_t backlog;
+
+    if (wq->ring.header == NULL) {
+        return 0;
+    }
+
+    /* More than the ring holds can only come from a stray write. */
+    backlog = xi_word_load(&wq->ring.header->produced) - wq->consumed;
+    return (backlog <= wq->ring.capacity) ? backlog : 0;
+}
+
+int fab_wq_peek(const fab_wq_t *wq, fab_work_t *work)
+{
+    size_t          room = wq->ring.entry_size - sizeof(sh_wqe_t);
+    const sh_wqe_t *entry;
+    size_t          size;
+
+    if (fab_wq_backlog(wq) == 0) {
+        return 0;
+    }
+
+    entry     = xi_ring_entry(&wq->ring, wq->consumed);
+    work->wqe = *entry;
+    size      = (work->wqe.flags & IBV_SEND_INLINE) ?
+                        work->wqe.inline_length :
+                        (work->wqe.num_sge * sizeof(struct ibv_sge));
+
+    /* What a stray write spoiled becomes a list with no valid key. */
+    if ((size > room) || (work->wqe.num_sge > SH_MAX_SGE)) {
+        work->wqe.flags   = 0;
+        work->wqe.num_sge = 1;
+        work->list[0]     = (struct ibv_sge){ .length = 1 };
+    } else {
+        memcpy(work->bytes, entry + 1, size);
+    }
+    return 1;
+}
+
+int fab_wq_complete(fab_wq_t *wq, fab_cq_t *cq, const struct ibv_wc *wc,
+                    int solicited)
+{
+    sh_cqe_t cqe = { .wc           = *wc,
+                     .queue_cookie = wq->cookie,
+                     .num_retired  = ++wq->consumed - wq->reported };
+
+    wq->reported = wq->consumed;
+    return fab_cq_push(cq, &cqe, solicited);
+}
+
+void fab_wq_reset(fab_wq_t *wq)
+{
+    wq->consumed += fab_wq_backlog(wq);
+    wq->reported = wq->consumed;
+}

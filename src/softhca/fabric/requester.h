@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The sending half of a QP: it works through the send queue, in order. */
+
+#ifndef FAB_REQUESTER_H_
+#define FAB_REQUESTER_H_
+
+#include "qp.h"
+
+/* The function of a QP's sender task */
+void fab_requester_run(fab_task_t *task);
+
+/* Forget any retries, and look at the queue again. */
+void fab_requester_restart(fab_qp_t *qp);
+
+/* This QP can now receive: its peer need not wait out a timeout. */
+void fab_requester_peer_is_ready(const fab_qp_t *qp);
+
+fab_handler_t fab_op_doorbell;
+
+#endif

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "srq.h"
+
+#include "channel.h"
+#include "memory.h"
+
+#include <errno.h>
+
+static void fab_srq_release(fab_object_t *object)
+{
+    fab_srq_t *srq = (fab_srq_t *)object;
+
+    fab_table_remove(&object->client->node->srqs, srq->number);
+    xi_segment_unmap(&srq->segment);
+}
+
+const fab_class_t fab_srq_class = { .size    = sizeof(fab_srq_t),
+                                    .release = fab_srq_release };
+
+static int fab_srq_join_domain(fab_srq_t *srq, fab_call_t *call)
+{
+    fab_xrcd_t *xrcd =
+            fab_object_find(&fab_xrcd_class, call, call->msg.srq.xrcd);
+    fab_table_t *srqs = &call->client->node->srqs;
+
+    srq->cq = fab_object_find(&fab_cq_class, call, call->msg.srq.cq);
+    if ((xrcd == NULL) || (srq->cq == NULL)) {
+        return EINVAL;
+    }
+
+    fab_object_use(&srq->object, xrcd);
+    fab_object_use(&srq->object, srq->cq);
+    srq->domain = xrcd->domain;
+
+    /* Nothing says how soon an adapter uses a number again: assume at once. */
+    fab_table_rewind(srqs);
+    srq->number      = fab_table_add(srqs, srq, SH_MAX_OBJECTS);
+    call->msg.number = srq->number;
+    return (srq->number != 0) ? 0 : ENOMEM;
+}
+
+int fab_op_create_srq(fab_call_t *call)
+{
+    const sh_msg_t *msg = &call->msg;
+    fab_object_t   *pd  = fab_object_find(&fab_pd_class, call, msg->srq.pd);
+    fab_srq_t      *srq;
+    int             error;
+
+    if ((pd == NULL) || (msg->srq.max_wr == 0) ||
+        !fab_wq_shape_is_valid(msg->srq.max_wr, msg->srq.max_sge)) {
+        return EINVAL;
+    }
+
+    srq = fab_object_create(&fab_srq_class, call);
+    if (srq == NULL) {
+        return ENOMEM;
+    }
+
+    fab_object_use(&srq->object, pd);
+    srq->pd        = pd;
+    srq->wq.cookie = msg->srq.queue_cookie;
+    srq->wq.ring   = sh_work_ring(msg->srq.max_wr, msg->srq.max_sge, 0);
+
+    error = (msg->srq.xrcd != 0) ? fab_srq_join_domain(srq, call) : 0;
+    if (error == 0) {
+        error = fab_call_share(call, &srq->segment,
+                               xi_ring_size(&srq->wq.ring));
+    }
+    if (error != 0) {
+        return fab_object_abandon(&srq->object, error);
+    }
+
+    srq->wq.ring.header = srq->segment.base;
+    return 0;
+}
+
+void fab_srq_check_limit(fab_srq_t *srq)
+{
+    if (fab_wq_backlog(&srq->wq) < srq->limit) {
+        srq->limit = 0;
+        fab_event_post_async(&srq->object, IBV_EVENT_SRQ_LIMIT_REACHED);
+    }
+}
+
+int fab_op_arm_srq(fab_call_t *call)
+{
+    fab_srq_t *srq = fab_object_find(&fab_srq_class, call, call->msg.handle);
+
+    if ((srq == NULL) || (call->msg.srq.limit > srq->wq.ring.capacity)) {
+        return EINVAL;
+    }
+
+    srq->limit = call->msg.srq.limit;
+    return 0;
+}
+
+int fab_op_query_srq(fab_call_t *call)
+{
+    fab_srq_t *srq = fab_object_find(&fab_srq_class, call, call->msg.handle);
+
+    if (srq == NULL) {
+        return EINVAL;
+    }
+
+    call->msg.srq.limit = srq->limit;
+    return 0;
+}

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * Device contexts, and this process's side of the objects in the fabric.
+ * Unless they say otherwise, functions return 0 or an errno.
+ */
+
+#ifndef SH_CONTEXT_H_
+#define SH_CONTEXT_H_
+
+#include "fault.h"
+#include "link.h"
+#include "settings.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <softhca/list.h>
+
+#define SH_UNUSED __attribute__((unused))
+
+typedef struct sh_context sh_context_t;
+
+typedef struct {
+    sh_context_t *context;
+    sh_list_t     link;
+    const char   *kind; /* for the list of leaks; NULL keeps it off that */
+    uint32_t      handle;
+    unsigned      events_out; /* taken, and not yet acknowledged */
+} sh_object_t;
+
+struct sh_context {
+    pthread_mutex_t lock; /* recursive; for calls, the lists and events_out */
+    pthread_cond_t  acknowledged;
+    int             socket;
+    xi_segment_t    polls;
+    sh_list_t       objects, cqs;
+    sh_object_t     async; /* its kind stands for the context's */
+    sh_list_t       link;
+    pid_t           opener;
+    int             told_fatal;
+    /* Last: verbs.h finds the operations in front of the ibv_context. */
+    struct verbs_context verbs;
+};
+
+static inline sh_context_t *sh_context(struct ibv_context *context)
+{
+    return sh_container_of(context, sh_context_t, verbs.context);
+}
+
+static inline const sh_profile_t *sh_profile(void)
+{
+    return &sh_settings()->profile;
+}
+
+/* The three ways in which rdma-core's calls report an error, or 0 */
+static inline int sh_return_errno(int error)
+{
+    return (error != 0) ? (errno = error) : 0;
+}
+
+static inline int sh_return_minus_one(int error)
+{
+    return (sh_return_errno(error) != 0) ? -1 : 0;
+}
+
+/* Frees the object if there is an error. */
+void *sh_return_pointer(void *object, int error);
+
+/* NULL, with errno set, on failure. The caller fills in the operations. */
+sh_context_t *sh_context_open(void);
+
+void sh_context_close(sh_context_t *context);
+
+/* From now on, the fabric may read the buffers of earlier posts. */
+static inline void sh_context_count_poll(const sh_context_t *context)
+{
+    xi_word_add(context->polls.base, 1);
+}
+
+/* Make a call about an object. */
+int sh_object_call(const sh_object_t *object, sh_msg_t *msg);
+
+/* Make a call that creates one. fd and reply_fd_p are as for sh_link_call(). */
+int sh_object_create(sh_object_t *object, sh_context_t *context,
+                     const char *kind, sh_msg_t *msg, int fd, int *reply_fd_p);
+
+/* Likewise, and map the segment that comes with it. */
+int sh_object_create_mapped(sh_object_t *object, sh_context_t *context,
+                            const char *kind, sh_msg_t *msg,
+                            xi_segment_t *segment);
+
+/* Take up an object that the fabric made by itself. */
+void sh_object_adopt(sh_object_t *object, sh_context_t *context,
+                     const char *kind, uint32_t handle);
+
+/* As in rdma-core, this waits until its events are acknowledged. */
+int sh_object_destroy(sh_object_t *object);
+
+/* The whole of a control call that destroys an object. It also sets errno. */
+int sh_object_free(const char *call, sh_object_t *object, void *memory);
+
+void sh_object_wait_for_acks(sh_object_t *object);
+
+/*
+ * Take the next event from a channel, waiting unless fd is non-blocking. On
+ * success the context is locked, and *about_p has one more event out.
+ */
+int sh_channel_take(const sh_object_t *channel, int fd, sh_msg_t *msg,
+                    sh_object_t **about_p);
+
+void sh_object_acknowledge(sh_object_t *object, unsigned count);
+
+#endif

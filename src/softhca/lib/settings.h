@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The XRCINLINE_SOFTHCA_* variables, and the soft HCA's messages. */
+
+#ifndef SH_SETTINGS_H_
+#define SH_SETTINGS_H_
+
+#include <softhca/profile.h>
+
+#define SH_MAX_FABRIC_NAME 48
+
+typedef struct {
+    sh_profile_t profile;
+    unsigned     node;
+    const char  *fabric;
+    int          list_leaks;
+} sh_settings_t;
+
+/* Reads them on first use. If one is bad, says so once, and returns NULL. */
+const sh_settings_t *sh_settings(void);
+
+/* One line on stderr, in one write. Keeps errno. */
+__attribute__((format(printf, 1, 2))) void sh_say(const char *format, ...);
+
+#endif

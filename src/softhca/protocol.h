@@ -1,0 +1,254 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * Between the preloaded library and the fabric process.
+ *
+ * The library is to the fabric what a provider is to the kernel and the
+ * adapter. Each device context is a connection. A control call is one message
+ * and its reply; work requests and completions go through shared rings.
+ */
+
+#ifndef SH_PROTOCOL_H_
+#define SH_PROTOCOL_H_
+
+#include "profile.h"
+
+#include <infiniband/verbs.h>
+#include <shm/ring.h>
+
+/* Covers this file and shm/ring.h */
+#define SH_PROTOCOL_VERSION 1
+
+#define SH_MAX_WR        32768
+#define SH_MAX_SGE       16
+#define SH_MAX_INLINE    4096
+#define SH_MAX_CQE       1048576
+#define SH_MAX_OBJECTS   65536 /* regions, SRQs or QPs on a node */
+#define SH_MAX_RD_ATOMIC 16
+#define SH_MAX_MESSAGE   (1U << 30)
+#define SH_MAX_PSN       0xffffff
+
+/* Private data that fits in a request, a reply and a rejection */
+#define SH_CM_REQUEST_DATA 56
+#define SH_CM_REPLY_DATA   196
+#define SH_CM_REJECT_DATA  148
+
+/* "fd" marks a descriptor that goes with the request or with the reply. */
+typedef enum {
+    SH_OP_HELLO,          /* hello, fd of our memory -> fd of the poll count */
+    SH_OP_WATCH_MEMORY,   /* a userfaultfd that reports unmapping */
+    SH_OP_DESTROY,        /* handle */
+    SH_OP_CREATE_CHANNEL, /* -> fd; the first one takes the async events */
+    SH_OP_GET_EVENT,      /* handle -> cookie, event */
+    SH_OP_CREATE_PD,
+    SH_OP_CREATE_MR,  /* mr -> number */
+    SH_OP_CREATE_CQ,  /* cq -> fd */
+    SH_OP_OPEN_XRCD,  /* oflags, perhaps an fd */
+    SH_OP_CREATE_SRQ, /* srq -> number, fd */
+    SH_OP_ARM_SRQ,    /* handle, srq.limit */
+    SH_OP_QUERY_SRQ,  /* handle -> srq.limit */
+    SH_OP_CREATE_QP,  /* qp -> number, and an fd if it has queues */
+    SH_OP_OPEN_QP,    /* qp.xrcd, number */
+    SH_OP_MODIFY_QP,  /* handle, modify */
+    SH_OP_QUERY_QP,   /* handle -> modify.attr */
+    SH_OP_DOORBELL,   /* handle; has no reply */
+    SH_OP_CM_CREATE,  /* id */
+    SH_OP_CM_MOVE,    /* handle, cookie, id.channel */
+    SH_OP_CM_BIND,    /* handle, bind -> bind.addr */
+    SH_OP_CM_LISTEN,  /* handle, number: the backlog */
+    SH_OP_CM_POST,    /* handle, event: queue it */
+    SH_OP_CM_CONNECT, /* this and the rest: handle, event.conn */
+    SH_OP_CM_ACCEPT,
+    SH_OP_CM_ESTABLISH,
+    SH_OP_CM_REJECT,
+    SH_OP_CM_DISCONNECT,
+    SH_OP_LAST
+} sh_op_t;
+
+/* Port P of node K has the IP address 127.0.(P-1).(K+1). */
+typedef struct {
+    uint32_t ip; /* in host byte order; 0 is the wildcard */
+    uint16_t service;
+} sh_addr_t;
+
+/* What one side of a connection tells the other */
+typedef struct {
+    sh_addr_t source, target;
+    uint32_t  qp_num;
+    uint32_t  psn; /* that the sender of this expects first */
+    uint8_t   responder_resources, initiator_depth;
+    uint8_t   retry_count, rnr_retry_count;
+    uint8_t   flow_control, srq;
+    uint8_t   data_length;
+    uint8_t   data[SH_CM_REPLY_DATA];
+} sh_conn_t;
+
+typedef struct {
+    int32_t   type; /* an ibv_event_type or an rdma_cm_event_type */
+    int32_t   status;
+    sh_conn_t conn;
+} sh_event_t;
+
+/* The one byte that a channel's socket may hold. It closes with none only if
+ * the fabric has died. */
+enum {
+    SH_CHANNEL_HAS_EVENTS,
+    SH_CHANNEL_DESTROYED
+};
+
+/* Objects are named by their handles, and 0 is none. */
+typedef struct {
+    uint32_t op;
+    int32_t  error;  /* an errno, in a reply */
+    uint32_t handle; /* of the object to act on, or of the one created */
+    uint32_t number; /* what peers know that object by */
+    uint64_t cookie; /* comes back with its events */
+    union {
+        struct {
+            uint32_t version, node, num_ports, max_qp;
+            uint64_t process; /* the same in all contexts of one */
+        } hello;
+        struct {
+            uint32_t pd, access;
+            uint64_t address, length, iova;
+        } mr;
+        struct {
+            uint32_t channel, size;
+        } cq;
+        struct {
+            uint32_t pd, xrcd, cq, max_wr, max_sge, limit;
+            uint64_t queue_cookie;
+        } srq;
+        struct {
+            uint32_t          type, pd, xrcd, send_cq, recv_cq, srq;
+            struct ibv_qp_cap cap;
+            uint64_t          sq_cookie, rq_cookie;
+        } qp;
+        struct {
+            struct ibv_qp_attr attr;
+            uint32_t           mask;
+        } modify;
+        struct {
+            uint32_t channel, port_space, qp_type;
+        } id;
+        struct {
+            sh_addr_t addr;
+            uint32_t  reuse;
+        } bind;
+        int32_t    oflags;
+        sh_event_t event;
+    };
+} sh_msg_t;
+
+/*
+ * A work request, followed by its scatter list or its inline bytes. The flag of
+ * a send ring is set while the fabric needs no doorbell. The state of a QP's
+ * rings is the QP's.
+ */
+typedef struct {
+    uint64_t wr_id;
+    uint32_t opcode, flags;
+    uint32_t num_sge, inline_length;
+    uint32_t imm_data, rkey, srq_num;
+    uint64_t remote_addr, compare_add, swap;
+    uint64_t polls; /* the context's poll count when this was posted */
+} sh_wqe_t;
+
+/* The flag of a CQ's ring holds SH_ARM_*, and its state is 1 once it overran.
+ */
+typedef struct {
+    struct ibv_wc wc;
+    uint64_t      queue_cookie;
+    uint32_t      num_retired; /* work requests that polling it frees */
+} sh_cqe_t;
+
+enum {
+    SH_ARM_SOLICITED = 1,
+    SH_ARM_ANY       = 2
+};
+
+static inline xi_ring_t
+sh_work_ring(uint32_t max_wr, uint32_t max_sge, uint32_t max_inline)
+{
+    size_t list = max_sge * sizeof(struct ibv_sge);
+    size_t room =
+            (list > max_inline) ? list : xi_align_up((size_t)max_inline, 8);
+
+    return (xi_ring_t){ NULL, max_wr, sizeof(sh_wqe_t) + room };
+}
+
+/* A QP's segment holds its send ring, and then its receive ring. */
+static inline xi_ring_t sh_send_ring(const struct ibv_qp_cap *cap)
+{
+    return sh_work_ring(cap->max_send_wr, cap->max_send_sge,
+                        cap->max_inline_data);
+}
+
+static inline xi_ring_t sh_recv_ring(const struct ibv_qp_cap *cap)
+{
+    return sh_work_ring(cap->max_recv_wr, cap->max_recv_sge, 0);
+}
+
+static inline xi_ring_t sh_completion_ring(uint32_t size)
+{
+    return (xi_ring_t){ NULL, size, sizeof(sh_cqe_t) };
+}
+
+/* Verbs, and this protocol, carry pointers as integers. */
+static inline void *sh_pointer(uint64_t value)
+{
+    return (void *)(uintptr_t)value; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* The keys differ, as on some adapters, so one cannot stand for the other. */
+static inline uint32_t sh_lkey(uint32_t mr_number)
+{
+    return (mr_number << 8) | 0x1c;
+}
+
+static inline uint32_t sh_rkey(uint32_t mr_number)
+{
+    return (mr_number << 8) | 0xe2;
+}
+
+static inline uint32_t sh_ip(unsigned node, unsigned port)
+{
+    return (127U << 24) | ((port - 1) << 8) | (node + 1);
+}
+
+static inline unsigned sh_ip_node(uint32_t ip)
+{
+    return (ip & 0xff) - 1;
+}
+
+static inline unsigned sh_ip_port(uint32_t ip)
+{
+    return ((ip >> 8) & 0xff) + 1;
+}
+
+static inline int sh_ip_is_on_fabric(uint32_t ip)
+{
+    return (sh_ip_node(ip) < SH_MAX_NODES) &&
+           (sh_ip_port(ip) <= SH_MAX_PORTS) &&
+           (ip == sh_ip(sh_ip_node(ip), sh_ip_port(ip)));
+}
+
+/* As in RoCE v2, a GID is an IPv4-mapped address. */
+static inline union ibv_gid sh_gid(uint32_t ip)
+{
+    union ibv_gid gid = { .global = { 0, htobe64((0xffffULL << 32) | ip) } };
+
+    return gid;
+}
+
+/* 0 if the GID is of another form */
+static inline uint32_t sh_gid_ip(const union ibv_gid *gid)
+{
+    uint64_t low = be64toh(gid->global.interface_id);
+
+    return ((gid->global.subnet_prefix == 0) && ((low >> 32) == 0xffff)) ?
+                   (uint32_t)low :
+                   0;
+}
+
+#endif
