@@ -5,7 +5,10 @@ TESTS = \
 	%D%/configure.test \
 	%D%/launcher.test \
 	%D%/perftest.test \
-	%D%/mpi.test
+	%D%/mpi.test \
+	%D%/softhca.test \
+	%D%/softhca-programs.test \
+	%D%/conformance.test
 
 EXTRA_DIST    += $(TESTS) %D%/lib %D%/mpi/hpccinf.txt
 check_PROGRAMS =
@@ -27,17 +30,20 @@ clean-local:
 	rm -rf stage stage.log
 
 if HAVE_GTEST
+AM_CXXFLAGS = -std=gnu++17 $(WARNINGS)
+
 check_PROGRAMS += %D%/gtest/gtest
 
+gtest_common = \
+	%D%/gtest/common/main.cc \
+	%D%/gtest/common/process.cc %D%/gtest/common/process.h
+
 %C%_gtest_gtest_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
-%C%_gtest_gtest_CXXFLAGS = -std=gnu++17 $(WARNINGS)
 %C%_gtest_gtest_LDFLAGS  = $(UCX_LDFLAGS) -no-install -Wl,--no-as-needed
 %C%_gtest_gtest_LDADD    = libuct_xrcinline.la libxi_shm.la -luct -lucs -lgtest -lpthread
-%C%_gtest_gtest_SOURCES  = \
+%C%_gtest_gtest_SOURCES  = $(gtest_common) \
 	src/uct/ib/xrcinline/base/caps.c \
 	%D%/gtest/common/entity.cc %D%/gtest/common/entity.h \
-	%D%/gtest/common/main.cc \
-	%D%/gtest/common/process.cc %D%/gtest/common/process.h \
 	%D%/gtest/common/queue.h \
 	%D%/gtest/test_address.cc \
 	%D%/gtest/test_am.cc \
@@ -47,6 +53,25 @@ check_PROGRAMS += %D%/gtest/gtest
 	%D%/gtest/test_processes.cc \
 	%D%/gtest/test_queue.cc \
 	%D%/gtest/test_queue_model.cc
+
+if HAVE_SOFTHCA
+check_PROGRAMS += %D%/verbs/portable %D%/verbs/softhca
+
+verbs_common = $(gtest_common) \
+	%D%/verbs/cm_fixture.cc %D%/verbs/cm_fixture.h \
+	%D%/verbs/fixture.cc %D%/verbs/fixture.h
+
+%C%_verbs_portable_LDADD   = -lrdmacm -libverbs -lgtest -lpthread
+%C%_verbs_portable_SOURCES = $(verbs_common) \
+	%D%/verbs/portable_cm.cc \
+	%D%/verbs/portable_rc.cc
+
+%C%_verbs_softhca_LDADD   = -lmlx5 $(%C%_verbs_portable_LDADD)
+%C%_verbs_softhca_SOURCES = $(verbs_common) %D%/verbs/softhca.h \
+	%D%/verbs/softhca_profiles.cc \
+	%D%/verbs/softhca_strict.cc \
+	%D%/verbs/softhca_xrc.cc
+endif
 endif
 
 if HAVE_MPI

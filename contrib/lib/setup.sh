@@ -11,7 +11,7 @@ prefix=$build/install
 
 # What any build needs; each command adds its own.
 packages=(autoconf automake libtool make gcc libc6-dev dpkg-dev xz-utils
-    libucx-dev ucx-utils libopenmpi-dev openmpi-bin)
+    libucx-dev ucx-utils libibverbs-dev librdmacm-dev libopenmpi-dev openmpi-bin)
 
 say() {
     echo "== $*" >&2
@@ -19,7 +19,7 @@ say() {
 
 die() {
     echo "$0: $*" >&2
-    exit 1
+    exit "${failure_status:-1}"
 }
 
 # logged NAME COMMAND...: show the output only if the command fails
@@ -66,37 +66,46 @@ Then follow \"Building by hand\" in docs/usage.md."
         apt-get install -y --no-install-recommends "${missing[@]}"
 }
 
-# download_source PACKAGE=VERSION DIR: unpack it in DIR, with a private deb-src
-# copy of the system's sources, so that apt's configuration is left alone
-download_source() (
-    local file options=(-o Dir::Etc::SourceList=/dev/null
-        -o "Dir::Etc::SourceParts=$2/sources" -o "Dir::State::Lists=$2/lists"
+# enter_private_apt TYPE DIR: go to DIR, and fetch fresh lists there from a copy
+# of the system's sources, as deb or deb-src. That needs no privileges, and leaves
+# apt's own state alone. Sets apt_options to use those lists.
+enter_private_apt() {
+    local file
+    apt_options=(-o Dir::Etc::SourceList=/dev/null
+        -o "Dir::Etc::SourceParts=$2/apt/sources" -o "Dir::State::Lists=$2/apt/lists"
         -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=)
 
-    cd "$2" || exit
-    mkdir -p sources lists/partial
+    cd "$2" && mkdir -p apt/sources apt/lists/partial || return
     for file in /etc/apt/sources.list /etc/apt/sources.list.d/*.{list,sources}; do
         [[ ! -r $file ]] ||
-            sed -E 's/^(\s*)deb\s/\1deb-src /; s/^Types:.*/Types: deb-src/' \
-                "$file" >"sources/${file##*/}"
+            sed -E "s/^(\s*)deb\s/\1$1 /; s/^Types:.*/Types: $1/" \
+                "$file" >"apt/sources/${file##*/}"
     done
 
-    # Not every source has source packages.
-    apt-get "${options[@]}" update || true
-    apt-get "${options[@]}" source "$1"
+    # Not every source has what we need, or answers.
+    apt-get "${apt_options[@]}" update || true
+}
+
+# download_source PACKAGE=VERSION DIR: unpack it in DIR
+download_source() (
+    enter_private_apt deb-src "$2" && apt-get "${apt_options[@]}" source "$1"
 )
 
-# Sets ucx_src to the source tree of the installed UCX.
-find_ucx_source() {
-    local version cache scratch
-
-    version=$(dpkg-query -W -f '${source:Version}' libucx-dev)
+# Sets cache to a folder for downloads.
+find_cache() {
     cache=${XDG_CACHE_HOME:-${HOME:-}/.cache}/xrcinline
     if ! mkdir -p "$cache" 2>/dev/null || [[ ! -w $cache ]]; then
         cache=$build/cache
         mkdir -p "$cache"
     fi
+}
 
+# Sets ucx_src to the source tree of the installed UCX.
+find_ucx_source() {
+    local version scratch
+
+    version=$(dpkg-query -W -f '${source:Version}' libucx-dev)
+    find_cache
     ucx_src=$cache/ucx-$version
     [[ ! -f $ucx_src/configure.ac ]] || return 0
 

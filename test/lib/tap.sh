@@ -54,7 +54,12 @@ fail() {
 
 # bounded COMMAND...
 bounded() {
-    timeout --kill-after=10 300 "$@"
+    timeout --kill-after=10 "${XI_TIMEOUT:-300}" "$@"
+}
+
+# start FILE COMMAND...: in the background, with its output in FILE; sets $!
+start() {
+    timeout --kill-after=10 "${XI_TIMEOUT:-300}" "${@:2}" >"$1" 2>&1 &
 }
 
 # exits STATUS COMMAND...: keeps all that it prints in $output
@@ -119,7 +124,7 @@ pair() {
     done
     shift
 
-    timeout --kill-after=10 300 "${server[@]}" >server.out 2>&1 &
+    start server.out "${server[@]}"
     pid=$!
     if ! wait_for_port "$port" || ! run "$@"; then
         kill "$pid" 2>/dev/null || true
@@ -128,4 +133,22 @@ pair() {
     wait "$pid" || status=1
     cat server.out >>"$output"
     return "$status"
+}
+
+# relay NAME COMMAND...: take over the results of a program that prints TAP
+relay() {
+    local tap=$scratch/$1.tap status=0 line
+    bounded "${@:2}" >"$tap" 2>&1 </dev/null || status=$?
+
+    while IFS= read -r line; do
+        if [[ $line =~ ^((not )?ok)\ [0-9]+\ -\ (.*) ]]; then
+            echo "${BASH_REMATCH[1]} $((++num_tests)) - $1: ${BASH_REMATCH[3]}"
+        else
+            echo "# ${line#\# }"
+        fi
+    done <"$tap"
+
+    if ! grep -q '^1\.\.[1-9]' "$tap" || { ((status != 0)) && ! grep -q '^not ok' "$tap"; }; then
+        echo "not ok $((++num_tests)) - $1: ended early, with status $status"
+    fi
 }

@@ -1,0 +1,23 @@
+# shellcheck shell=bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# For scripts that use the soft HCA. Sourced after tap.sh.
+
+# A fabric of its own keeps a run apart from whatever else the user has open.
+unset "${!XRCINLINE_SOFTHCA_@}"
+export XRCINLINE_SOFTHCA_FABRIC=test-$$
+
+# needs_softhca PROGRAM...: skip the whole script if any is missing
+needs_softhca() {
+    local program
+    if [[ ! -x $XI_BUILDDIR/xrcinline-fabric ]]; then
+        skip "${0##*/}" 'the soft HCA is not built'
+        exit 0
+    fi
+    for program; do
+        if ! command -v "$program" >/dev/null; then
+            skip "${0##*/}" "$program is not installed"
+            exit 0
+        fi
+    done
+}
