@@ -112,15 +112,16 @@ xi_rxq_reclaim(const xi_rxq_t *rxq, xi_rxq_lane_t *lane, const xi_port_t *port)
     }
 }
 
-/* A ring that nobody has written to is left alone, so it takes no memory. */
 static int xi_rxq_is_busy(const xi_rxq_t *rxq, const xi_rxq_lane_t *lane)
 {
-    if (lane->head.bytes != lane->swept_head) {
-        return 1;
-    }
-    return ((lane->head.bytes != 0) ||
-            (xi_lane_owner(lane->shared) != XI_LANE_NO_OWNER)) &&
-           xi_rxq_has_record(rxq, lane);
+    /* A ring that nobody has used is left alone, so that it takes no memory.
+     * Its first sender owns it until it has rung. */
+    int used = (lane->head.bytes != 0) ||
+               (xi_lane_owner(lane->shared) != XI_LANE_NO_OWNER) ||
+               ((xi_rxq_active(rxq) >> (lane - rxq->lanes)) & 1);
+
+    return (lane->head.bytes != lane->swept_head) ||
+           (used && xi_rxq_has_record(rxq, lane));
 }
 
 void xi_rxq_sweep(xi_rxq_t *rxq, const xi_port_t *port)

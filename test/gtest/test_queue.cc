@@ -61,6 +61,13 @@ TEST_F(Queue, IdleLaneIsNotPolledUntilItsNextMessage)
     EXPECT_EQ(receiver.receive(), "again");
 }
 
+TEST_F(Queue, SweepsKeepALaneWhoseFirstRecordIsUnread)
+{
+    ASSERT_TRUE(QueueSender(receiver).send("first"));
+    receiver.sweep_fully();
+    EXPECT_EQ(receiver.receive(), "first");
+}
+
 TEST_F(Queue, SweepFindsRecordWhoseSenderDiedBeforeRinging)
 {
     {
