@@ -13,6 +13,10 @@ TESTS = \
 EXTRA_DIST    += $(TESTS) %D%/lib %D%/mpi/hpccinf.txt
 check_PROGRAMS =
 
+# One script at a time, also under 'make -j': the jobs poll, and some tests look
+# for what is left on the machine.
+TEST_LOG_COMPILER = flock --close Makefile
+
 TEST_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 AM_TESTS_ENVIRONMENT = export \
 	XI_SRCDIR='$(abs_top_srcdir)' \

@@ -177,7 +177,7 @@ TEST_F(Processes, SenderStoppedInsideASendBlocksNobodyAndLosesNothing)
 
     stopped.put(receiver.address());
     ASSERT_TRUE(receiver.progress_until([&] { return stopped.has_message(); }));
-    stopped.stop();
+    stopped.wait_until_stopped();
     keep_doing([&] { receiver.progress(); }, 0.5);
 
     other.put(receiver.address());

@@ -92,6 +92,16 @@ reports() {
     never_prints 'UCX +(ERROR|WARN)'
 }
 
+# check_in_namespaces NAME COMMAND...: a test that needs user namespaces. In one,
+# even root cannot enter another user's private folder.
+check_in_namespaces() {
+    if unshare --user --map-root-user --mount --pid --fork xrcinline-run --version >/dev/null 2>&1; then
+        check "$@"
+    else
+        skip "$1" 'user namespaces are not allowed, or cannot reach the build folder'
+    fi
+}
+
 # A port that nothing is using
 free_port() {
     local port

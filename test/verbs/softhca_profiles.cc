@@ -338,7 +338,11 @@ TEST_F(Fabric, KilledProcessesLeaveNothingAndHarmNobody)
     usleep(100000);
     auto before = usage();
     kill_some();
-    EXPECT_TRUE(eventually([&] { return usage() <= before; }));
+    EXPECT_TRUE(eventually([&] {
+        auto [fds, mappings] = usage();
+
+        return (fds <= before.first) && (mappings <= before.second);
+    }));
 
     survivor.send();
     EXPECT_TRUE(survivor.succeeded());

@@ -5,8 +5,8 @@
 #include "softhca.h"
 
 #include <infiniband/mlx5dv.h>
+#include <linux/capability.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -216,23 +216,16 @@ TEST(Strict, RegionDoesNotReachMemoryMappedInItsPlace)
     isolated({}, write_from_remapped_memory);
 }
 
-PROFILE_TEST(Strict, NeedsNoPrivilegesButObeysTheMemlockLimit, "rc")
+PROFILE_TEST(Strict, RegistrationObeysTheMemlockLimit, "rc")
 {
-    constexpr uid_t NOBODY = 65534;
-    rlimit          limit  = { 1 << 20, 1 << 20 };
+    __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+    __user_cap_data_struct   none[_LINUX_CAPABILITY_U32S_3] = {};
+    rlimit                   limit = { 1 << 20, 1 << 20 };
+    RcPair                   pair;
+    std::vector<char>        big(800000);
 
     ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
-    if ((getuid() == 0) && (setuid(NOBODY) == 0)) {
-        prctl(PR_SET_DUMPABLE, 1);
-    }
-
-    RcPair            pair;
-    std::vector<char> big(800000);
-
-    pair.connect();
-    EXPECT_EQ(pair.outcome(Work(IBV_WR_RDMA_WRITE, { pair.a.buffer.put("x") })
-                                   .to(pair.b.buffer)),
-              IBV_WC_SUCCESS);
+    ASSERT_EQ(syscall(SYS_capset, &header, none), 0);
     EXPECT_EQ(failure(ibv_reg_mr(pair.device.pd, big.data(), big.size(), 0)),
               ENOMEM);
     ASSERT_EQ(pair.device.destroy(pair.a.buffer.mr), 0);

@@ -82,6 +82,11 @@ Child::~Child()
 void Child::stop() const
 {
     ::kill(pid, SIGSTOP);
+    wait_until_stopped();
+}
+
+void Child::wait_until_stopped() const
+{
     waitpid(pid, nullptr, WUNTRACED);
 }
 

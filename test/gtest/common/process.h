@@ -50,6 +50,7 @@ public:
     ~Child();
 
     void stop() const;
+    void wait_until_stopped() const;
     void resume() const;
     void kill();
 
