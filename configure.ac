@@ -30,6 +30,7 @@ AC_CHECK_FUNCS([memfd_create getrandom], [],
     [AC_MSG_ERROR([$ac_func is missing: xrcinline needs Linux and glibc 2.27 or later])])
 
 XI_CHECK_UCX
+XI_CHECK_VERBS
 XI_CHECK_SOFTHCA
 XI_CHECK_TEST_TOOLS
 
@@ -37,6 +38,8 @@ AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 
 AC_MSG_NOTICE([xrcinline $VERSION for UCX $ucx_version in $ucx_prefix])
+AS_IF([test -n "$xi_verbs_lacks"],
+    [AC_MSG_NOTICE([no verbs devices: $xi_verbs_lacks])])
 AS_IF([test -n "$xi_softhca_lacks"],
     [AC_MSG_NOTICE([no soft HCA: $xi_softhca_lacks])])
 AS_IF([test -n "$xi_missing_tests"],

@@ -5,6 +5,13 @@ EXTRA_DIST += %D%/bench.py %D%/contestants.py
 noinst_PROGRAMS += %D%/floor
 %C%_floor_LDADD  = -lpthread
 
+if HAVE_VERBS
+noinst_PROGRAMS          += %D%/instructions
+%C%_instructions_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
+%C%_instructions_LDFLAGS  = $(UCX_LDFLAGS)
+%C%_instructions_LDADD    = -luct -lucs
+endif
+
 if HAVE_MPI
 noinst_PROGRAMS         += %D%/mpi_latency
 %C%_mpi_latency_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)

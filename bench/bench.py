@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Compare xrcinline with UCX's posix+cma and Open MPI's ob1/vader.
+"""Compare xrcinline with UCX's posix+cma and Open MPI's ob1/vader,
+or on a verbs device with UCX's rc_verbs.
 
 The contestants take turns in short runs, with the cache-line floor timed
 between them. A round in which the floor moved is dropped, and a speed-up is
@@ -10,7 +11,7 @@ import argparse
 import csv
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 from typing import TextIO
@@ -31,6 +32,9 @@ TESTS = [
     Test("mpi_lat", 4096, 50_000),
     Test("mpi_lat", 1048576, 500),
 ]
+
+# Few enough messages for an emulated device
+VERBS_TESTS = [Test("am_lat", 8, 5_000), Test("am_bw", 8, 10_000)]
 
 # A round counts if its slowest floor is within this factor of its fastest.
 STEADY = 1.25
@@ -138,6 +142,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--csv", type=Path, metavar="FILE", help="default: build/bench.csv"
     )
+    parser.add_argument(
+        "--device",
+        metavar="PORT",
+        help="a verbs port, such as mlx5_0:1, for am_lat and am_bw",
+    )
     parser.add_argument("--build", type=Path, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
 
@@ -146,8 +155,13 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"--cpus takes two of these CPUs: {','.join(allowed)}")
     if arguments.rounds < 1:
         parser.error("--rounds takes a number from 1 up")
+    arguments.known = TESTS
+    if arguments.device:
+        arguments.known = [
+            replace(test, device=arguments.device) for test in VERBS_TESTS
+        ]
     for name in arguments.tests:
-        if not any(name in (test.name, test.label) for test in TESTS):
+        if not any(name in (t.name, t.label) for t in arguments.known):
             parser.error(f"there is no test '{name}'; --help lists them")
     return arguments
 
@@ -160,7 +174,7 @@ def main() -> int:
     )
     tests = [
         test
-        for test in TESTS
+        for test in arguments.known
         if not arguments.tests or {test.name, test.label} & {*arguments.tests}
     ]
 

@@ -37,6 +37,7 @@ POSIX = Contestant(
     },
     "posix",
 )
+RC_VERBS = Contestant("rc_verbs", {}, "rc_verbs")
 VADER = Contestant(
     "ob1/vader", {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
 )
@@ -47,9 +48,12 @@ class Test:
     name: str  # ucx_perftest's, or mpi_lat
     size: int
     iterations: int
+    device: str = "memory"
 
     @property
     def rivals(self) -> list[Contestant]:
+        if self.device != "memory":
+            return [RC_VERBS]
         return [POSIX, VADER] if self.name == "mpi_lat" else [POSIX]
 
     @property
@@ -127,7 +131,7 @@ class Machine:
         command += ["-n", str(test.iterations)]
         command += ["-w", str(test.iterations // 10)]
         if test.name.startswith("am_"):
-            command += ["-x", who.uct_name, "-d", "memory"]
+            command += ["-x", who.uct_name, "-d", test.device]
 
         with subprocess.Popen(
             self._wrap([*command, "-c", self.cpus[0]], who),

@@ -8,7 +8,10 @@ TESTS = \
 	%D%/mpi.test \
 	%D%/softhca.test \
 	%D%/softhca-programs.test \
-	%D%/conformance.test
+	%D%/conformance.test \
+	%D%/transport.test \
+	%D%/verbs-jobs.test \
+	%D%/adapter.test
 
 EXTRA_DIST    += $(TESTS) %D%/lib %D%/mpi/hpccinf.txt
 check_PROGRAMS =
@@ -21,6 +24,7 @@ TEST_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-d
 AM_TESTS_ENVIRONMENT = export \
 	XI_SRCDIR='$(abs_top_srcdir)' \
 	XI_BUILDDIR='$(abs_top_builddir)' \
+	XI_HAS_VERBS='$(HAS_VERBS)' \
 	XI_PATH='$(abs_top_builddir)/stage$(bindir):$(UCX_BINDIR)';
 
 # The scripts use the product as it is installed.
@@ -71,10 +75,28 @@ verbs_common = $(gtest_common) \
 	%D%/verbs/portable_rc.cc
 
 %C%_verbs_softhca_LDADD   = -lmlx5 $(%C%_verbs_portable_LDADD)
-%C%_verbs_softhca_SOURCES = $(verbs_common) %D%/verbs/softhca.h \
+%C%_verbs_softhca_SOURCES = $(verbs_common) %D%/verbs/softhca.h %D%/verbs/fabric_pid.h \
 	%D%/verbs/softhca_profiles.cc \
 	%D%/verbs/softhca_strict.cc \
 	%D%/verbs/softhca_xrc.cc
+endif
+
+if HAVE_VERBS
+check_PROGRAMS += %D%/transport/transport
+
+%C%_transport_transport_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
+%C%_transport_transport_LDFLAGS  = $(UCX_LDFLAGS) -no-install
+%C%_transport_transport_LDADD    = -luct -lucs -lrdmacm -libverbs -lgtest -lpthread
+%C%_transport_transport_SOURCES  = $(gtest_common) \
+	%D%/gtest/common/entity.cc %D%/gtest/common/entity.h \
+	%D%/transport/fixture.cc %D%/transport/fixture.h \
+	%D%/transport/any_access.cc \
+	%D%/transport/any_input.cc \
+	%D%/transport/any_messages.cc \
+	%D%/transport/any_parting.cc \
+	%D%/transport/soft_devices.cc \
+	%D%/transport/soft_faults.cc \
+	%D%/transport/soft_sharing.cc
 endif
 endif
 

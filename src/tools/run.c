@@ -197,6 +197,12 @@ int main(int argc, char **argv)
         xi_run_set(SH_ENV_NODE, options.node);
     }
 
+    /* If the user turns the memory device on, it stays within a virtual node.
+     */
+    if ((options.profile != NULL) || (options.node != NULL)) {
+        xi_run_set("UCX_XRCINLINE_SHM_GROUP", getenv(SH_ENV_NODE));
+    }
+
     if (options.print_env) {
         xi_run_print_env();
         xi_run_finish_output();

@@ -8,35 +8,41 @@
 
 namespace {
 
-uct_iface_attr_t attr_for(size_t max_inline, size_t wire_header)
+uct_iface_attr_t attr_for(size_t max_inline, size_t max_zcopy)
 {
-    uct_xrcinline_caps_t caps = { max_inline, 1000, wire_header, 4 };
+    uct_xrcinline_caps_t caps = { max_inline, 1000, 4, max_zcopy, 4, 0 };
     uct_iface_attr_t     attr = {};
 
     uct_xrcinline_caps_to_attr(&caps, &attr);
     return attr;
 }
 
-TEST(Caps, ShortNeedsRoomForBothHeaders)
+TEST(Caps, ShortNeedsRoomForItsHeader)
 {
-    for (size_t wire_header : { 0, 1, 4 }) {
-        for (size_t grant = 0; grant < 8 + wire_header; ++grant) {
-            uct_iface_attr_t attr = attr_for(grant, wire_header);
+    for (size_t grant = 0; grant < 8; ++grant) {
+        uct_iface_attr_t attr = attr_for(grant, 0);
 
-            EXPECT_EQ(attr.cap.flags, UCT_IFACE_FLAG_AM_BCOPY);
-            EXPECT_EQ(attr.cap.am.max_short, 0U);
-            EXPECT_EQ(attr.cap.am.max_bcopy, 1000 - wire_header);
-        }
-
-        uct_iface_attr_t attr = attr_for(8 + wire_header, wire_header);
-        EXPECT_TRUE(attr.cap.flags & UCT_IFACE_FLAG_AM_SHORT);
-        EXPECT_EQ(attr.cap.am.max_short, 8U);
+        EXPECT_EQ(attr.cap.flags, UCT_IFACE_FLAG_AM_BCOPY);
+        EXPECT_EQ(attr.cap.am.max_short, 0U);
+        EXPECT_EQ(attr.cap.am.max_bcopy, 1000U);
     }
+
+    uct_iface_attr_t attr = attr_for(8, 0);
+    EXPECT_TRUE(attr.cap.flags & UCT_IFACE_FLAG_AM_SHORT);
+    EXPECT_EQ(attr.cap.am.max_short, 8U);
 }
 
 TEST(Caps, ShortIsNeverLongerThanBcopy)
 {
-    EXPECT_EQ(attr_for(4096, 4).cap.am.max_short, 996U);
+    EXPECT_EQ(attr_for(4096, 1).cap.am.max_short, 1000U);
+    EXPECT_EQ(attr_for(4096, 1).cap.put.max_short, 1000U);
+}
+
+TEST(Caps, RemoteAccessAlwaysHasAShortPut)
+{
+    EXPECT_TRUE(attr_for(0, 1).cap.flags & UCT_IFACE_FLAG_PUT_SHORT);
+    EXPECT_EQ(attr_for(0, 1).cap.put.max_short, 64U);
+    EXPECT_EQ(attr_for(9, 1).cap.put.max_short, 9U);
 }
 
 using SettingsTest = UctTest;

@@ -11,11 +11,16 @@ static const char guard_bytes[] = "nothing may be written here";
 
 int rank, num_ranks;
 
+static long largest = MAX_SIZE;
+
 void start(int *argc, char ***argv)
 {
     MPI_Init(argc, argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &num_ranks);
+    if (*argc > 1) {
+        largest = strtol((*argv)[1], NULL, 10);
+    }
 }
 
 int finish(const char *name)
@@ -40,7 +45,7 @@ int next_size(int size)
     size_t i;
 
     for (i = 0; i < sizeof(sizes) / sizeof(*sizes); ++i) {
-        if (sizes[i] > size) {
+        if ((sizes[i] > size) && (sizes[i] <= largest)) {
             return sizes[i];
         }
     }

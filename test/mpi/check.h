@@ -12,12 +12,13 @@
 
 extern int rank, num_ranks;
 
+/* An argument lowers the largest size, for a slow device. */
 void start(int *argc, char ***argv);
 
 /* Rank 0 prints "NAME: ok" once every rank has got this far. */
 int finish(const char *name);
 
-/* From 0 to MAX_SIZE, with both sides of each threshold, and then -1 */
+/* From 0 to the largest, with both sides of each threshold, and then -1 */
 int next_size(int size);
 
 /* Room for MAX_SIZE bytes and a guard */

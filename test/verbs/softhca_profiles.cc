@@ -2,13 +2,13 @@
 
 // The profiles, failures on demand, the list of leaks, and the fabric's life.
 
+#include "fabric_pid.h"
 #include "softhca.h"
 
 #include <csignal>
 #include <list>
 #include <random>
 #include <sys/mman.h>
-#include <sys/un.h>
 
 namespace {
 
@@ -259,25 +259,7 @@ struct Fabric : testing::Test {
 
     pid_t pid() const
     {
-        auto text =
-                "xrcinline-fabric-" + std::to_string(geteuid()) + "-" + name;
-        sockaddr_un address = { AF_UNIX, {} };
-        int         fd = socket(AF_UNIX, SOCK_SEQPACKET, 0), on = 1;
-        char        control[CMSG_SPACE(sizeof(ucred))];
-        msghdr reply = { nullptr, 0, nullptr, 0, control, sizeof(control), 0 };
-        ucred  sender;
-
-        // Its answer to a malformed request says who it is.
-        text.copy(address.sun_path + 1, text.size());
-        setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &on, sizeof(on));
-        if ((connect(fd, reinterpret_cast<sockaddr *>(&address),
-                     3 + text.size()) != 0) ||
-            (send(fd, "?", 1, 0) != 1) || (recvmsg(fd, &reply, 0) < 0)) {
-            throw std::runtime_error("the fabric does not answer");
-        }
-        memcpy(&sender, CMSG_DATA(must(CMSG_FIRSTHDR(&reply))), sizeof(sender));
-        close(fd);
-        return sender.pid;
+        return fabric_pid(name);
     }
 
     const std::string name = "own-" + std::to_string(getpid());

@@ -3,6 +3,7 @@
 #include "entity.h"
 
 #include <cstring>
+#include <mutex>
 #include <ucs/debug/log_def.h>
 
 const Settings TINY_QUEUE = { { "SHM_LANES", "2" },
@@ -12,7 +13,16 @@ const Settings TINY_QUEUE = { { "SHM_LANES", "2" },
 
 namespace {
 
+std::mutex               log_lock; // UCX's async thread logs too
 std::vector<std::string> logged;
+ucs_log_level_t          least_severe = UCS_LOG_LEVEL_WARN;
+
+std::vector<std::string> take_logged()
+{
+    std::lock_guard guard(log_lock);
+
+    return std::exchange(logged, {});
+}
 
 ucs_log_func_rc_t
 collect(const char *, unsigned, const char *, ucs_log_level_t level,
@@ -20,11 +30,12 @@ collect(const char *, unsigned, const char *, ucs_log_level_t level,
 {
     char text[1024];
 
-    if ((level == UCS_LOG_LEVEL_FATAL) || (level > UCS_LOG_LEVEL_WARN)) {
+    if ((level == UCS_LOG_LEVEL_FATAL) || (level > least_severe)) {
         return UCS_LOG_FUNC_RC_CONTINUE;
     }
 
     vsnprintf(text, sizeof(text), format, args);
+    std::lock_guard guard(log_lock);
     logged.emplace_back(text);
     return UCS_LOG_FUNC_RC_STOP;
 }
@@ -64,14 +75,29 @@ void Log::start()
     static const bool pushed = (ucs_log_push_handler(collect), true);
 
     (void)pushed;
-    logged.clear();
+    take_logged();
+}
+
+void Log::listen_to(ucs_log_level_t level)
+{
+    least_severe                            = level;
+    ucs_global_opts.log_component.log_level = level;
+}
+
+std::string Log::take_all()
+{
+    std::string all;
+
+    for (const auto &message : take_logged()) {
+        all += message + '\n';
+    }
+    return all;
 }
 
 testing::AssertionResult Log::take(const std::string &text)
 {
-    auto messages = std::move(logged);
+    auto messages = take_logged();
 
-    logged.clear();
     if ((messages.size() == 1) &&
         (messages[0].find(text) != std::string::npos)) {
         return testing::AssertionSuccess();
@@ -81,29 +107,40 @@ testing::AssertionResult Log::take(const std::string &text)
 
 void Log::expect_silence()
 {
-    EXPECT_EQ(logged, std::vector<std::string>());
+    EXPECT_EQ(take_logged(), std::vector<std::string>());
 }
 
-Entity::Entity(const Settings &settings, const Tweak &tweak)
+Entity::Entity(const Settings &settings, const Tweak &tweak) :
+    component(find_component())
 {
-    handler = [this](char *data, size_t length, unsigned) {
+    Settings rest = settings;
+    handler       = [this](char *data, size_t length, unsigned) {
         received.emplace_back(data, length);
         return UCS_OK;
     };
 
-    open_md();
     check(ucs_async_context_create(UCS_ASYNC_MODE_THREAD_SPINLOCK, &async));
     check(uct_worker_create(async, UCS_THREAD_MODE_SINGLE, &worker));
-    status = open_iface(settings, tweak);
-    if (status != UCS_OK) {
-        return;
+    status = open_md(rest);
+    if (status == UCS_OK) {
+        status = open_iface(rest, tweak);
     }
+}
 
+ucs_status_t Entity::reopen(const Settings &settings)
+{
+    uct_iface_close(iface);
+    return status = open_iface(settings, {});
+}
+
+void Entity::start()
+{
     auto on_message = [](void *self, void *data, size_t length,
                          unsigned flags) {
         return static_cast<Entity *>(self)->handler(static_cast<char *>(data),
                                                     length, flags);
     };
+
     check(uct_iface_query(iface, &attr));
     check(uct_iface_set_am_handler(iface, AM_ID, on_message, this, 0));
     uct_iface_progress_enable(iface, UCT_PROGRESS_SEND | UCT_PROGRESS_RECV);
@@ -116,17 +153,32 @@ Entity::~Entity()
     }
     uct_worker_destroy(worker);
     ucs_async_context_destroy(async);
-    uct_md_close(md);
+    if (md != nullptr) {
+        uct_md_close(md);
+    }
 }
 
-void Entity::open_md()
+ucs_status_t Entity::open_md(Settings &settings)
 {
-    uct_component_h  component = find_component();
+    auto             name   = (device == "memory") ? "xrcinline" :
+                                                     device.substr(0, device.find(':'));
+    ucs_status_t     result = UCS_OK;
     uct_md_config_t *config;
 
     check(uct_md_config_read(component, nullptr, nullptr, &config));
-    check(uct_md_open(component, "xrcinline", config, &md));
+    for (const char *key :
+         { "SOURCE_ADDRESS", "GID_INDEX", "PKEY", "XRC_DOMAIN", "RCACHE" }) {
+        if (auto setting = settings.extract(key);
+            setting && (result == UCS_OK)) {
+            result = uct_config_modify(config, key, setting.mapped().c_str());
+        }
+    }
+    if (result == UCS_OK) {
+        result = uct_md_open(component, name.c_str(), config, &md);
+    }
+
     uct_config_release(config);
+    return result;
 }
 
 ucs_status_t Entity::open_iface(const Settings &settings, const Tweak &tweak)
@@ -141,7 +193,7 @@ ucs_status_t Entity::open_iface(const Settings &settings, const Tweak &tweak)
                         UCT_IFACE_PARAM_FIELD_ERR_HANDLER_ARG;
     params.open_mode            = UCT_IFACE_OPEN_MODE_DEVICE;
     params.mode.device.tl_name  = "xrcinline";
-    params.mode.device.dev_name = "memory";
+    params.mode.device.dev_name = device.c_str();
     params.err_handler_arg      = this;
     params.err_handler = [](void *self, uct_ep_h ep, ucs_status_t failure) {
         static_cast<Entity *>(self)->failures.emplace_back(ep, failure);
@@ -159,6 +211,9 @@ ucs_status_t Entity::open_iface(const Settings &settings, const Tweak &tweak)
     }
     if (result == UCS_OK) {
         result = uct_iface_open(md, worker, &params, config, &iface);
+    }
+    if (result == UCS_OK) {
+        start();
     }
 
     uct_config_release(config);

@@ -8,6 +8,7 @@
 #include "process.h"
 
 #include <map>
+#include <ucs/config/types.h>
 #include <uct/api/uct.h>
 
 using Settings = std::map<std::string, std::string>;
@@ -22,6 +23,10 @@ public:
     // Whether everything logged so far is one message with this text
     static testing::AssertionResult take(const std::string &text);
     static void                     expect_silence();
+    // All that was logged so far, a line each
+    static std::string take_all();
+    // Collect the less severe messages too, down to this level.
+    static void listen_to(ucs_log_level_t level);
 };
 
 class UctTest : public testing::Test {
@@ -46,6 +51,9 @@ class Entity {
 public:
     static constexpr uint8_t AM_ID = 7;
 
+    // What new entities open
+    static inline std::string device = "memory";
+
     using Handler = std::function<ucs_status_t(char *data, size_t length,
                                                unsigned flags)>;
     using Tweak   = std::function<void(uct_iface_params_t &)>;
@@ -53,6 +61,9 @@ public:
     explicit Entity(const Settings &settings = {}, const Tweak &tweak = {});
     Entity(const Entity &) = delete;
     ~Entity();
+
+    // Replace the interface with a new one, on the same domain.
+    ucs_status_t reopen(const Settings &settings);
 
     Address address() const;
     bool    can_reach(const Address &peer) const;
@@ -71,7 +82,9 @@ public:
     static ucs_status_t try_short(uct_ep_h ep, const std::string &message);
     static ucs_status_t try_bcopy(uct_ep_h ep, const std::string &message);
 
-    ucs_status_t             status; // of opening the interface
+    ucs_status_t             status; // of opening the domain and the interface
+    uct_component_h          component;
+    uct_md_h                 md    = nullptr;
     uct_iface_h              iface = nullptr;
     uct_iface_attr_t         attr  = {};
     Handler                  handler; // by default, appends to received
@@ -79,12 +92,13 @@ public:
     std::vector<std::pair<uct_ep_h, ucs_status_t>> failures;
 
 private:
-    void         open_md();
+    // Takes out the settings that are the domain's
+    ucs_status_t open_md(Settings &settings);
     ucs_status_t open_iface(const Settings &settings, const Tweak &tweak);
+    void         start();
 
     ucs_async_context_t *async  = nullptr;
     uct_worker_h         worker = nullptr;
-    uct_md_h             md     = nullptr;
 };
 
 // Bytes that differ with the seed and with the position

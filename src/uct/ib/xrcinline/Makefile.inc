@@ -6,7 +6,7 @@ execmodule_LTLIBRARIES = libuct_xrcinline.la
 libuct_xrcinline_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
 libuct_xrcinline_la_CFLAGS   = $(AM_CFLAGS) -fvisibility=hidden
 libuct_xrcinline_la_LDFLAGS  = $(UCX_LDFLAGS) -Wl,-z,nodelete -Wl,-z,defs
-libuct_xrcinline_la_LIBADD   = libxi_shm.la -luct -lucs
+libuct_xrcinline_la_LIBADD   = libxi_shm.la -luct -lucs -lm
 libuct_xrcinline_la_SOURCES  = \
 	%D%/base/address.c %D%/base/address.h \
 	%D%/base/caps.c %D%/base/caps.h \
@@ -22,3 +22,36 @@ libuct_xrcinline_la_SOURCES  = \
 	%D%/shm/pace.h \
 	%D%/shm/peer.c %D%/shm/peer.h \
 	%D%/shm/recv.c %D%/shm/recv.h
+
+if HAVE_VERBS
+libuct_xrcinline_la_LIBADD  += -lrdmacm -libverbs -lpthread
+libuct_xrcinline_la_SOURCES += \
+	%D%/verbs/accept.c %D%/verbs/accept.h \
+	%D%/verbs/addr.c %D%/verbs/addr.h \
+	%D%/verbs/am.c %D%/verbs/am.h \
+	%D%/verbs/call.c %D%/verbs/call.h \
+	%D%/verbs/cm.c %D%/verbs/cm.h \
+	%D%/verbs/credit.c %D%/verbs/credit.h \
+	%D%/verbs/device.c %D%/verbs/device.h \
+	%D%/verbs/domain.c %D%/verbs/domain.h \
+	%D%/verbs/drain.c %D%/verbs/drain.h \
+	%D%/verbs/ep.c %D%/verbs/ep.h \
+	%D%/verbs/event.c %D%/verbs/event.h \
+	%D%/verbs/iface.c %D%/verbs/iface.h \
+	%D%/verbs/inbox.c %D%/verbs/inbox.h \
+	%D%/verbs/ip.c %D%/verbs/ip.h \
+	%D%/verbs/link.c %D%/verbs/link.h \
+	%D%/verbs/md.c %D%/verbs/md.h \
+	%D%/verbs/mem.c %D%/verbs/mem.h \
+	%D%/verbs/peer.c %D%/verbs/peer.h \
+	%D%/verbs/pool.c %D%/verbs/pool.h \
+	%D%/verbs/port.c %D%/verbs/port.h \
+	%D%/verbs/probe.c %D%/verbs/probe.h \
+	%D%/verbs/progress.c %D%/verbs/progress.h \
+	%D%/verbs/rma.c %D%/verbs/rma.h \
+	%D%/verbs/route.c %D%/verbs/route.h \
+	%D%/verbs/rx.c %D%/verbs/rx.h \
+	%D%/verbs/setup.c %D%/verbs/setup.h \
+	%D%/verbs/tx.c %D%/verbs/tx.h \
+	%D%/verbs/wire.h
+endif

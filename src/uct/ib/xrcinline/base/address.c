@@ -8,7 +8,13 @@
 #include <ucs/debug/log.h>
 
 #include <arpa/inet.h>
-#include <ctype.h>
+
+typedef enum {
+    UCT_XRCINLINE_ADDR_OK,
+    UCT_XRCINLINE_ADDR_OTHER_KIND,
+    UCT_XRCINLINE_ADDR_OTHER_VERSION,
+    UCT_XRCINLINE_ADDR_CORRUPT
+} uct_xrcinline_addr_verdict_t;
 
 static uint32_t
 uct_xrcinline_addr_checksum(const uct_xrcinline_addr_hdr_t *hdr, size_t size)
@@ -24,7 +30,7 @@ void uct_xrcinline_addr_seal(uct_xrcinline_addr_hdr_t *hdr,
     hdr->checksum = uct_xrcinline_addr_checksum(hdr, size);
 }
 
-uct_xrcinline_addr_verdict_t
+static uct_xrcinline_addr_verdict_t
 uct_xrcinline_addr_check(const uct_xrcinline_addr_hdr_t *hdr,
                          uct_xrcinline_addr_kind_t kind, size_t size)
 {
@@ -40,25 +46,55 @@ uct_xrcinline_addr_check(const uct_xrcinline_addr_hdr_t *hdr,
     return UCT_XRCINLINE_ADDR_OK;
 }
 
-void uct_xrcinline_addr_log_error(const uct_xrcinline_addr_hdr_t *hdr,
-                                  uct_xrcinline_addr_kind_t       kind,
-                                  uct_xrcinline_addr_verdict_t    verdict)
+static const char *uct_xrcinline_addr_name(uct_xrcinline_addr_kind_t kind)
 {
-    const char *what = isupper(kind) ? "device" : "interface";
+    switch (kind) {
+    case UCT_XRCINLINE_ADDR_SHM_DEVICE:
+    case UCT_XRCINLINE_ADDR_VERBS_DEVICE:
+        return "device address";
+    case UCT_XRCINLINE_ADDR_SHM_IFACE:
+    case UCT_XRCINLINE_ADDR_VERBS_IFACE:
+        return "interface address";
+    case UCT_XRCINLINE_ADDR_SHM_KEY:
+    case UCT_XRCINLINE_ADDR_VERBS_KEY:
+        return "remote key";
+    default:
+        return "connection message";
+    }
+}
 
+static void uct_xrcinline_addr_log_error(const uct_xrcinline_addr_hdr_t *hdr,
+                                         uct_xrcinline_addr_kind_t       kind,
+                                         uct_xrcinline_addr_verdict_t verdict)
+{
     if (verdict == UCT_XRCINLINE_ADDR_OTHER_VERSION) {
-        ucs_error(
-                "xrcinline: the peer's %s address has version %u, and ours has "
-                "version %u: run the same xrcinline release in every process",
-                what, hdr->version, UCT_XRCINLINE_ADDR_VERSION);
+        ucs_error("xrcinline: the peer's %s has version %u, and ours has "
+                  "version %u: run the same xrcinline release in every process",
+                  uct_xrcinline_addr_name(kind), hdr->version,
+                  UCT_XRCINLINE_ADDR_VERSION);
     } else {
-        ucs_error("xrcinline: the peer's %s address is %s: pass the whole "
-                  "address, unchanged, from the same kind of device",
-                  what,
+        ucs_error("xrcinline: the peer's %s is %s: pass all of it, unchanged, "
+                  "from the same kind of device",
+                  uct_xrcinline_addr_name(kind),
                   (verdict == UCT_XRCINLINE_ADDR_CORRUPT) ?
                           "corrupt (bad checksum)" :
                           "missing, corrupt or of another kind");
     }
+}
+
+int uct_xrcinline_addr_is_sound(const void               *addr,
+                                uct_xrcinline_addr_kind_t kind, size_t size,
+                                int *logged_p)
+{
+    uct_xrcinline_addr_verdict_t verdict;
+
+    verdict = uct_xrcinline_addr_check(addr, kind, size);
+    if ((verdict != UCT_XRCINLINE_ADDR_OK) &&
+        (verdict != UCT_XRCINLINE_ADDR_OTHER_KIND) && !*logged_p) {
+        uct_xrcinline_addr_log_error(addr, kind, verdict);
+        *logged_p = 1;
+    }
+    return verdict == UCT_XRCINLINE_ADDR_OK;
 }
 
 const void *uct_xrcinline_addr_require(const void               *addr,

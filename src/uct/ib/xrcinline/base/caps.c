@@ -7,25 +7,46 @@
 #include <ucs/sys/math.h>
 #include <ucs/sys/string.h>
 
+/* UCP makes no lane for remote access without a short put, so a device that
+ * grants nothing bounces one of up to this size. */
+#define UCT_XRCINLINE_MAX_BOUNCED_SHORT 64
+
 size_t uct_xrcinline_caps_inline_request(size_t setting, size_t automatic)
 {
     return (setting == UCS_MEMUNITS_AUTO) ? automatic : setting;
 }
 
-static size_t
-uct_xrcinline_caps_payload(const uct_xrcinline_caps_t *caps, size_t room)
+static void
+uct_xrcinline_caps_add_remote_access(const uct_xrcinline_caps_t *caps,
+                                     size_t max_short, uct_iface_attr_t *attr)
 {
-    return (room > caps->wire_header) ? (room - caps->wire_header) : 0;
+    attr->cap.flags |= UCT_IFACE_FLAG_AM_ZCOPY | UCT_IFACE_FLAG_PUT_SHORT |
+                       UCT_IFACE_FLAG_PUT_BCOPY | UCT_IFACE_FLAG_PUT_ZCOPY |
+                       UCT_IFACE_FLAG_GET_BCOPY | UCT_IFACE_FLAG_GET_ZCOPY;
+
+    attr->cap.am.max_zcopy = caps->bounce_size;
+    attr->cap.am.max_hdr   = UCT_XRCINLINE_MAX_ZCOPY_HEADER;
+
+    attr->cap.put.max_short =
+            (max_short > 0) ? max_short : UCT_XRCINLINE_MAX_BOUNCED_SHORT;
+    attr->cap.put.max_bcopy       = caps->bounce_size;
+    attr->cap.put.max_zcopy       = caps->max_zcopy;
+    attr->cap.put.max_iov         = caps->max_iov;
+    attr->cap.put.opt_zcopy_align = 1;
+    attr->cap.put.align_mtu       = 1;
+
+    attr->cap.get.max_bcopy       = caps->bounce_size;
+    attr->cap.get.max_zcopy       = caps->max_zcopy;
+    attr->cap.get.max_iov         = caps->max_get_iov;
+    attr->cap.get.opt_zcopy_align = 1;
+    attr->cap.get.align_mtu       = 1;
 }
 
 void uct_xrcinline_caps_to_attr(const uct_xrcinline_caps_t *caps,
                                 uct_iface_attr_t           *attr)
 {
-    size_t max_bcopy = uct_xrcinline_caps_payload(caps, caps->bounce_size);
-    size_t max_short = uct_xrcinline_caps_payload(caps, caps->max_inline);
-
     /* UCP sizes its copies of received messages by max_bcopy. */
-    max_short = ucs_min(max_short, max_bcopy);
+    size_t max_short = ucs_min(caps->max_inline, caps->bounce_size);
 
     /* A short message always has its 64-bit header. */
     if (max_short >= sizeof(uint64_t)) {
@@ -34,8 +55,20 @@ void uct_xrcinline_caps_to_attr(const uct_xrcinline_caps_t *caps,
     }
 
     attr->cap.flags |= UCT_IFACE_FLAG_AM_BCOPY;
-    attr->cap.am.max_bcopy       = max_bcopy;
+    attr->cap.am.max_bcopy       = caps->bounce_size;
     attr->cap.am.max_iov         = caps->max_iov;
     attr->cap.am.opt_zcopy_align = 1;
     attr->cap.am.align_mtu       = 1;
+
+    if (caps->max_zcopy > 0) {
+        uct_xrcinline_caps_add_remote_access(caps, attr->cap.am.max_short,
+                                             attr);
+    }
+
+    if (caps->atomics) {
+        attr->cap.flags |= UCT_IFACE_FLAG_ATOMIC_DEVICE;
+        attr->cap.atomic64.op_flags = UCS_BIT(UCT_ATOMIC_OP_ADD);
+        attr->cap.atomic64.fop_flags =
+                UCS_BIT(UCT_ATOMIC_OP_ADD) | UCS_BIT(UCT_ATOMIC_OP_CSWAP);
+    }
 }

@@ -12,11 +12,15 @@
 
 BEGIN_C_DECLS
 
+#define UCT_XRCINLINE_MAX_ZCOPY_HEADER 128
+
 typedef struct {
     size_t max_inline;  /* as queried from the device, never as requested */
     size_t bounce_size; /* bytes in a bounce buffer */
-    size_t wire_header; /* bytes that the back end puts before each payload */
     size_t max_iov;     /* entries in a gather list */
+    size_t max_zcopy;   /* bytes in a put or a get; 0 with no remote access */
+    size_t max_get_iov;
+    int    atomics;
 } uct_xrcinline_caps_t;
 
 /* The inline bytes to ask a device for, given the MAX_INLINE setting */

@@ -6,7 +6,9 @@
 #include "settings.h"
 
 #include <ucs/debug/memtrack_int.h>
-#include <ucs/sys/string.h>
+
+/* UCP can use 64 at most. */
+#define UCT_XRCINLINE_MAX_MDS 256
 
 static UCS_LIST_HEAD(uct_xrcinline_backends);
 
@@ -24,16 +26,16 @@ uct_xrcinline_query_md_resources(uct_component_t *component UCS_V_UNUSED,
     uct_xrcinline_backend_t *backend;
     uct_md_resource_desc_t  *resources;
 
-    resources = ucs_calloc(ucs_list_length(&uct_xrcinline_backends),
-                           sizeof(*resources), "xrcinline md resources");
+    resources = ucs_calloc(UCT_XRCINLINE_MAX_MDS, sizeof(*resources),
+                           "xrcinline md resources");
     if (resources == NULL) {
         ucs_error("xrcinline: no memory for the list of memory domains");
         return UCS_ERR_NO_MEMORY;
     }
 
     ucs_list_for_each(backend, &uct_xrcinline_backends, list) {
-        ucs_strncpy_zero(resources[count++].md_name, backend->md_name,
-                         UCT_MD_NAME_MAX);
+        count += backend->list_mds(resources + count,
+                                   UCT_XRCINLINE_MAX_MDS - count);
     }
 
     *resources_p     = resources;
@@ -49,11 +51,10 @@ uct_xrcinline_md_open(uct_component_t *component, const char *md_name,
     ucs_status_t             status;
 
     ucs_list_for_each(backend, &uct_xrcinline_backends, list) {
-        if (strcmp(md_name, backend->md_name) != 0) {
+        status = backend->md_open(component, md_name, config, md_p);
+        if (status == UCS_ERR_NO_ELEM) {
             continue;
         }
-
-        status = backend->md_open(component, md_name, config, md_p);
         if (status == UCS_OK) {
             ucs_derived_of(*md_p, uct_xrcinline_md_t)->backend = backend;
         }
@@ -64,6 +65,27 @@ uct_xrcinline_md_open(uct_component_t *component, const char *md_name,
               "them",
               md_name);
     return UCS_ERR_NO_DEVICE;
+}
+
+static ucs_status_t
+uct_xrcinline_rkey_unpack(uct_component_t *component UCS_V_UNUSED,
+                          const void *buffer, uct_rkey_t *rkey_p,
+                          void **handle_p)
+{
+    const uct_xrcinline_addr_hdr_t *hdr = buffer;
+    uct_xrcinline_backend_t        *backend;
+
+    ucs_list_for_each(backend, &uct_xrcinline_backends, list) {
+        if (hdr->kind == backend->key_kind) {
+            *handle_p = NULL;
+            return backend->rkey_unpack(buffer, rkey_p);
+        }
+    }
+
+    ucs_error("xrcinline: the peer's remote key is corrupt, or for a kind of "
+              "device that this build lacks: pass all of it, unchanged, from "
+              "the same xrcinline build");
+    return UCS_ERR_INVALID_PARAM;
 }
 
 static ucs_status_t
@@ -88,13 +110,13 @@ static uct_component_t uct_xrcinline_component = {
     .query_md_resources = uct_xrcinline_query_md_resources,
     .md_open            = uct_xrcinline_md_open,
     .cm_open            = UCT_XRCINLINE_UNSUPPORTED,
-    .rkey_unpack        = uct_md_stub_rkey_unpack,
+    .rkey_unpack        = uct_xrcinline_rkey_unpack,
     .rkey_ptr           = UCT_XRCINLINE_UNSUPPORTED,
     .rkey_release       = UCT_XRCINLINE_SUCCESS,
     .md_config          = { .name   = UCT_XRCINLINE_NAME " memory domain",
                             .prefix = UCT_XRCINLINE_CONFIG_PREFIX,
-                            .table  = uct_md_config_table,
-                            .size   = sizeof(uct_md_config_t) },
+                            .table  = uct_xrcinline_md_config_table,
+                            .size   = sizeof(uct_xrcinline_md_config_t) },
     .cm_config          = UCS_CONFIG_EMPTY_GLOBAL_LIST_ENTRY,
     .tl_list     = UCT_COMPONENT_TL_LIST_INITIALIZER(&uct_xrcinline_component),
     .md_vfs_init = UCT_XRCINLINE_NOTHING

@@ -8,6 +8,8 @@
 #ifndef UCT_XRCINLINE_COMPONENT_H_
 #define UCT_XRCINLINE_COMPONENT_H_
 
+#include "address.h"
+
 #include <uct/base/uct_iface.h>
 #include <uct/base/uct_md.h>
 
@@ -18,8 +20,12 @@
 #define UCT_XRCINLINE_NOTHING ((void *)ucs_empty_function)
 
 typedef struct {
-    const char                  *md_name;
+    /* Name its memory domains, up to max, and return how many. */
+    unsigned (*list_mds)(uct_md_resource_desc_t *resources, unsigned max);
+    /* UCS_ERR_NO_ELEM means that the name is not one of them. */
     uct_component_md_open_func_t md_open;
+    uct_xrcinline_addr_kind_t    key_kind;
+    ucs_status_t (*rkey_unpack)(const void *buffer, uct_rkey_t *rkey_p);
     ucs_status_t (*query_devices)(uct_md_h                   md,
                                   uct_tl_device_resource_t **devices_p,
                                   unsigned                  *num_devices_p);

@@ -4,6 +4,8 @@
 
 #include "ep.h"
 
+#include <ucs/sys/string.h>
+
 UCS_CLASS_INIT_FUNC(uct_xrcinline_ep_t, uct_xrcinline_iface_t *iface)
 {
     if (iface->counters.endpoints.now >= iface->super.config.max_num_eps) {
@@ -28,6 +30,9 @@ static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_ep_t)
 {
     uct_xrcinline_iface_t *iface = uct_xrcinline_ep_iface(self);
 
+    if (self->failure_cb_id != UCS_CALLBACKQ_ID_NULL) {
+        --iface->num_untold;
+    }
     uct_worker_progress_unregister_safe(&iface->super.worker->super,
                                         &self->failure_cb_id);
     uct_xrcinline_gauge_down(&iface->counters.endpoints);
@@ -53,13 +58,40 @@ void uct_xrcinline_ep_log_bad_short(const uct_xrcinline_ep_t *ep, uint8_t id,
 /* Runs outside the arbiter, so the handler may purge and destroy the ep. */
 static unsigned uct_xrcinline_ep_tell_failure(void *arg)
 {
-    uct_xrcinline_ep_t *ep = arg;
+    uct_xrcinline_ep_t    *ep    = arg;
+    uct_xrcinline_iface_t *iface = uct_xrcinline_ep_iface(ep);
+    char                   reason[UCT_XRCINLINE_REASON_MAX] = "";
+    ucs_status_t           status;
 
+    if (ep->sq->reason != NULL) {
+        ucs_strncpy_zero(reason, ep->sq->reason, sizeof(reason));
+    }
+
+    --iface->num_untold;
     ep->failure_cb_id = UCS_CALLBACKQ_ID_NULL;
     ep->failure_told  = 1;
-    uct_iface_handle_ep_err(ep->super.super.iface, &ep->super.super,
-                            ep->sq->failure);
+
+    status = uct_iface_handle_ep_err(&iface->super.super, &ep->super.super,
+                                     ep->sq->failure);
+    if (reason[0] != '\0') {
+        ucs_log((status == UCS_OK) ? iface->super.config.failure_level :
+                                     UCS_LOG_LEVEL_ERROR,
+                "xrcinline: %s", reason);
+    }
     return 1;
+}
+
+void uct_xrcinline_ep_report_failure(uct_xrcinline_ep_t *ep)
+{
+    uct_xrcinline_iface_t *iface = uct_xrcinline_ep_iface(ep);
+
+    if ((ep->sq->failure != UCS_OK) && !ep->failure_told &&
+        (ep->failure_cb_id == UCS_CALLBACKQ_ID_NULL)) {
+        ++iface->num_untold;
+        uct_worker_progress_register_safe(
+                &iface->super.worker->super, uct_xrcinline_ep_tell_failure, ep,
+                UCS_CALLBACKQ_FLAG_ONESHOT, &ep->failure_cb_id);
+    }
 }
 
 ucs_status_t uct_xrcinline_ep_refuse(uct_xrcinline_ep_t *ep)
@@ -68,13 +100,7 @@ ucs_status_t uct_xrcinline_ep_refuse(uct_xrcinline_ep_t *ep)
         return ep->sq->failure;
     }
 
-    if (ep->sq->failure != UCS_OK) {
-        uct_worker_progress_register_safe(
-                &uct_xrcinline_ep_iface(ep)->super.worker->super,
-                uct_xrcinline_ep_tell_failure, ep, UCS_CALLBACKQ_FLAG_ONESHOT,
-                &ep->failure_cb_id);
-    }
-
+    uct_xrcinline_ep_report_failure(ep);
     UCS_STATS_UPDATE_COUNTER(ep->super.stats, UCT_EP_STAT_NO_RES, 1);
     return UCS_ERR_NO_RESOURCE;
 }

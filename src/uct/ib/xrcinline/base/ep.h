@@ -14,10 +14,13 @@
 
 #include "iface.h"
 
+#define UCT_XRCINLINE_REASON_MAX 256
+
 /* What every back end's send queue starts with */
 typedef struct {
     unsigned     num_pending; /* over all its endpoints */
     ucs_status_t failure;     /* UCS_OK, or why it will never send again */
+    const char  *reason;      /* to log with the failure, or NULL */
 } uct_xrcinline_sq_t;
 
 struct uct_xrcinline_ep {
@@ -82,6 +85,10 @@ uct_xrcinline_ep_take_turn(uct_xrcinline_ep_t *ep)
     }
     return 1;
 }
+
+/* Have the next progress call tell the user's error handler, if the queue has
+ * failed and the handler does not know. */
+void uct_xrcinline_ep_report_failure(uct_xrcinline_ep_t *ep);
 
 /*
  * The result of a send that could not be made. If the queue has failed, the

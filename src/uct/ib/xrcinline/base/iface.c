@@ -46,11 +46,13 @@ UCS_CLASS_INIT_FUNC(uct_xrcinline_iface_t, const uct_xrcinline_device_t *device,
 
     ucs_arbiter_init(&self->arbiter);
     ucs_list_head_init(&self->eps);
-    self->dispatching = NULL;
-    self->counters    = (uct_xrcinline_counters_t){ 0 };
-    self->caps        = (uct_xrcinline_caps_t){ .bounce_size = seg_size };
-    self->device      = *device;
-    self->report      = config->report;
+    self->dispatching     = NULL;
+    self->counters        = (uct_xrcinline_counters_t){ 0 };
+    self->caps            = (uct_xrcinline_caps_t){ .bounce_size = seg_size };
+    self->device          = *device;
+    self->num_untold      = 0;
+    self->saw_bad_address = 0;
+    self->report          = config->report;
     return UCS_OK;
 }
 
@@ -62,16 +64,28 @@ static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_iface_t)
 UCS_CLASS_DEFINE(uct_xrcinline_iface_t, uct_base_iface_t);
 
 void uct_xrcinline_iface_set_grant(uct_xrcinline_iface_t *iface,
-                                   size_t max_inline, size_t wire_header,
-                                   size_t max_iov)
+                                   size_t max_inline, size_t max_iov)
 {
     uct_iface_attr_t attr;
 
-    iface->caps.max_inline  = max_inline;
-    iface->caps.wire_header = wire_header;
-    iface->caps.max_iov     = max_iov;
+    iface->caps.max_inline = max_inline;
+    iface->caps.max_iov    = max_iov;
     uct_xrcinline_iface_query(iface, &attr);
     iface->max_am_short = attr.cap.am.max_short;
+}
+
+ucs_status_t
+uct_xrcinline_iface_check_seg_size(const uct_xrcinline_iface_t *iface,
+                                   uint32_t                     peer_seg_size)
+{
+    if (peer_seg_size < iface->caps.bounce_size) {
+        ucs_error(
+                "xrcinline: the peer's bounce buffers have %u bytes, and ours "
+                "have %zu: give every process the same UCX_XRCINLINE_SEG_SIZE",
+                peer_seg_size, iface->caps.bounce_size);
+        return UCS_ERR_INVALID_PARAM;
+    }
+    return UCS_OK;
 }
 
 void uct_xrcinline_iface_query(uct_xrcinline_iface_t *iface,

@@ -32,7 +32,9 @@ typedef struct {
     uct_xrcinline_caps_t     caps;
     uct_xrcinline_device_t   device;
     uint32_t                 max_poll;
-    int                      report;
+    unsigned num_untold; /* failures that the next progress call will tell */
+    int      saw_bad_address;
+    int      report;
 } uct_xrcinline_iface_t;
 
 UCS_CLASS_DECLARE(uct_xrcinline_iface_t, const uct_xrcinline_device_t *,
@@ -41,8 +43,12 @@ UCS_CLASS_DECLARE(uct_xrcinline_iface_t, const uct_xrcinline_device_t *,
 
 /* Complete the caps with what the back end was granted. */
 void uct_xrcinline_iface_set_grant(uct_xrcinline_iface_t *iface,
-                                   size_t max_inline, size_t wire_header,
-                                   size_t max_iov);
+                                   size_t max_inline, size_t max_iov);
+
+/* Log an error unless a peer's bounce buffers can take our messages. */
+ucs_status_t
+uct_xrcinline_iface_check_seg_size(const uct_xrcinline_iface_t *iface,
+                                   uint32_t                     peer_seg_size);
 
 /* Fill in all attributes but the addresses and the costs. */
 void uct_xrcinline_iface_query(uct_xrcinline_iface_t *iface,

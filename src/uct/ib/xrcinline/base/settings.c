@@ -5,9 +5,11 @@
 #include "settings.h"
 
 #include <ucs/sys/string.h>
+#include <ucs/time/time.h>
 
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 
 /* UCX's own parsers read "-1" as infinity, "1kbx" as 1024, and overflow. */
 static int
@@ -51,6 +53,16 @@ uct_xrcinline_sscanf_number(const char *text, void *dest, const void *arg)
 #define UCT_XRCINLINE_CONFIG_FIELD(_field) \
     ucs_offsetof(uct_xrcinline_iface_config_t, _field)
 
+#define UCT_XRCINLINE_MD_CONFIG_FIELD(_field) \
+    ucs_offsetof(uct_xrcinline_md_config_t, _field)
+
+static const char *uct_xrcinline_mode_names[] = {
+    [UCT_XRCINLINE_MODE_AUTO] = "auto",
+    [UCT_XRCINLINE_MODE_XRC]  = "xrc",
+    [UCT_XRCINLINE_MODE_RC]   = "rc",
+    [UCT_XRCINLINE_MODE_LAST] = NULL
+};
+
 /* clang-format off */
 ucs_config_field_t uct_xrcinline_iface_config_table[] = {
     {"", "ALLOC=mmap,heap", NULL,
@@ -61,7 +73,8 @@ ucs_config_field_t uct_xrcinline_iface_config_table[] = {
      "Upper bound on the bytes of a message sent inline, whatever the device\n"
      "would grant. 0 means never inline. Below 8, the size of an active\n"
      "message's header, every message goes through a bounce buffer.\n"
-     "\"auto\" asks the memory device for 1024; it grants up to 2048.",
+     "\"auto\" asks the memory device for 1024; it grants up to 2048.\n"
+     "It asks a verbs device for 64, and uses whatever is granted.",
      UCT_XRCINLINE_CONFIG_FIELD(max_inline), UCT_XRCINLINE_CONFIG_TYPE_SIZE},
 
     {"SEG_SIZE", "auto",
@@ -72,7 +85,7 @@ ucs_config_field_t uct_xrcinline_iface_config_table[] = {
 
     {"MAX_POLL", "auto",
      "Most messages taken from one lane in one progress call, from 1 to 4096.\n"
-     "\"auto\" is 16.",
+     "A verbs device takes no more than 64. \"auto\" is 16.",
      UCT_XRCINLINE_CONFIG_FIELD(max_poll), UCT_XRCINLINE_CONFIG_TYPE_COUNT},
 
     {"REPORT", "n",
@@ -100,6 +113,123 @@ ucs_config_field_t uct_xrcinline_iface_config_table[] = {
      "\"auto\" is 64.",
      UCT_XRCINLINE_CONFIG_FIELD(shm.keep_bufs), UCT_XRCINLINE_CONFIG_TYPE_COUNT},
 
+    {"SHM_GROUP", "",
+     "The memory device reaches only processes that have the same value here.",
+     UCT_XRCINLINE_CONFIG_FIELD(shm.group), UCS_CONFIG_TYPE_STRING},
+
+    {"MODE", "auto",
+     "How a verbs device connects. \"auto\" is XRC where both sides have it, and\n"
+     "RC elsewhere.",
+     UCT_XRCINLINE_CONFIG_FIELD(verbs.mode),
+     UCS_CONFIG_TYPE_ENUM(uct_xrcinline_mode_names)},
+
+    {"ISOLATE_PEERS", "n",
+     "Give each peer its own QP under XRC too, so that one peer's failure\n"
+     "touches no other. UCP's peer error mode needs this, or RC.",
+     UCT_XRCINLINE_CONFIG_FIELD(verbs.isolate_peers), UCS_CONFIG_TYPE_BOOL},
+
+    {"ATOMICS", "n",
+     "Offer a verbs device's 64-bit add and compare-and-swap. UCP then stops\n"
+     "using the processor's atomics on every transport.",
+     UCT_XRCINLINE_CONFIG_FIELD(verbs.atomics), UCS_CONFIG_TYPE_BOOL},
+
+    {"TX_QUEUE_LEN", "auto",
+     "Entries in each send QP, from 4 to 16384. \"auto\" is 256.",
+     UCT_XRCINLINE_CONFIG_FIELD(verbs.tx_queue_len),
+     UCT_XRCINLINE_CONFIG_TYPE_COUNT},
+
+    {"TX_BUFS", "auto",
+     "Registered bounce buffers for sending, from 1 to 65536. \"auto\" is 256.",
+     UCT_XRCINLINE_CONFIG_FIELD(verbs.tx_bufs),
+     UCT_XRCINLINE_CONFIG_TYPE_COUNT},
+
+    {"RX_QUEUE_LEN", "auto",
+     "Most receive buffers posted for all senders together, from 4 to 65536.\n"
+     "They are allocated as traffic needs them. \"auto\" is 4096.",
+     UCT_XRCINLINE_CONFIG_FIELD(verbs.rx_queue_len),
+     UCT_XRCINLINE_CONFIG_TYPE_COUNT},
+
+    {"CREDITS", "auto",
+     "Most messages that one sender may have waiting at a verbs interface, from\n"
+     "1 to 4096. \"auto\" is 128.",
+     UCT_XRCINLINE_CONFIG_FIELD(verbs.credits),
+     UCT_XRCINLINE_CONFIG_TYPE_COUNT},
+
+    {"TRAFFIC_CLASS", "auto",
+     "Type of service of each connection, from 0 to 255. It selects the traffic\n"
+     "class on RoCE, and the service level on InfiniBand. \"auto\" is the system's.",
+     UCT_XRCINLINE_CONFIG_FIELD(verbs.traffic_class),
+     UCT_XRCINLINE_CONFIG_TYPE_COUNT},
+
+    {"TIMEOUT", "auto",
+     "How long the adapter waits for an acknowledgement, from 8us to 1000s,\n"
+     "rounded up to a power of 2 times 4.096us. \"auto\" follows the route.",
+     UCT_XRCINLINE_CONFIG_FIELD(verbs.timeout), UCS_CONFIG_TYPE_TIME_UNITS},
+
+    {"RETRY_COUNT", "auto",
+     "How often the adapter repeats an unacknowledged packet, from 0 to 7.\n"
+     "\"auto\" is 7.",
+     UCT_XRCINLINE_CONFIG_FIELD(verbs.retry_count),
+     UCT_XRCINLINE_CONFIG_TYPE_COUNT},
+
+    {"RNR_TIMEOUT", "auto",
+     "How long a sender waits when it finds no receive buffer, from 10us to\n"
+     "491ms. \"auto\" is 640us.",
+     UCT_XRCINLINE_CONFIG_FIELD(verbs.rnr_timeout), UCS_CONFIG_TYPE_TIME_UNITS},
+
+    {"CONNECT_TIMEOUT", "auto",
+     "Time allowed for resolving a peer's address, and again for its route, from\n"
+     "1ms to 1000s. \"auto\" is 5s.",
+     UCT_XRCINLINE_CONFIG_FIELD(verbs.connect_timeout),
+     UCS_CONFIG_TYPE_TIME_UNITS},
+
+    {"CONNECT_RETRIES", "auto",
+     "How often a connection is tried again, from 0 to 15. \"auto\" is 4.",
+     UCT_XRCINLINE_CONFIG_FIELD(verbs.connect_retries),
+     UCT_XRCINLINE_CONFIG_TYPE_COUNT},
+
+    {"LINGER", "auto",
+     "Longest that closing a verbs interface waits for its peers, and that\n"
+     "destroying an endpoint waits for its zero-copy operations, from 0 to 1000s.\n"
+     "\"auto\" is 1s.",
+     UCT_XRCINLINE_CONFIG_FIELD(verbs.linger), UCS_CONFIG_TYPE_TIME_UNITS},
+
+    {.name = NULL}
+};
+
+ucs_config_field_t uct_xrcinline_md_config_table[] = {
+    {"", "", NULL,
+     UCT_XRCINLINE_MD_CONFIG_FIELD(super),
+     UCS_CONFIG_TYPE_TABLE(uct_md_config_table)},
+
+    {"SOURCE_ADDRESS", "",
+     "Addresses or subnets, such as 10.1.0.0/16, with commas between. A verbs\n"
+     "port is used only if it has an IP address among them. Empty means any.",
+     UCT_XRCINLINE_MD_CONFIG_FIELD(source_address),
+     UCS_CONFIG_TYPE_STRING_ARRAY},
+
+    {"GID_INDEX", "auto",
+     "The GID whose IP address a RoCE port uses. \"auto\" prefers IPv4.",
+     UCT_XRCINLINE_MD_CONFIG_FIELD(gid_index), UCT_XRCINLINE_CONFIG_TYPE_COUNT},
+
+    {"PKEY", "auto",
+     "The partition to use, such as 0x8001. An InfiniBand port needs an IPoIB\n"
+     "address in it. \"auto\" takes the first address.",
+     UCT_XRCINLINE_MD_CONFIG_FIELD(pkey), UCS_CONFIG_TYPE_HEX},
+
+    {"XRC_DOMAIN", "",
+     "A user's processes on a node share QPs if they have the same name here.\n"
+     "Empty means PMIX_NAMESPACE, or else SLURM_JOB_ID, or else no sharing.",
+     UCT_XRCINLINE_MD_CONFIG_FIELD(xrc_domain), UCS_CONFIG_TYPE_STRING},
+
+    {"RCACHE", "try",
+     "Keep a verbs device's registrations until their memory is unmapped.",
+     UCT_XRCINLINE_MD_CONFIG_FIELD(use_rcache), UCS_CONFIG_TYPE_TERNARY},
+
+    {"", "", NULL,
+     UCT_XRCINLINE_MD_CONFIG_FIELD(rcache),
+     UCS_CONFIG_TYPE_TABLE(uct_md_config_rcache_table)},
+
     {.name = NULL}
 };
 /* clang-format on */
@@ -124,5 +254,26 @@ ucs_status_t uct_xrcinline_setting_get(const uct_xrcinline_range_t *range,
     }
 
     *value_p = setting;
+    return UCS_OK;
+}
+
+ucs_status_t uct_xrcinline_setting_get_usec(const uct_xrcinline_range_t *range,
+                                            ucs_time_t setting,
+                                            uint32_t  *value_p)
+{
+    double usec = (setting == UCS_TIME_AUTO) ? (double)range->automatic :
+                  (setting == UCS_TIME_INFINITY) ?
+                                               (double)range->max :
+                                               round(ucs_time_to_usec(setting));
+
+    if ((usec < (double)range->min) || (usec > (double)range->max)) {
+        ucs_error("xrcinline: UCX_XRCINLINE_%s is out of range: set it to a "
+                  "time from %zuus to %gs, or to auto",
+                  range->name, range->min,
+                  (double)range->max / UCS_USEC_PER_SEC);
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    *value_p = (uint32_t)usec;
     return UCS_OK;
 }

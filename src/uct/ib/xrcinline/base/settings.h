@@ -1,14 +1,22 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* The UCX_XRCINLINE_* settings of an interface, on every kind of device. */
+/* The UCX_XRCINLINE_* settings, for every kind of device. */
 
 #ifndef UCT_XRCINLINE_SETTINGS_H_
 #define UCT_XRCINLINE_SETTINGS_H_
 
 #include <uct/base/uct_iface.h>
+#include <uct/base/uct_md.h>
 
 #define UCT_XRCINLINE_NAME          "xrcinline"
 #define UCT_XRCINLINE_CONFIG_PREFIX "XRCINLINE_"
+
+typedef enum {
+    UCT_XRCINLINE_MODE_AUTO,
+    UCT_XRCINLINE_MODE_XRC,
+    UCT_XRCINLINE_MODE_RC,
+    UCT_XRCINLINE_MODE_LAST
+} uct_xrcinline_mode_t;
 
 typedef struct {
     uct_iface_config_t super;
@@ -21,10 +29,38 @@ typedef struct {
         size_t lane_size;
         size_t lane_bufs;
         size_t keep_bufs;
+        char  *group;
     } shm;
+    struct {
+        uct_xrcinline_mode_t mode;
+        int                  isolate_peers;
+        int                  atomics;
+        size_t               tx_queue_len;
+        size_t               tx_bufs;
+        size_t               rx_queue_len;
+        size_t               credits;
+        size_t               traffic_class;
+        size_t               retry_count;
+        size_t               connect_retries;
+        ucs_time_t           timeout;
+        ucs_time_t           rnr_timeout;
+        ucs_time_t           connect_timeout;
+        ucs_time_t           linger;
+    } verbs;
 } uct_xrcinline_iface_config_t;
 
+typedef struct {
+    uct_md_config_t          super;
+    ucs_config_names_array_t source_address;
+    size_t                   gid_index;
+    unsigned long            pkey;
+    char                    *xrc_domain;
+    ucs_ternary_auto_value_t use_rcache;
+    uct_md_rcache_config_t   rcache;
+} uct_xrcinline_md_config_t;
+
 extern ucs_config_field_t uct_xrcinline_iface_config_table[];
+extern ucs_config_field_t uct_xrcinline_md_config_table[];
 
 /* The values that a numeric setting may take */
 typedef struct {
@@ -38,5 +74,10 @@ typedef struct {
 /* Turn a setting into a number in its range, or log why that cannot be. */
 ucs_status_t uct_xrcinline_setting_get(const uct_xrcinline_range_t *range,
                                        size_t setting, uint32_t *value_p);
+
+/* The same for a time, with its range and its value in microseconds */
+ucs_status_t uct_xrcinline_setting_get_usec(const uct_xrcinline_range_t *range,
+                                            ucs_time_t setting,
+                                            uint32_t  *value_p);
 
 #endif

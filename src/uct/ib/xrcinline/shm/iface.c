@@ -9,7 +9,9 @@
 #include "recv.h"
 
 #include <shm/attach.h>
+#include <ucs/algorithm/crc.h>
 #include <ucs/async/async.h>
+#include <ucs/sys/uid.h>
 #include <uct/ib/xrcinline/base/component.h>
 
 #define UCT_XRCINLINE_SHM_AUTO_INLINE 1024
@@ -120,7 +122,7 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_iface_t, uct_md_h md,
 
     request = uct_xrcinline_caps_inline_request(config->max_inline,
                                                 UCT_XRCINLINE_SHM_AUTO_INLINE);
-    uct_xrcinline_iface_set_grant(&self->super, xi_txq_inline_grant(request), 0,
+    uct_xrcinline_iface_set_grant(&self->super, xi_txq_inline_grant(request),
                                   SIZE_MAX);
 
     status = uct_xrcinline_shm_recv_init(self, params, config);
@@ -135,7 +137,9 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_iface_t, uct_md_h md,
     }
 
     uct_xrcinline_shm_peers_init(self);
-    self->saw_bad_address = 0;
+    self->system_id =
+            ucs_get_system_id() ^
+            ucs_crc32(0, config->shm.group, strlen(config->shm.group));
     return UCS_OK;
 }
 

@@ -33,7 +33,7 @@ typedef struct {
     xi_port_t                 port;
     khash_t(uct_xrcinline_shm_peers) peers; /* working ones, by port id */
     unsigned num_requests;                  /* for a peer's queue, under way */
-    int      saw_bad_address;
+    uint64_t system_id; /* of the machine and the SHM_GROUP */
 } uct_xrcinline_shm_iface_t;
 
 UCS_CLASS_DECLARE_NEW_FUNC(uct_xrcinline_shm_iface_t, uct_iface_t, uct_md_h,

@@ -10,6 +10,7 @@
 #include "iface.h"
 
 #include <ucs/debug/memtrack_int.h>
+#include <ucs/sys/string.h>
 #include <uct/ib/xrcinline/base/component.h>
 
 static ucs_status_t
@@ -20,6 +21,7 @@ uct_xrcinline_shm_md_query(uct_md_h md UCS_V_UNUSED, uct_md_attr_t *attr)
     attr->cap.reg_mem_types    = UCS_BIT(UCS_MEMORY_TYPE_HOST);
     attr->cap.access_mem_types = UCS_BIT(UCS_MEMORY_TYPE_HOST);
     attr->cap.max_reg          = SIZE_MAX;
+    attr->rkey_packed_size     = sizeof(uct_xrcinline_addr_hdr_t);
     memset(&attr->local_cpus, 0xff, sizeof(attr->local_cpus));
     return UCS_OK;
 }
@@ -42,6 +44,26 @@ uct_xrcinline_shm_mem_dereg(uct_md_h                         md UCS_V_UNUSED,
     return UCS_OK;
 }
 
+static ucs_status_t uct_xrcinline_shm_mkey_pack(
+        uct_md_h md UCS_V_UNUSED, uct_mem_h memh UCS_V_UNUSED,
+        const uct_md_mkey_pack_params_t *params UCS_V_UNUSED, void *buffer)
+{
+    uct_xrcinline_addr_seal(buffer, UCT_XRCINLINE_ADDR_SHM_KEY,
+                            sizeof(uct_xrcinline_addr_hdr_t));
+    return UCS_OK;
+}
+
+static ucs_status_t
+uct_xrcinline_shm_rkey_unpack(const void *buffer, uct_rkey_t *rkey_p)
+{
+    *rkey_p = 0;
+    return (uct_xrcinline_addr_require(buffer, UCT_XRCINLINE_ADDR_SHM_KEY,
+                                       sizeof(uct_xrcinline_addr_hdr_t)) !=
+            NULL) ?
+                   UCS_OK :
+                   UCS_ERR_INVALID_PARAM;
+}
+
 static void uct_xrcinline_shm_md_close(uct_md_h md)
 {
     ucs_free(md);
@@ -56,19 +78,34 @@ static uct_md_ops_t uct_xrcinline_shm_md_ops = {
     .mem_reg                = uct_xrcinline_shm_mem_reg,
     .mem_dereg              = uct_xrcinline_shm_mem_dereg,
     .mem_query              = UCT_XRCINLINE_UNSUPPORTED,
-    .mkey_pack              = UCT_XRCINLINE_SUCCESS,
+    .mkey_pack              = uct_xrcinline_shm_mkey_pack,
     .is_sockaddr_accessible = (void *)ucs_empty_function_return_zero_int,
     .detect_memory_type     = UCT_XRCINLINE_UNSUPPORTED
 };
 
+static unsigned
+uct_xrcinline_shm_list_mds(uct_md_resource_desc_t *resources, unsigned max)
+{
+    if (max == 0) {
+        return 0;
+    }
+
+    ucs_strncpy_zero(resources->md_name, UCT_XRCINLINE_NAME, UCT_MD_NAME_MAX);
+    return 1;
+}
+
 static ucs_status_t
-uct_xrcinline_shm_md_open(uct_component_t       *component,
-                          const char            *md_name UCS_V_UNUSED,
+uct_xrcinline_shm_md_open(uct_component_t *component, const char *md_name,
                           const uct_md_config_t *config UCS_V_UNUSED,
                           uct_md_h              *md_p)
 {
-    uct_xrcinline_md_t *md = ucs_malloc(sizeof(*md), "xrcinline md");
+    uct_xrcinline_md_t *md;
 
+    if (strcmp(md_name, UCT_XRCINLINE_NAME) != 0) {
+        return UCS_ERR_NO_ELEM;
+    }
+
+    md = ucs_malloc(sizeof(*md), "xrcinline md");
     if (md == NULL) {
         ucs_error("xrcinline: no memory for a memory domain");
         return UCS_ERR_NO_MEMORY;
@@ -91,8 +128,10 @@ uct_xrcinline_shm_query_devices(uct_md_h                   md,
 }
 
 static uct_xrcinline_backend_t uct_xrcinline_shm_backend = {
-    .md_name       = UCT_XRCINLINE_NAME,
+    .list_mds      = uct_xrcinline_shm_list_mds,
     .md_open       = uct_xrcinline_shm_md_open,
+    .key_kind      = UCT_XRCINLINE_ADDR_SHM_KEY,
+    .rkey_unpack   = uct_xrcinline_shm_rkey_unpack,
     .query_devices = uct_xrcinline_shm_query_devices,
     .iface_open    = UCS_CLASS_NEW_FUNC_NAME(uct_xrcinline_shm_iface_t)
 };

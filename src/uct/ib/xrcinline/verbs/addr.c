@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "addr.h"
+
+#include <endian.h>
+
+ucs_status_t uct_xrcinline_verbs_get_device_address(uct_iface_h        tl_iface,
+                                                    uct_device_addr_t *addr)
+{
+    const uct_xrcinline_verbs_port_t *port =
+            uct_xrcinline_verbs_iface(tl_iface)->port;
+    uct_xrcinline_verbs_device_addr_t *device = (void *)addr;
+
+    /* UCP has room for no more. */
+    UCS_STATIC_ASSERT(sizeof(*device) <= 31);
+
+    device->is_roce       = (port->attr.link_layer == IBV_LINK_LAYER_ETHERNET);
+    device->ip            = port->ip;
+    device->subnet_prefix = port->subnet_prefix;
+    uct_xrcinline_addr_seal(&device->hdr, UCT_XRCINLINE_ADDR_VERBS_DEVICE,
+                            sizeof(*device));
+    return UCS_OK;
+}
+
+ucs_status_t uct_xrcinline_verbs_get_iface_address(uct_iface_h       tl_iface,
+                                                   uct_iface_addr_t *addr)
+{
+    const uct_xrcinline_verbs_iface_t *iface =
+            uct_xrcinline_verbs_iface(tl_iface);
+    uct_xrcinline_verbs_iface_addr_t *ours = (void *)addr;
+
+    ours->service  = iface->cm.service;
+    ours->id       = htobe64(iface->id);
+    ours->domain   = htobe64((iface->domain != NULL) ? iface->domain->id : 0);
+    ours->seg_size = htonl(iface->super.caps.bounce_size);
+    ours->xrc_only = iface->xrc_only;
+    uct_xrcinline_addr_seal(&ours->hdr, UCT_XRCINLINE_ADDR_VERBS_IFACE,
+                            sizeof(*ours));
+    return UCS_OK;
+}
+
+/* Why sound addresses cannot be reached, or NULL. The second may be NULL. */
+static const char *uct_xrcinline_verbs_addr_distance(
+        const uct_xrcinline_verbs_iface_t       *iface,
+        const uct_xrcinline_verbs_device_addr_t *device,
+        const uct_xrcinline_verbs_iface_addr_t  *peer)
+{
+    const uct_xrcinline_verbs_port_t *port = iface->port;
+    struct in6_addr                   ip   = device->ip;
+
+    if ((device->is_roce !=
+         (port->attr.link_layer == IBV_LINK_LAYER_ETHERNET)) ||
+        (device->subnet_prefix != port->subnet_prefix)) {
+        return "it is on another fabric: choose ports with UCX_NET_DEVICES";
+    }
+    if (IN6_IS_ADDR_V4MAPPED(&ip) != IN6_IS_ADDR_V4MAPPED(&port->ip)) {
+        return "one side uses IPv4 and the other IPv6: choose addresses with "
+               "UCX_XRCINLINE_SOURCE_ADDRESS";
+    }
+    if ((peer != NULL) && ((peer->domain == 0) || (iface->domain == NULL)) &&
+        (peer->xrc_only || iface->xrc_only)) {
+        return "one side insists on XRC, which the other lacks: set "
+               "UCX_XRCINLINE_MODE=auto";
+    }
+    return NULL;
+}
+
+int uct_xrcinline_verbs_is_reachable(uct_iface_h              tl_iface,
+                                     const uct_device_addr_t *device_addr,
+                                     const uct_iface_addr_t  *iface_addr)
+{
+    uct_xrcinline_verbs_iface_t *iface    = uct_xrcinline_verbs_iface(tl_iface);
+    int                         *logged_p = &iface->super.saw_bad_address;
+    const char                  *distance;
+
+    if (!uct_xrcinline_addr_is_sound(
+                device_addr, UCT_XRCINLINE_ADDR_VERBS_DEVICE,
+                sizeof(uct_xrcinline_verbs_device_addr_t), logged_p) ||
+        ((iface_addr != NULL) &&
+         !uct_xrcinline_addr_is_sound(
+                 iface_addr, UCT_XRCINLINE_ADDR_VERBS_IFACE,
+                 sizeof(uct_xrcinline_verbs_iface_addr_t), logged_p))) {
+        return 0;
+    }
+
+    distance = uct_xrcinline_verbs_addr_distance(
+            iface, (const void *)device_addr, (const void *)iface_addr);
+    if (distance != NULL) {
+        ucs_diag("xrcinline: %s cannot reach the peer: %s", iface->port->name,
+                 distance);
+    }
+    return distance == NULL;
+}
+
+ucs_status_t
+uct_xrcinline_verbs_addr_resolve(const uct_ep_params_t        *params,
+                                 uct_xrcinline_verbs_remote_t *remote)
+{
+    const uct_xrcinline_verbs_iface_t *iface =
+            uct_xrcinline_verbs_iface(params->iface);
+    const uct_xrcinline_verbs_device_addr_t *device;
+    const uct_xrcinline_verbs_iface_addr_t  *peer;
+    const char                              *distance;
+
+    device = uct_xrcinline_addr_require(
+            UCT_EP_PARAM_VALUE(params, dev_addr, DEV_ADDR, NULL),
+            UCT_XRCINLINE_ADDR_VERBS_DEVICE, sizeof(*device));
+    if (device == NULL) {
+        return UCS_ERR_INVALID_ADDR;
+    }
+
+    peer = uct_xrcinline_addr_require(
+            UCT_EP_PARAM_VALUE(params, iface_addr, IFACE_ADDR, NULL),
+            UCT_XRCINLINE_ADDR_VERBS_IFACE, sizeof(*peer));
+    if (peer == NULL) {
+        return UCS_ERR_INVALID_ADDR;
+    }
+
+    distance = uct_xrcinline_verbs_addr_distance(iface, device, peer);
+    if (distance != NULL) {
+        ucs_error("xrcinline: %s cannot reach the peer: %s", iface->port->name,
+                  distance);
+        return UCS_ERR_UNREACHABLE;
+    }
+
+    remote->ip      = device->ip;
+    remote->service = peer->service;
+    remote->id      = be64toh(peer->id);
+    remote->domain  = (iface->domain != NULL) ? be64toh(peer->domain) : 0;
+    return uct_xrcinline_iface_check_seg_size(&iface->super,
+                                              ntohl(peer->seg_size));
+}

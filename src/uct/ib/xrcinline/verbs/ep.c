@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "ep.h"
+
+#include "drain.h"
+#include "mem.h"
+
+#include <ucs/time/time.h>
+#include <uct/base/uct_iov.inl>
+
+#include <sched.h>
+
+static UCS_CLASS_INIT_FUNC(uct_xrcinline_verbs_ep_t,
+                           const uct_ep_params_t *params)
+{
+    uct_xrcinline_verbs_iface_t *iface =
+            uct_xrcinline_verbs_iface(params->iface);
+    ucs_status_t                 status;
+    uct_xrcinline_verbs_remote_t remote;
+
+    UCS_CLASS_CALL_SUPER_INIT(uct_xrcinline_ep_t, &iface->super);
+
+    self->last_zcopy   = 0;
+    self->wants_credit = 0;
+    status             = uct_xrcinline_verbs_addr_resolve(params, &remote);
+    return (status == UCS_OK) ?
+                   uct_xrcinline_verbs_peer_add_ep(iface, &remote, self) :
+                   status;
+}
+
+/* The user may free its buffers next, and a request cannot be taken back
+ * without ending the QP for all its peers. */
+static void uct_xrcinline_verbs_ep_wait_for_zcopy(uct_xrcinline_verbs_ep_t *ep,
+                                                  uct_xrcinline_verbs_qp_t *qp)
+{
+    ucs_time_t deadline =
+            ucs_get_time() + uct_xrcinline_verbs_ep_iface(ep)->linger;
+
+    while ((qp->failure == UCS_OK) &&
+           (uct_xrcinline_verbs_qp_acked(qp) < ep->last_zcopy)) {
+        if (uct_xrcinline_verbs_tx_reap(qp->tx) > 0) {
+            continue;
+        }
+        if (ucs_get_time() >= deadline) {
+            uct_xrcinline_verbs_qp_abort(
+                    qp, UCS_ERR_ENDPOINT_TIMEOUT,
+                    "an endpoint on its QP was destroyed with zero-copy "
+                    "operations under way: flush first, or raise "
+                    "UCX_XRCINLINE_LINGER");
+        }
+        sched_yield();
+    }
+}
+
+static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_verbs_ep_t)
+{
+    uct_xrcinline_verbs_peer_t *peer = uct_xrcinline_verbs_ep_peer(self);
+
+    uct_xrcinline_ep_pending_purge(&self->super.super.super, NULL, NULL);
+    if (peer->qp != NULL) {
+        uct_xrcinline_verbs_ep_wait_for_zcopy(self, peer->qp);
+        uct_xrcinline_verbs_qp_cancel(peer->qp, self);
+    }
+    uct_xrcinline_verbs_peer_remove_ep(peer, self);
+}
+
+UCS_CLASS_DEFINE(uct_xrcinline_verbs_ep_t, uct_xrcinline_ep_t);
+UCS_CLASS_DEFINE_NEW_FUNC(uct_xrcinline_verbs_ep_t, uct_ep_t,
+                          const uct_ep_params_t *);
+UCS_CLASS_DEFINE_DELETE_FUNC(uct_xrcinline_verbs_ep_t, uct_ep_t);
+
+static int uct_xrcinline_verbs_ep_is_connected(uct_xrcinline_verbs_ep_t *ep)
+{
+    uct_xrcinline_verbs_peer_t *peer = uct_xrcinline_verbs_ep_peer(ep);
+
+    if (peer->state == UCT_XRCINLINE_VERBS_PEER_IDLE) {
+        uct_xrcinline_verbs_peer_connect(peer);
+    }
+    return (peer->state == UCT_XRCINLINE_VERBS_PEER_READY) &&
+           !uct_xrcinline_verbs_peer_is_closed(peer);
+}
+
+/* Set in motion whatever is lacking, and return whether nothing is. */
+static int
+uct_xrcinline_verbs_ep_procure(uct_xrcinline_verbs_ep_t *ep, unsigned needs)
+{
+    uct_xrcinline_verbs_tx_t   *tx   = &uct_xrcinline_verbs_ep_iface(ep)->tx;
+    uct_xrcinline_verbs_peer_t *peer = uct_xrcinline_verbs_ep_peer(ep);
+
+    if (!uct_xrcinline_verbs_ep_is_connected(ep)) {
+        return 0;
+    }
+
+    if (needs & UCT_XRCINLINE_VERBS_NEED_CREDIT) {
+        ep->wants_credit = !uct_xrcinline_verbs_credits_at_hand(peer) &&
+                           !uct_xrcinline_verbs_credits_seek(peer);
+        if (ep->wants_credit) {
+            return 0;
+        }
+    }
+
+    return uct_xrcinline_verbs_qp_has_room(tx, peer->qp) &&
+           (!(needs & UCT_XRCINLINE_VERBS_NEED_BOUNCE) || (tx->free_bufs > 0));
+}
+
+int uct_xrcinline_verbs_ep_seek(uct_xrcinline_verbs_ep_t *ep, unsigned needs)
+{
+    return uct_xrcinline_ep_take_turn(&ep->super) &&
+           uct_xrcinline_verbs_ep_procure(ep, needs);
+}
+
+/* A put or a get must not wait for the receiver's progress, as credits do. */
+int uct_xrcinline_verbs_ep_is_ready(uct_xrcinline_ep_t *base_ep)
+{
+    uct_xrcinline_verbs_ep_t *ep =
+            ucs_derived_of(base_ep, uct_xrcinline_verbs_ep_t);
+
+    return uct_xrcinline_verbs_ep_procure(
+            ep,
+            UCT_XRCINLINE_VERBS_NEED_BOUNCE |
+                    (ep->wants_credit ? UCT_XRCINLINE_VERBS_NEED_CREDIT : 0));
+}
+
+ucs_status_t
+uct_xrcinline_verbs_ep_too_large(const char *what, size_t size, size_t limit)
+{
+    ucs_error("xrcinline: Invalid %s %zu: keep to the limit of %zu, which "
+              "uct_iface_query() gives",
+              what, size, limit);
+    return UCS_ERR_INVALID_PARAM;
+}
+
+ssize_t uct_xrcinline_verbs_ep_gather(const uct_iov_t *iov, size_t iovcnt,
+                                      size_t max_iov, struct ibv_send_wr *wr)
+{
+    const uct_xrcinline_verbs_region_t *region;
+    size_t                              total = 0, length, i;
+
+    if (ucs_unlikely(iovcnt > max_iov)) {
+        return uct_xrcinline_verbs_ep_too_large("iovcnt", iovcnt, max_iov);
+    }
+
+    for (i = 0; i < iovcnt; ++i) {
+        length = uct_iov_get_length(&iov[i]);
+        region = iov[i].memh;
+        if (length == 0) {
+            continue;
+        }
+        if (ucs_unlikely(region == NULL)) {
+            ucs_error("xrcinline: zero-copy memory has no handle: register it "
+                      "with uct_md_mem_reg()");
+            return UCS_ERR_INVALID_PARAM;
+        }
+
+        wr->sg_list[wr->num_sge++] = (struct ibv_sge){ (uintptr_t)iov[i].buffer,
+                                                       length, region->lkey };
+        total += length;
+    }
+    return (ssize_t)total;
+}
+
+/* Nothing can be taken back from a shared QP, so a flush that cancels waits
+ * too, for the operations that use the caller's memory. */
+ucs_status_t uct_xrcinline_verbs_ep_flush(uct_ep_h tl_ep, unsigned flags,
+                                          uct_completion_t *comp)
+{
+    uct_xrcinline_verbs_ep_t   *ep     = uct_xrcinline_verbs_ep(tl_ep);
+    uct_xrcinline_verbs_peer_t *peer   = uct_xrcinline_verbs_ep_peer(ep);
+    int                         cancel = (flags & UCT_FLUSH_FLAG_CANCEL) != 0;
+    uint64_t                    seq    = 0;
+    uct_xrcinline_verbs_op_t   *op;
+
+    if (!cancel && (peer->has_lost || ep->super.failure_told ||
+                    !uct_xrcinline_ep_is_caught_up(&ep->super))) {
+        return uct_xrcinline_ep_refuse(&ep->super);
+    }
+
+    /* A failed QP may be in the midst of completing its ops. */
+    if (peer->qp != NULL) {
+        seq = (cancel || (peer->state != UCT_XRCINLINE_VERBS_PEER_READY)) ?
+                      uct_xrcinline_verbs_peer_last_signaled(peer) :
+                      uct_xrcinline_verbs_peer_start_flush(peer);
+    }
+    if (seq == 0) {
+        UCT_TL_EP_STAT_FLUSH(&ep->super.super);
+        return UCS_OK;
+    }
+
+    if (comp != NULL) {
+        op = uct_xrcinline_verbs_tx_get_plain(
+                &uct_xrcinline_verbs_ep_iface(ep)->tx, ep, comp);
+        if (op == NULL) {
+            return UCS_ERR_NO_MEMORY;
+        }
+        uct_xrcinline_verbs_qp_await(peer->qp, op, seq);
+    }
+
+    UCT_TL_EP_STAT_FLUSH_WAIT(&ep->super.super);
+    return UCS_INPROGRESS;
+}
+
+/* A QP keeps its order, except that a request may pass a read or an atomic. */
+ucs_status_t
+uct_xrcinline_verbs_ep_fence(uct_ep_h tl_ep, unsigned flags UCS_V_UNUSED)
+{
+    uct_xrcinline_verbs_ep_t *ep = uct_xrcinline_verbs_ep(tl_ep);
+    uct_xrcinline_verbs_qp_t *qp = uct_xrcinline_verbs_ep_peer(ep)->qp;
+
+    if (qp != NULL) {
+        qp->next_flags = IBV_SEND_FENCE;
+    }
+    UCT_TL_EP_STAT_FENCE(&ep->super.super);
+    return UCS_OK;
+}
+
+/* A failure goes to the error handler. Any request under way would find one. */
+ucs_status_t uct_xrcinline_verbs_ep_check(uct_ep_h tl_ep, unsigned flags,
+                                          uct_completion_t *comp)
+{
+    uct_xrcinline_verbs_ep_t   *ep   = uct_xrcinline_verbs_ep(tl_ep);
+    uct_xrcinline_verbs_peer_t *peer = uct_xrcinline_verbs_ep_peer(ep);
+
+    UCT_EP_KEEPALIVE_CHECK_PARAM(flags, comp);
+
+    if (uct_xrcinline_verbs_ep_is_connected(ep) &&
+        (peer->last_post <= uct_xrcinline_verbs_qp_acked(peer->qp)) &&
+        uct_xrcinline_verbs_qp_has_room(&uct_xrcinline_verbs_ep_iface(ep)->tx,
+                                        peer->qp) &&
+        uct_xrcinline_verbs_peer_enter(peer)) {
+        uct_xrcinline_verbs_credits_read(peer);
+    } else if (peer->state == UCT_XRCINLINE_VERBS_PEER_READY) {
+        uct_xrcinline_verbs_peer_start_flush(peer);
+    }
+
+    uct_xrcinline_ep_report_failure(&ep->super);
+    return UCS_OK;
+}

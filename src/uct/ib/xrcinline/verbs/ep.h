@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The endpoints of a verbs interface, and what every operation begins with. */
+
+#ifndef UCT_XRCINLINE_VERBS_EP_H_
+#define UCT_XRCINLINE_VERBS_EP_H_
+
+#include "credit.h"
+
+/* What an operation needs beside room in the QP */
+enum {
+    UCT_XRCINLINE_VERBS_NEED_CREDIT = UCS_BIT(0),
+    UCT_XRCINLINE_VERBS_NEED_BOUNCE = UCS_BIT(1)
+};
+
+UCS_CLASS_DECLARE_NEW_FUNC(uct_xrcinline_verbs_ep_t, uct_ep_t,
+                           const uct_ep_params_t *);
+UCS_CLASS_DECLARE_DELETE_FUNC(uct_xrcinline_verbs_ep_t, uct_ep_t);
+
+int uct_xrcinline_verbs_ep_is_ready(uct_xrcinline_ep_t *base_ep);
+
+ucs_status_t uct_xrcinline_verbs_ep_flush(uct_ep_h tl_ep, unsigned flags,
+                                          uct_completion_t *comp);
+
+ucs_status_t uct_xrcinline_verbs_ep_fence(uct_ep_h tl_ep, unsigned flags);
+
+ucs_status_t uct_xrcinline_verbs_ep_check(uct_ep_h tl_ep, unsigned flags,
+                                          uct_completion_t *comp);
+
+/* The slow half of uct_xrcinline_verbs_ep_begin() */
+int uct_xrcinline_verbs_ep_seek(uct_xrcinline_verbs_ep_t *ep, unsigned needs);
+
+/* Log that a size is over its limit. */
+ucs_status_t
+uct_xrcinline_verbs_ep_too_large(const char *what, size_t size, size_t limit);
+
+/*
+ * Fill a gather list from the user's registered memory, and check it. Returns
+ * the bytes in it, or an error.
+ */
+ssize_t uct_xrcinline_verbs_ep_gather(const uct_iov_t *iov, size_t iovcnt,
+                                      size_t max_iov, struct ibv_send_wr *wr);
+
+static UCS_F_ALWAYS_INLINE uct_xrcinline_verbs_ep_t *
+uct_xrcinline_verbs_ep(uct_ep_h tl_ep)
+{
+    return ucs_derived_of(tl_ep, uct_xrcinline_verbs_ep_t);
+}
+
+static UCS_F_ALWAYS_INLINE uct_xrcinline_verbs_iface_t *
+uct_xrcinline_verbs_ep_iface(const uct_xrcinline_verbs_ep_t *ep)
+{
+    return uct_xrcinline_verbs_iface(ep->super.super.super.iface);
+}
+
+static UCS_F_ALWAYS_INLINE uct_xrcinline_verbs_peer_t *
+uct_xrcinline_verbs_ep_peer(const uct_xrcinline_verbs_ep_t *ep)
+{
+    return ucs_derived_of(ep->super.sq, uct_xrcinline_verbs_peer_t);
+}
+
+/* Only a ready peer has credits. */
+static UCS_F_ALWAYS_INLINE int
+uct_xrcinline_verbs_ep_has_at_hand(const uct_xrcinline_verbs_ep_t *ep,
+                                   unsigned                        needs)
+{
+    const uct_xrcinline_verbs_tx_t *tx = &uct_xrcinline_verbs_ep_iface(ep)->tx;
+    const uct_xrcinline_verbs_peer_t *peer = uct_xrcinline_verbs_ep_peer(ep);
+
+    return (peer->super.num_pending == 0) &&
+           ((needs & UCT_XRCINLINE_VERBS_NEED_CREDIT) ?
+                    uct_xrcinline_verbs_credits_at_hand(peer) :
+                    (peer->state == UCT_XRCINLINE_VERBS_PEER_READY)) &&
+           uct_xrcinline_verbs_qp_has_room(tx, peer->qp) &&
+           (!(needs & UCT_XRCINLINE_VERBS_NEED_BOUNCE) || (tx->free_bufs > 0));
+}
+
+/* Whether an operation may go ahead. If so, the peer has been entered. */
+static UCS_F_ALWAYS_INLINE int
+uct_xrcinline_verbs_ep_begin(uct_xrcinline_verbs_ep_t *ep, unsigned needs)
+{
+    return (ucs_likely(uct_xrcinline_verbs_ep_has_at_hand(ep, needs)) ||
+            uct_xrcinline_verbs_ep_seek(ep, needs)) &&
+           uct_xrcinline_verbs_peer_enter(uct_xrcinline_verbs_ep_peer(ep));
+}
+
+/* Make the next request carry a bounce buffer's bytes first. A gather entry of
+ * no bytes means 2 GiB to some adapters. */
+static UCS_F_ALWAYS_INLINE void
+uct_xrcinline_verbs_ep_use_bounce(uct_xrcinline_verbs_ep_t *ep,
+                                  uct_xrcinline_verbs_op_t *op, size_t length,
+                                  struct ibv_send_wr *wr)
+{
+    wr->sg_list[0] =
+            (struct ibv_sge){ (uintptr_t)(op + 1), length, op->super.lkey };
+    wr->num_sge = (length > 0);
+    uct_xrcinline_verbs_qp_hold(uct_xrcinline_verbs_ep_peer(ep)->qp, op);
+}
+
+#endif

@@ -1,0 +1,340 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "port.h"
+
+#include <ucs/sys/string.h>
+
+#include <ifaddrs.h>
+#include <rdma/rdma_cma.h>
+
+/* The top bit of a partition key only tells full members from limited ones. */
+#define UCT_XRCINLINE_VERBS_PKEY_MASK 0x7fff
+
+/* Bytes that each packet carries beside its payload */
+#define UCT_XRCINLINE_VERBS_IB_PACKET_OVERHEAD   30
+#define UCT_XRCINLINE_VERBS_ROCE_PACKET_OVERHEAD 86
+
+typedef struct {
+    uct_xrcinline_verbs_port_t      *port;
+    uct_xrcinline_verbs_device_t    *device;
+    const uct_xrcinline_md_config_t *config;
+    struct rdma_event_channel       *channel;
+    const char *why_not; /* for the address that came closest */
+} uct_xrcinline_verbs_port_search_t;
+
+static const uct_xrcinline_range_t uct_xrcinline_verbs_gid_index_range = {
+    .name = "GID_INDEX", .max = UINT16_MAX
+};
+
+ucs_status_t
+uct_xrcinline_verbs_port_check_settings(const uct_xrcinline_md_config_t *config)
+{
+    uct_xrcinline_verbs_subnet_t subnet;
+    uint32_t                     gid_index;
+    unsigned                     i;
+
+    for (i = 0; i < config->source_address.count; ++i) {
+        if (!uct_xrcinline_verbs_subnet_parse(config->source_address.names[i],
+                                              &subnet)) {
+            ucs_error("xrcinline: '%s' in UCX_XRCINLINE_SOURCE_ADDRESS is "
+                      "malformed: give an IP address, or a subnet such as "
+                      "10.1.0.0/16",
+                      config->source_address.names[i]);
+            return UCS_ERR_INVALID_PARAM;
+        }
+    }
+
+    if ((config->pkey > UINT16_MAX) ||
+        ((config->pkey & UCT_XRCINLINE_VERBS_PKEY_MASK) == 0)) {
+        ucs_error("xrcinline: UCX_XRCINLINE_PKEY=0x%lx names no partition: set "
+                  "it to a value from 0x1 to 0xffff, or to auto",
+                  config->pkey);
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    return uct_xrcinline_setting_get(&uct_xrcinline_verbs_gid_index_range,
+                                     config->gid_index, &gid_index);
+}
+
+static void uct_xrcinline_verbs_port_search_failed(
+        uct_xrcinline_verbs_port_search_t *search, const char *call, int error)
+{
+    uct_xrcinline_verbs_device_failed(search->device, call, error);
+    search->why_not = UCT_XRCINLINE_VERBS_OUR_FAULT;
+}
+
+static int
+uct_xrcinline_verbs_port_is_allowed(const uct_xrcinline_md_config_t *config,
+                                    const struct in6_addr           *ip)
+{
+    uct_xrcinline_verbs_subnet_t subnet;
+    unsigned                     i;
+
+    for (i = 0; i < config->source_address.count; ++i) {
+        if (uct_xrcinline_verbs_subnet_parse(config->source_address.names[i],
+                                             &subnet) &&
+            uct_xrcinline_verbs_subnet_contains(&subnet, ip)) {
+            return 1;
+        }
+    }
+    return config->source_address.count == 0;
+}
+
+/* Whether an id is bound to our port, in the partition that was asked for */
+static int
+uct_xrcinline_verbs_port_owns(uct_xrcinline_verbs_port_search_t *search,
+                              const struct rdma_cm_id           *id)
+{
+    const struct rdma_ib_addr *ib   = &id->route.addr.addr.ibaddr;
+    unsigned long              pkey = search->config->pkey;
+
+    if ((id->verbs == NULL) || (id->port_num != search->port->number) ||
+        (strcmp(ibv_get_device_name(id->verbs->device), search->device->name) !=
+         0)) {
+        return 0;
+    }
+
+    if ((pkey != UCS_HEXUNITS_AUTO) &&
+        (((pkey ^ ntohs(ib->pkey)) & UCT_XRCINLINE_VERBS_PKEY_MASK) != 0)) {
+        search->why_not = "it has no IP address in the partition that "
+                          "UCX_XRCINLINE_PKEY names";
+        return 0;
+    }
+
+    if (search->port->attr.link_layer != IBV_LINK_LAYER_ETHERNET) {
+        search->port->subnet_prefix = ib->sgid.global.subnet_prefix;
+    }
+    return 1;
+}
+
+/* Only rdma_cm knows which port an address leads to, so bind to it and see. */
+static int
+uct_xrcinline_verbs_port_try_address(uct_xrcinline_verbs_port_search_t *search,
+                                     const struct in6_addr             *ip)
+{
+    uct_xrcinline_verbs_sockaddr_t addr =
+            uct_xrcinline_verbs_ip_to_sockaddr(ip, 0);
+    struct rdma_cm_id *id;
+    int                found = 0;
+
+    /* A link-local address would need the name of the peer's interface. */
+    if (IN6_IS_ADDR_LINKLOCAL(ip) || IN6_IS_ADDR_UNSPECIFIED(ip)) {
+        return 0;
+    }
+
+    if (!uct_xrcinline_verbs_port_is_allowed(search->config, ip)) {
+        search->why_not =
+                "it has no IP address within UCX_XRCINLINE_SOURCE_ADDRESS";
+        return 0;
+    }
+
+    if (rdma_create_id(search->channel, &id, NULL, RDMA_PS_TCP) != 0) {
+        uct_xrcinline_verbs_port_search_failed(search, "rdma_create_id", errno);
+        return 0;
+    }
+
+    if (rdma_bind_addr(id, &addr.any) == 0) {
+        found = uct_xrcinline_verbs_port_owns(search, id);
+    } else if ((errno != EADDRNOTAVAIL) && (errno != ENODEV)) {
+        uct_xrcinline_verbs_port_search_failed(search, "rdma_bind_addr", errno);
+    }
+
+    UCT_XRCINLINE_VERBS_RELEASE(search->device, rdma_destroy_id, id);
+    search->port->ip = *ip;
+    return found;
+}
+
+static int
+uct_xrcinline_verbs_port_search_gids(uct_xrcinline_verbs_port_search_t *search,
+                                     int                                want_v4)
+{
+    size_t               wanted = search->config->gid_index;
+    struct ibv_gid_entry entry;
+    struct in6_addr      ip;
+    int                  index, ret;
+
+    for (index = 0; index < search->port->attr.gid_tbl_len; ++index) {
+        if ((wanted != UCS_MEMUNITS_AUTO) && (wanted != (size_t)index)) {
+            continue;
+        }
+
+        ret = ibv_query_gid_ex(search->device->context, search->port->number,
+                               index, &entry, 0);
+        if (ret == 0) {
+            memcpy(&ip, &entry.gid, sizeof(ip));
+            if ((IN6_IS_ADDR_V4MAPPED(&ip) == want_v4) &&
+                uct_xrcinline_verbs_port_try_address(search, &ip)) {
+                return 1;
+            }
+        } else if (uct_xrcinline_verbs_errno(ret) == ENOMEM) {
+            /* Empty entries, and other namespaces', fail in other ways. */
+            uct_xrcinline_verbs_port_search_failed(search, "ibv_query_gid_ex",
+                                                   ENOMEM);
+        }
+    }
+    return 0;
+}
+
+static int
+uct_xrcinline_verbs_port_search_ipoib(uct_xrcinline_verbs_port_search_t *search,
+                                      int want_v4)
+{
+    struct ifaddrs *all, *one;
+    struct in6_addr ip;
+    int             found = 0;
+
+    if (getifaddrs(&all) != 0) {
+        uct_xrcinline_verbs_port_search_failed(search, "getifaddrs", errno);
+        return 0;
+    }
+
+    for (one = all; (one != NULL) && !found; one = one->ifa_next) {
+        found = (one->ifa_addr != NULL) &&
+                uct_xrcinline_verbs_ip_from_sockaddr(one->ifa_addr, &ip) &&
+                (IN6_IS_ADDR_V4MAPPED(&ip) == want_v4) &&
+                uct_xrcinline_verbs_port_try_address(search, &ip);
+    }
+
+    freeifaddrs(all);
+    return found;
+}
+
+/* Returns NULL, or why the port has no address to use. */
+static const char *
+uct_xrcinline_verbs_port_find_address(uct_xrcinline_verbs_port_t      *port,
+                                      uct_xrcinline_verbs_device_t    *device,
+                                      const uct_xrcinline_md_config_t *config)
+{
+    uct_xrcinline_verbs_port_search_t search = { port, device, config, NULL,
+                                                 NULL };
+    int (*look)(uct_xrcinline_verbs_port_search_t *, int) =
+            uct_xrcinline_verbs_port_search_gids;
+
+    if (port->attr.link_layer != IBV_LINK_LAYER_ETHERNET) {
+        look = uct_xrcinline_verbs_port_search_ipoib;
+        search.why_not =
+                "it has no IPoIB address, which connecting needs: give it one";
+    } else if (config->gid_index != UCS_MEMUNITS_AUTO) {
+        search.why_not = "UCX_XRCINLINE_GID_INDEX names no GID with an IP "
+                         "address beyond the link: see 'ibv_devinfo -v'";
+    } else {
+        search.why_not = "its network interface has no IP address beyond the "
+                         "link: give it one";
+    }
+
+    search.channel = rdma_create_event_channel();
+    if (search.channel == NULL) {
+        if ((errno == ENOMEM) || (errno == EMFILE)) {
+            uct_xrcinline_verbs_device_failed(
+                    device, "rdma_create_event_channel", errno);
+            return UCT_XRCINLINE_VERBS_OUR_FAULT;
+        }
+        return "rdma_cm cannot be opened: load the rdma_ucm module, and allow "
+               "access to /dev/infiniband/rdma_cm";
+    }
+
+    if (look(&search, 1) || look(&search, 0)) {
+        search.why_not = NULL;
+    }
+    rdma_destroy_event_channel(search.channel);
+    return search.why_not;
+}
+
+static const char *
+uct_xrcinline_verbs_port_why_not(uct_xrcinline_verbs_port_t      *port,
+                                 uct_xrcinline_verbs_device_t    *device,
+                                 const uct_xrcinline_md_config_t *config)
+{
+    int ret;
+
+    if (device->context->device->transport_type != IBV_TRANSPORT_IB) {
+        return "it is neither InfiniBand nor RoCE";
+    }
+    if ((device->attr.max_sge < 2) || (device->attr.max_qp_init_rd_atom < 1) ||
+        (device->attr.max_qp_rd_atom < 1)) {
+        return "it lacks gather lists or RDMA reads";
+    }
+
+    ret = ibv_query_port(device->context, port->number, &port->attr);
+    if (ret != 0) {
+        uct_xrcinline_verbs_device_failed(device, "ibv_query_port",
+                                          uct_xrcinline_verbs_errno(ret));
+        return UCT_XRCINLINE_VERBS_OUR_FAULT;
+    }
+    if (port->attr.state != IBV_PORT_ACTIVE) {
+        return "it is not active: check the cable, and the subnet manager";
+    }
+
+    return uct_xrcinline_verbs_port_find_address(port, device, config);
+}
+
+int uct_xrcinline_verbs_port_init(uct_xrcinline_verbs_port_t      *port,
+                                  uct_xrcinline_verbs_device_t    *device,
+                                  uint8_t                          number,
+                                  const uct_xrcinline_md_config_t *config)
+{
+    const char *why_not;
+
+    *port = (uct_xrcinline_verbs_port_t){ .number = number };
+    if (snprintf(port->name, sizeof(port->name), "%s:%u", device->name,
+                 number) >= (int)sizeof(port->name)) {
+        why_not =
+                "its name is too long for UCX: shorten it with 'rdma dev set'";
+    } else {
+        why_not = uct_xrcinline_verbs_port_why_not(port, device, config);
+    }
+
+    if (why_not != NULL) {
+        ucs_diag("xrcinline: skipping %s:%u: %s", device->name, number,
+                 why_not);
+    }
+    return why_not == NULL;
+}
+
+/* By bit of active_speed. The latencies are on the scale of UCX's rc_verbs. */
+static const struct {
+    double gbits; /* of data, on one lane */
+    double latency;
+} uct_xrcinline_verbs_port_speeds[] = {
+    { 2.0, 5000e-9 },  /* SDR */
+    { 4.0, 2500e-9 },  /* DDR */
+    { 8.0, 1300e-9 },  /* QDR */
+    { 10.0, 700e-9 },  /* FDR10 */
+    { 13.64, 700e-9 }, /* FDR */
+    { 25.0, 600e-9 },  /* EDR */
+    { 50.0, 600e-9 },  /* HDR */
+    { 100.0, 600e-9 }  /* NDR */
+};
+
+static unsigned
+uct_xrcinline_verbs_port_speed_index(const uct_xrcinline_verbs_port_t *port)
+{
+    return ucs_ilog2_or0(port->attr.active_speed);
+}
+
+double uct_xrcinline_verbs_port_latency(const uct_xrcinline_verbs_port_t *port)
+{
+    return uct_xrcinline_verbs_port_speeds[uct_xrcinline_verbs_port_speed_index(
+                                                   port)]
+                   .latency +
+           ((port->attr.link_layer == IBV_LINK_LAYER_ETHERNET) ? 200e-9 : 0);
+}
+
+double
+uct_xrcinline_verbs_port_bandwidth(const uct_xrcinline_verbs_port_t *port)
+{
+    /* By bit of active_width */
+    static const uint8_t lanes[] = { 1, 4, 8, 12, 2, 1, 1, 1 };
+    double               mtu     = 128 << port->attr.active_mtu;
+    double overhead = (port->attr.link_layer == IBV_LINK_LAYER_ETHERNET) ?
+                              UCT_XRCINLINE_VERBS_ROCE_PACKET_OVERHEAD :
+                              UCT_XRCINLINE_VERBS_IB_PACKET_OVERHEAD;
+
+    return uct_xrcinline_verbs_port_speeds[uct_xrcinline_verbs_port_speed_index(
+                                                   port)]
+                   .gbits *
+           1e9 / 8 * lanes[ucs_ilog2_or0(port->attr.active_width)] * mtu /
+           (mtu + overhead);
+}

@@ -1,0 +1,333 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "setup.h"
+
+#include <ucs/sys/string.h>
+#include <ucs/time/time.h>
+
+/* Enough for an MPI header and a few numbers, in two cache lines of queue. */
+#define UCT_XRCINLINE_VERBS_AUTO_INLINE 64
+#define UCT_XRCINLINE_VERBS_MAX_INLINE  4096
+
+#define UCT_XRCINLINE_VERBS_WORDS_PER_CHUNK 1024
+
+#define UCT_XRCINLINE_VERBS_MAX_USEC 1000000000
+
+typedef struct {
+    uint32_t tx_queue_len;
+    uint32_t tx_bufs;
+    uint32_t rx_queue_len;
+} uct_xrcinline_verbs_sizes_t;
+
+/* The device may allow less than the setting's own range. */
+static int uct_xrcinline_verbs_setup_get_size(const char *name, size_t setting,
+                                              size_t min, size_t automatic,
+                                              size_t max, uint32_t *value_p)
+{
+    uct_xrcinline_range_t range = { name, min, max,
+                                    .automatic = ucs_min(automatic, max) };
+
+    return uct_xrcinline_setting_get(&range, setting, value_p) == UCS_OK;
+}
+
+static int
+uct_xrcinline_verbs_setup_read_sizes(uct_xrcinline_verbs_iface_t        *iface,
+                                     const uct_xrcinline_iface_config_t *config,
+                                     uct_xrcinline_verbs_sizes_t        *sizes)
+{
+    const struct ibv_device_attr *attr = &iface->device->attr;
+    int                           max_rx =
+            ucs_min(attr->max_cqe / UCT_XRCINLINE_VERBS_RX_CQ_FACTOR, 65536);
+    uint32_t credits;
+
+    if (attr->max_srq > 0) {
+        max_rx = ucs_min(max_rx, attr->max_srq_wr);
+    }
+
+    if (!uct_xrcinline_verbs_setup_get_size(
+                "TX_QUEUE_LEN", config->verbs.tx_queue_len, 4, 256,
+                ucs_min(attr->max_qp_wr, 16384), &sizes->tx_queue_len) ||
+        !uct_xrcinline_verbs_setup_get_size("TX_BUFS", config->verbs.tx_bufs, 1,
+                                            256, 65536, &sizes->tx_bufs) ||
+        !uct_xrcinline_verbs_setup_get_size("RX_QUEUE_LEN",
+                                            config->verbs.rx_queue_len, 4, 4096,
+                                            max_rx, &sizes->rx_queue_len) ||
+        !uct_xrcinline_verbs_setup_get_size("CREDITS", config->verbs.credits, 1,
+                                            128, ucs_min(attr->max_qp_wr, 4096),
+                                            &credits)) {
+        return 0;
+    }
+
+    iface->links.max_window = (int)credits;
+    return 1;
+}
+
+/* Code 1 is 10 us, and 2 is 20 us. Then they rise by a half and by a third in
+ * turn: 30, 40, 60, 80, and so on. */
+static uint8_t uct_xrcinline_verbs_setup_rnr_code(uint32_t usec)
+{
+    uint8_t code = 2;
+
+    while ((((code % 2) ? 15U : 10U) << (code / 2)) < usec) {
+        ++code;
+    }
+    return (usec <= 10) ? 1 : code;
+}
+
+/* The adapter waits for 4.096 us times 2 to the power of the code. */
+static int uct_xrcinline_verbs_setup_timeout_code(uint32_t usec)
+{
+    int code = 1;
+
+    while ((UINT64_C(4096) << code) < (uint64_t)usec * 1000) {
+        ++code;
+    }
+    return code;
+}
+
+static int uct_xrcinline_verbs_setup_read_network(
+        uct_xrcinline_verbs_iface_t        *iface,
+        const uct_xrcinline_iface_config_t *config)
+{
+    static const uct_xrcinline_range_t timeout_range = {
+        "TIMEOUT", 8, UCT_XRCINLINE_VERBS_MAX_USEC, .automatic = 8
+    };
+    static const uct_xrcinline_range_t rnr_range = { "RNR_TIMEOUT", 10, 491520,
+                                                     .automatic = 640 };
+    static const uct_xrcinline_range_t connect_range = {
+        "CONNECT_TIMEOUT", 1000, UCT_XRCINLINE_VERBS_MAX_USEC,
+        .automatic = 5000000
+    };
+    static const uct_xrcinline_range_t linger_range = {
+        "LINGER", 0, UCT_XRCINLINE_VERBS_MAX_USEC, .automatic = 1000000
+    };
+    uint32_t traffic_class, retry_count, connect_retries;
+    uint32_t timeout, rnr, connect, linger;
+
+    if (!uct_xrcinline_verbs_setup_get_size("TRAFFIC_CLASS",
+                                            config->verbs.traffic_class, 0, 0,
+                                            UINT8_MAX, &traffic_class) ||
+        !uct_xrcinline_verbs_setup_get_size("RETRY_COUNT",
+                                            config->verbs.retry_count, 0, 7, 7,
+                                            &retry_count) ||
+        !uct_xrcinline_verbs_setup_get_size(
+                "CONNECT_RETRIES", config->verbs.connect_retries, 0, 4,
+                UCT_XRCINLINE_VERBS_CALL_MAX_RETRIES, &connect_retries) ||
+        (uct_xrcinline_setting_get_usec(&timeout_range, config->verbs.timeout,
+                                        &timeout) != UCS_OK) ||
+        (uct_xrcinline_setting_get_usec(&rnr_range, config->verbs.rnr_timeout,
+                                        &rnr) != UCS_OK) ||
+        (uct_xrcinline_setting_get_usec(&connect_range,
+                                        config->verbs.connect_timeout,
+                                        &connect) != UCS_OK) ||
+        (uct_xrcinline_setting_get_usec(&linger_range, config->verbs.linger,
+                                        &linger) != UCS_OK)) {
+        return 0;
+    }
+
+    iface->linger      = ucs_time_from_usec(linger);
+    iface->cm.settings = (uct_xrcinline_verbs_cm_settings_t){
+        .traffic_class   = (config->verbs.traffic_class == UCS_MEMUNITS_AUTO) ?
+                                   -1 :
+                                   (int)traffic_class,
+        .ack_timeout     = (config->verbs.timeout == UCS_TIME_AUTO) ?
+                                   -1 :
+                                   uct_xrcinline_verbs_setup_timeout_code(timeout),
+        .rnr_timer       = uct_xrcinline_verbs_setup_rnr_code(rnr),
+        .retry_count     = retry_count,
+        .resolve_msec    = connect / 1000,
+        .connect_retries = connect_retries
+    };
+    return 1;
+}
+
+static ucs_status_t
+uct_xrcinline_verbs_setup_queues(uct_xrcinline_verbs_iface_t       *iface,
+                                 const uct_iface_params_t          *params,
+                                 const uct_xrcinline_verbs_sizes_t *sizes)
+{
+    size_t                          seg_size = iface->super.caps.bounce_size;
+    uct_xrcinline_verbs_tx_params_t tx       = {
+              sizes->tx_queue_len, sizes->tx_bufs, seg_size,
+              uct_xrcinline_verbs_rx_pinned_size(sizes->rx_queue_len, seg_size),
+              iface->events.channel
+    };
+    uct_xrcinline_verbs_pool_params_t words = {
+        .name      = "xrcinline credit words",
+        .size      = sizeof(uct_xrcinline_verbs_word_t),
+        .align     = sizeof(uint64_t),
+        .per_chunk = UCT_XRCINLINE_VERBS_WORDS_PER_CHUNK,
+        .max       = UINT_MAX,
+        .access    = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ
+    };
+    ucs_status_t status;
+
+    status = uct_xrcinline_verbs_tx_init(&iface->tx, iface->device, &tx);
+    if (status == UCS_OK) {
+        status = uct_xrcinline_verbs_rx_init(&iface->rx, iface->device, params,
+                                             sizes->rx_queue_len, seg_size,
+                                             iface->events.channel);
+    }
+    return (status == UCS_OK) ? uct_xrcinline_verbs_pool_init(
+                                        &iface->words, iface->device, &words) :
+                                status;
+}
+
+/* Logs why not, at this level. */
+static int uct_xrcinline_verbs_setup_try_xrc(uct_xrcinline_verbs_iface_t *iface,
+                                             uct_xrcinline_verbs_md_t    *md,
+                                             ucs_log_level_t              level,
+                                             const char *outcome)
+{
+    const char *failed = NULL;
+
+    if (!(md->device.attr.device_cap_flags & IBV_DEVICE_XRC)) {
+        ucs_log(level, "xrcinline: %s has no XRC: %s", iface->port->name,
+                outcome);
+        return 0;
+    }
+
+    if (md->domain.xrcd == NULL) {
+        failed = uct_xrcinline_verbs_domain_open(&md->domain, &md->device,
+                                                 md->domain_setting);
+    }
+    if (failed == NULL) {
+        failed = uct_xrcinline_verbs_rx_create_srq(&iface->rx, md->domain.xrcd);
+    }
+    if (failed != NULL) {
+        ucs_log(level, "xrcinline: %s cannot use XRC, since %s failed (%m): %s",
+                iface->port->name, failed, outcome);
+        return 0;
+    }
+
+    iface->domain            = &md->domain;
+    iface->super.device.mode = "xrc";
+    return 1;
+}
+
+static ucs_status_t
+uct_xrcinline_verbs_setup_mode(uct_xrcinline_verbs_iface_t *iface,
+                               uct_xrcinline_verbs_md_t    *md,
+                               uct_xrcinline_mode_t         mode)
+{
+    iface->xrc_only = (mode == UCT_XRCINLINE_MODE_XRC);
+    if (iface->xrc_only) {
+        return uct_xrcinline_verbs_setup_try_xrc(
+                       iface, md, UCS_LOG_LEVEL_ERROR,
+                       "set UCX_XRCINLINE_MODE to auto or rc") ?
+                       UCS_OK :
+                       UCS_ERR_UNSUPPORTED;
+    }
+
+    if ((mode == UCT_XRCINLINE_MODE_AUTO) &&
+        uct_xrcinline_verbs_setup_try_xrc(iface, md, UCS_LOG_LEVEL_DIAG,
+                                          "using RC")) {
+        return UCS_OK;
+    }
+
+    if (md->device.attr.max_srq == 0) {
+        ucs_diag("xrcinline: %s has no SRQs: each QP gets a receive queue",
+                 iface->port->name);
+    } else if (uct_xrcinline_verbs_rx_create_srq(&iface->rx, NULL) != NULL) {
+        ucs_diag("xrcinline: %s: ibv_create_srq failed (%m): each QP gets a "
+                 "receive queue",
+                 iface->port->name);
+    }
+    return UCS_OK;
+}
+
+/* Advertise what every kind of send QP that may be needed is granted. */
+static ucs_status_t
+uct_xrcinline_verbs_setup_inline(uct_xrcinline_verbs_iface_t *iface,
+                                 uct_xrcinline_verbs_md_t *md, size_t setting)
+{
+    size_t wanted = uct_xrcinline_caps_inline_request(
+            setting, UCT_XRCINLINE_VERBS_AUTO_INLINE);
+    uint32_t     rc_grant = UINT32_MAX, xrc_grant = UINT32_MAX;
+    ucs_status_t status = UCS_OK;
+
+    iface->question_shape =
+            (uct_xrcinline_verbs_qp_shape_t){ .type       = IBV_QPT_RC,
+                                              .send_cq    = iface->tx.cq,
+                                              .recv_cq    = iface->tx.cq,
+                                              .send_depth = 1,
+                                              .recv_depth = 1 };
+    iface->rc_shape            = iface->question_shape;
+    iface->rc_shape.send_depth = iface->tx.depth;
+    iface->rc_shape.max_inline =
+            ucs_min(wanted, UCT_XRCINLINE_VERBS_MAX_INLINE);
+    iface->xrc_shape      = iface->rc_shape;
+    iface->xrc_shape.type = IBV_QPT_XRC_SEND;
+
+    if (iface->domain != NULL) {
+        status = uct_xrcinline_verbs_probe_inline(
+                &md->probes, &md->device, &iface->xrc_shape, &xrc_grant);
+    }
+    if ((status == UCS_OK) && !iface->xrc_only) {
+        status = uct_xrcinline_verbs_probe_inline(&md->probes, &md->device,
+                                                  &iface->rc_shape, &rc_grant);
+    }
+
+    /* "auto" and "inf" are both larger than any grant. */
+    uct_xrcinline_iface_set_grant(
+            &iface->super, ucs_min(ucs_min(rc_grant, xrc_grant), setting),
+            iface->super.caps.max_iov);
+    return status;
+}
+
+static void
+uct_xrcinline_verbs_setup_caps(uct_xrcinline_verbs_iface_t        *iface,
+                               const uct_xrcinline_iface_config_t *config)
+{
+    const struct ibv_device_attr *attr = &iface->device->attr;
+    uct_xrcinline_caps_t         *caps = &iface->super.caps;
+
+    /* One entry is kept for a zero-copy message's header. */
+    caps->max_iov = ucs_min(attr->max_sge, UCT_XRCINLINE_VERBS_MAX_SGE) - 1;
+    caps->max_get_iov =
+            ucs_min((size_t)ucs_max(attr->max_sge_rd, 1), caps->max_iov);
+    caps->max_zcopy = iface->port->attr.max_msg_sz;
+    caps->atomics =
+            config->verbs.atomics && (attr->atomic_cap != IBV_ATOMIC_NONE);
+    if (config->verbs.atomics && !caps->atomics) {
+        ucs_diag("xrcinline: %s has no atomics", iface->port->name);
+    }
+}
+
+ucs_status_t
+uct_xrcinline_verbs_iface_set_up(uct_xrcinline_verbs_iface_t        *iface,
+                                 uct_xrcinline_verbs_md_t           *md,
+                                 const uct_iface_params_t           *params,
+                                 const uct_xrcinline_iface_config_t *config)
+{
+    ucs_status_t                status;
+    uct_xrcinline_verbs_sizes_t sizes;
+
+    if (!uct_xrcinline_verbs_setup_read_sizes(iface, config, &sizes) ||
+        !uct_xrcinline_verbs_setup_read_network(iface, config)) {
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    iface->isolate_peers = config->verbs.isolate_peers;
+    uct_xrcinline_verbs_setup_caps(iface, config);
+
+    status = uct_xrcinline_verbs_events_init(&iface->events, iface->device,
+                                             &iface->inbox);
+    if (status == UCS_OK) {
+        status = uct_xrcinline_verbs_setup_queues(iface, params, &sizes);
+    }
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    pthread_mutex_lock(&md->lock);
+    status = uct_xrcinline_verbs_setup_mode(iface, md, config->verbs.mode);
+    if (status == UCS_OK) {
+        status =
+                uct_xrcinline_verbs_setup_inline(iface, md, config->max_inline);
+    }
+    pthread_mutex_unlock(&md->lock);
+    return status;
+}

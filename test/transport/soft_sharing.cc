@@ -1,0 +1,340 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+// QPs that several peers share: who shares, how fairly, and what a death does.
+
+#include "fixture.h"
+
+#include <deque>
+#include <infiniband/verbs.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+namespace {
+
+// Its 8 QPs show when something is left.
+const Variables SMALL_NODE = { { "PROFILE", "xrc-few-qps" }, { "NODE", "7" } };
+
+// How many more QPs this process's node can have
+size_t free_qps()
+{
+    ibv_device          **devices = ibv_get_device_list(nullptr);
+    ibv_context          *context = ibv_open_device(devices[0]);
+    ibv_pd               *pd      = ibv_alloc_pd(context);
+    ibv_cq               *cq   = ibv_create_cq(context, 1, nullptr, nullptr, 0);
+    ibv_qp_init_attr      attr = { nullptr,           cq,         cq, nullptr,
+                                   { 1, 1, 1, 1, 0 }, IBV_QPT_RC, 0 };
+    std::vector<ibv_qp *> qps;
+
+    while (ibv_qp *qp = ibv_create_qp(pd, &attr)) {
+        qps.push_back(qp);
+    }
+    for (ibv_qp *qp : qps) {
+        ibv_destroy_qp(qp);
+    }
+    ibv_destroy_cq(cq);
+    ibv_dealloc_pd(pd);
+    ibv_close_device(context);
+    ibv_free_device_list(devices);
+    return qps.size();
+}
+
+// A process on the small node that tells how many QPs are in use there
+class Census : public Child {
+public:
+    Census() :
+        Child(on_device(SMALL_NODE, [](Channel &parent) {
+            while (parent.receive() == "go") {
+                parent.put(8 - free_qps());
+            }
+        }))
+    {
+    }
+
+    size_t in_use() const
+    {
+        send();
+        return get<size_t>();
+    }
+};
+
+void send_some(const Entity &sender, uct_ep_h ep, uint32_t stream_number)
+{
+    for (uint32_t number = 0; number < 50; ++number) {
+        ASSERT_EQ(sender.send(ep, numbered(stream_number, number,
+                                           STREAM_MAX_LENGTH)),
+                  UCS_OK);
+    }
+    ASSERT_EQ(flush(sender, ep), UCS_OK);
+}
+
+std::string report_after_sending(const Settings                      &settings,
+                                 const std::vector<const Receiver *> &receivers)
+{
+    auto sender =
+            std::make_unique<Entity>(settings + Settings{ { "REPORT", "y" } });
+    static uint32_t stream_number;
+
+    for (const Receiver *receiver : receivers) {
+        send_some(*sender, sender->connect(receiver->address), stream_number++);
+    }
+    return report_of(sender);
+}
+
+// V6
+DEVICE_TEST(SoftSharing, OnlyOneJobOnOneNodeSharesAQp)
+{
+    Receiver a, b, other_node(Variables{ { "NODE", "1" } }),
+            other_job({}, { { "XRC_DOMAIN",
+                              one_job().at("XRC_DOMAIN") + "-other" } }),
+            no_job({}, {}), no_job_either({}, {});
+
+    EXPECT_TRUE(contains(report_after_sending({}, { &a, &b }), "send_qps=1 "));
+    EXPECT_TRUE(contains(report_after_sending({}, { &a, &other_node }),
+                         "send_qps=2 "));
+    EXPECT_TRUE(contains(report_after_sending({}, { &a, &other_job }),
+                         "send_qps=2 "));
+    EXPECT_TRUE(contains(report_after_sending({}, { &no_job, &no_job_either }),
+                         "send_qps=2 "));
+    EXPECT_TRUE(contains(
+            report_after_sending({ { "ISOLATE_PEERS", "y" } }, { &a, &b }),
+            "send_qps=2 "));
+}
+
+DEVICE_TEST(SoftSharing, TheLauncherNamesTheJobAndNoNameIsLeft)
+{
+    std::string job = one_job().at("XRC_DOMAIN");
+
+    for (const char *variable : { "SLURM_JOB_ID", "PMIX_NAMESPACE" }) {
+        setenv(variable, (job + variable).c_str(), 1);
+        {
+            Entity entity;
+            EXPECT_EQ(grep("/proc/net/unix", job + variable).size(), 1U);
+        }
+        EXPECT_TRUE(grep("/proc/net/unix", job).empty());
+    }
+}
+
+// V6. Returns whether a descriptor came.
+bool fetches_domain(const std::string &line)
+{
+    std::string name    = line.substr(line.find('@') + 1);
+    sockaddr_un address = { AF_UNIX, {} };
+    int         sock    = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+    char        byte, control[64];
+    iovec       iov     = { &byte, 1 };
+    msghdr      message = { nullptr, 0, &iov, 1, control, sizeof(control), 0 };
+
+    name.copy(address.sun_path + 1, name.size());
+    EXPECT_EQ(connect(sock, reinterpret_cast<sockaddr *>(&address),
+                      offsetof(sockaddr_un, sun_path) + 1 + name.size()),
+              0);
+    return (recvmsg(sock, &message, 0) > 0) && (message.msg_controllen > 0);
+}
+
+TEST(SoftSharing, AnotherUserCannotGetTheDomain)
+{
+    constexpr uid_t NOBODY = 65534;
+
+    if (!Child([](Channel &) {
+             _exit(((getuid() != NOBODY) && (setuid(NOBODY) == 0)) ? 0 : 1);
+         }).succeeded()) {
+        GTEST_SKIP() << "only root can become another user";
+    }
+
+    Receiver holder;
+    auto     lines = grep("/proc/net/unix", one_job().at("XRC_DOMAIN"));
+
+    ASSERT_FALSE(lines.empty());
+    EXPECT_TRUE(Child([&](Channel &) {
+                    EXPECT_TRUE(fetches_domain(lines[0]));
+                    ASSERT_EQ(setuid(NOBODY), 0);
+                    EXPECT_FALSE(fetches_domain(lines[0]));
+                }).succeeded());
+}
+
+// V5
+DEVICE_TEST(SoftSharing, APeerThatJoinsAFullQpGetsItsShare)
+{
+    Entity              sender(Settings{ { "TX_QUEUE_LEN", "8" } });
+    std::deque<Entity>  receivers;
+    std::deque<Region>  targets;
+    std::deque<Pending> floods;
+    int                 counts[3] = {};
+    bool                stop      = false;
+
+    for (int i = 0; i < 3; ++i) {
+        uct_ep_h ep =
+                sender.connect(receivers.emplace_back(one_job()).address());
+        const Region *target =
+                &targets.emplace_back(receivers.back(), "........");
+
+        floods.emplace_back([&, ep, target, i] {
+            ucs_status_t status = uct_ep_put_short(
+                    ep, "put", 3, target->address(), target->rkey);
+
+            counts[i] += status == UCS_OK;
+            return ((status == UCS_OK) && !stop) ? UCS_INPROGRESS : status;
+        });
+        ASSERT_EQ(uct_ep_pending_add(ep, &floods.back(), 0), UCS_OK);
+        ASSERT_TRUE(sender.progress_until([&] { return counts[i] > 20; }));
+    }
+
+    std::fill_n(counts, 3, 0);
+    ASSERT_TRUE(sender.progress_until(
+            [&] { return counts[0] + counts[1] + counts[2] >= 900; }));
+    for (int count : counts) {
+        EXPECT_NEAR(count, 300, 30);
+    }
+
+    stop = true;
+    EXPECT_TRUE(sender.progress_until([&] {
+        return uct_iface_flush(sender.iface, 0, nullptr) == UCS_OK;
+    }));
+}
+
+// V7
+TEST(SoftSharing, TheReceiveQpOutlivesItsCreatorAndNotItsLastUser)
+{
+    for (bool is_killed : { false, true }) {
+        isolated({}, [&] {
+            Census   census;
+            Receiver creator(SMALL_NODE), neighbour(SMALL_NODE),
+                    latecomer(SMALL_NODE);
+            Entity   sender;
+            uct_ep_h to_creator   = sender.connect(creator.address),
+                     to_neighbour = sender.connect(neighbour.address),
+                     to_latecomer = sender.connect(latecomer.address);
+
+            send_some(sender, to_creator, 0);
+            send_some(sender, to_neighbour, 0);
+            if (is_killed) {
+                creator.kill();
+            } else {
+                creator.send("exit");
+                ASSERT_TRUE(creator.succeeded());
+            }
+
+            send_some(sender, to_neighbour, 1);
+            send_some(sender, to_latecomer, 0);
+            EXPECT_TRUE(eventually([&] { return neighbour.count() == 100; }));
+            EXPECT_EQ(census.in_use(), 1U);
+            EXPECT_TRUE(sender.failures.empty());
+
+            uct_ep_destroy(to_neighbour);
+            uct_ep_destroy(to_latecomer);
+            EXPECT_TRUE(sender.progress_until(
+                    [&] { return census.in_use() == 0; }));
+        });
+    }
+}
+
+DEVICE_TEST(SoftSharing, APeerThatFindsTheQpGoneConnectsAfresh)
+{
+    Receiver creator, joiner, latecomer;
+    Entity   sender;
+    uct_ep_h to_creator = sender.connect(creator.address);
+
+    send_some(sender, to_creator, 0);
+    send_some(sender, sender.connect(joiner.address), 0);
+    creator.kill();
+    joiner.kill();
+
+    send_some(sender, sender.connect(latecomer.address), 0);
+    EXPECT_TRUE(eventually([&] { return latecomer.count() == 50; }));
+}
+
+DEVICE_TEST(SoftSharing, WhenASharedQpBreaksEveryEndpointIsToldAndNewOnesWork)
+{
+    Census     census;
+    Receiver   creator(SMALL_NODE), victim(SMALL_NODE), idle(SMALL_NODE);
+    Entity     sender;
+    uct_ep_h   eps[] = { sender.connect(creator.address),
+                         sender.connect(victim.address),
+                         sender.connect(idle.address) };
+    Region     source(sender, numbered(1, 0, STREAM_MAX_LENGTH));
+    uct_iov_t  iov = source.iov(0, source.bytes.size());
+    Completion lost, behind, flushed;
+
+    EXPECT_FALSE(sender.attr.cap.flags & UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE);
+    for (uct_ep_h ep : eps) {
+        send_some(sender, ep, 0);
+    }
+    ASSERT_TRUE(eventually(
+            [&] { return (creator.count() == 50) && (victim.count() == 50); }));
+    for (uct_ep_h ep : eps) {
+        ASSERT_EQ(uct_ep_check(ep, 0, nullptr), UCS_OK);
+        ASSERT_EQ(flush(sender, ep), UCS_OK);
+    }
+    victim.kill();
+    ASSERT_EQ(census.in_use(), 1U);
+
+    ASSERT_EQ(uct_ep_am_zcopy(eps[1], Entity::AM_ID, nullptr, 0, &iov, 1, 0,
+                              &lost),
+              UCS_INPROGRESS);
+    ASSERT_EQ(uct_ep_am_zcopy(eps[0], Entity::AM_ID, nullptr, 0, &iov, 1, 0,
+                              &behind),
+              UCS_INPROGRESS);
+    ASSERT_EQ(uct_ep_flush(eps[0], 0, &flushed), UCS_INPROGRESS);
+    ASSERT_TRUE(
+            sender.progress_until([&] { return sender.failures.size() == 3; }));
+    for (const Completion *comp : { &lost, &behind, &flushed }) {
+        EXPECT_EQ(comp->count, 0);
+        EXPECT_EQ(comp->status, UCS_ERR_CONNECTION_RESET);
+    }
+
+    EXPECT_TRUE(sender.progress_until([&] { return census.in_use() == 0; }));
+    send_some(sender, sender.connect(creator.address), 2);
+    send_some(sender, sender.connect(idle.address), 2);
+    EXPECT_TRUE(eventually([&] { return idle.count() == 100; }));
+    EXPECT_EQ(sender.failures.size(), 3U);
+}
+
+DEVICE_TEST(SoftSharing, IsolatedPeersFailAlone)
+{
+    Receiver survivor, victim;
+    Entity   sender(Settings{ { "ISOLATE_PEERS", "y" } });
+    uct_ep_h to_survivor = sender.connect(survivor.address),
+             to_victim   = sender.connect(victim.address);
+
+    send_some(sender, to_survivor, 0);
+    send_some(sender, to_victim, 0);
+    victim.kill();
+    EXPECT_TRUE(sender.progress_until([&] {
+        return sender.try_send(to_victim, "lost") == UCS_ERR_CONNECTION_RESET;
+    }));
+
+    send_some(sender, to_survivor, 1);
+    EXPECT_EQ(sender.failures.size(), 1U);
+}
+
+// The audit is due once there are 16 links, and 10 s have passed.
+DEVICE_TEST(SoftSharing, TheLinkOfAKilledSenderIsFoundByTheAudit)
+{
+    const Variables node = { { "NODE", "7" } };
+    Census          census;
+    Receiver        creator(node), joiner(node);
+    Child           doomed(on_device({}, [&](Channel &parent) {
+        Entity sender;
+
+        send_some(sender, sender.connect(creator.address), 0);
+        send_some(sender, sender.connect(joiner.address), 0);
+        parent.send();
+        parent.receive();
+    }));
+
+    doomed.receive();
+    doomed.kill();
+    sleep(10);
+    EXPECT_EQ(census.in_use(), 1U);
+
+    std::deque<Entity> senders;
+    for (uint32_t i = 1; i <= 16; ++i) {
+        Entity &sender = senders.emplace_back(TINY_QUEUES);
+        send_some(sender, sender.connect(joiner.address), i);
+    }
+    senders.clear();
+    EXPECT_TRUE(eventually([&] { return census.in_use() == 0; }));
+}
+
+} // namespace
