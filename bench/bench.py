@@ -27,6 +27,28 @@ TESTS = [
     Test("tag_bw", 8, 1_000_000),
     Test("tag_bw", 65536, 10_000),
     Test("tag_bw", 1048576, 1_000),
+    Test("tag_bw", 16777216, 60),
+    Test("tag_bw", 65536, 10_000, variant="heap"),
+    Test("tag_bw", 1048576, 1_000, variant="heap"),
+    Test("tag_bw", 16777216, 60, variant="heap"),
+    Test("put_lat", 8, 300_000),
+    Test("put_bw", 8, 3_000_000),
+    Test("put_bw", 8, 3_000_000, variant="bcopy"),
+    Test("get", 8, 3_000_000, variant="bcopy"),
+    Test("add_lat", 8, 300_000),
+    Test("add_mr", 8, 3_000_000),
+    Test("fadd", 8, 3_000_000),
+    Test("swap", 8, 3_000_000),
+    Test("cswap", 8, 3_000_000),
+    Test("ucp_put_lat", 8, 300_000),
+    Test("ucp_put_bw", 8, 3_000_000),
+    Test("ucp_put_bw", 65536, 50_000),
+    Test("ucp_get", 8, 2_000_000),
+    Test("ucp_get", 65536, 50_000),
+    Test("ucp_add", 8, 2_000_000),
+    Test("ucp_fadd", 8, 2_000_000),
+    Test("ucp_swap", 8, 2_000_000),
+    Test("ucp_cswap", 8, 2_000_000),
     Test("mpi_lat", 8, 200_000),
     Test("mpi_lat", 256, 200_000),
     Test("mpi_lat", 4096, 50_000),
@@ -39,6 +61,9 @@ VERBS_TESTS = [Test("am_lat", 8, 5_000), Test("am_bw", 8, 10_000)]
 # A round counts if its slowest floor is within this factor of its fastest.
 STEADY = 1.25
 TRIES_FOR_EACH_ROUND = 3
+
+# Cores that share no cache have a floor at least this many times higher.
+FAR = 2.0
 
 
 @dataclass(frozen=True)
@@ -59,7 +84,7 @@ class Result:
         theirs = [each.times[self.rival] for each in self.rounds]
         ratios = [slow / fast for slow, fast in zip(theirs, ours)]
         return {
-            "test": self.test.name,
+            "test": self.test.title,
             "bytes": str(self.test.size),
             "against": self.rival,
             "xrcinline_ns": f"{median(ours):.1f}",
@@ -87,6 +112,14 @@ def play_round(machine: Machine, test: Test, number: int) -> Round | None:
     return Round(median(floors), times)
 
 
+def near_and_far(rounds: list[Round]) -> list[list[Round]]:
+    limit = FAR * min((each.floor for each in rounds), default=0)
+    return [
+        [each for each in rounds if each.floor < limit],
+        [each for each in rounds if each.floor >= limit],
+    ]
+
+
 def play(machine: Machine, test: Test, wanted: int) -> list[Result]:
     """Prints a dot for each round kept, and an x for each one dropped."""
     rounds: list[Round] = []
@@ -100,9 +133,10 @@ def play(machine: Machine, test: Test, wanted: int) -> list[Result]:
 
     print("" if rounds else " too noisy: no result", file=sys.stderr)
     return [
-        Result(test, rival.name, rounds, tries - len(rounds))
+        Result(test, rival.name, group, tries - len(rounds))
         for rival in test.rivals
-        if rounds
+        for group in near_and_far(rounds)
+        if group
     ]
 
 
@@ -112,7 +146,8 @@ def print_table(rows: list[dict[str, str]]) -> None:
     }
     for row in [{key: key for key in widths}, *rows]:
         print("  ".join(row[key].rjust(widths[key]) for key in widths))
-    print("\nTimes are for one message, one way. A speed-up above 1 is a win.")
+    print("\nA test has two rows if its cores were both near and far.")
+    print("Times are for one message, one way. A speed-up above 1 is a win.")
 
 
 def write_csv(rows: list[dict[str, str]], file: TextIO) -> None:
@@ -161,7 +196,7 @@ def parse_arguments() -> argparse.Namespace:
             replace(test, device=arguments.device) for test in VERBS_TESTS
         ]
     for name in arguments.tests:
-        if not any(name in (t.name, t.label) for t in arguments.known):
+        if not any(name in t.names for t in arguments.known):
             parser.error(f"there is no test '{name}'; --help lists them")
     return arguments
 
@@ -175,7 +210,7 @@ def main() -> int:
     tests = [
         test
         for test in arguments.known
-        if not arguments.tests or {test.name, test.label} & {*arguments.tests}
+        if not arguments.tests or test.names & {*arguments.tests}
     ]
 
     # Opened first, so that a bad path does not waste the run
@@ -183,7 +218,7 @@ def main() -> int:
     with open(csv_path, "w", encoding="utf-8") as csv_file:
         rows = []
         for number, test in enumerate(tests, 1):
-            title = f"[{number:2}/{len(tests)}] {test.label:16}"
+            title = f"[{number:2}/{len(tests)}] {test.label:22}"
             print(title, end="", file=sys.stderr, flush=True)
             results = play(machine, test, arguments.rounds)
             rows += [result.row() for result in results]

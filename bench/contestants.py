@@ -49,6 +49,7 @@ class Test:
     size: int
     iterations: int
     device: str = "memory"
+    variant: str = ""  # a UCT data layout, or "heap" for private buffers
 
     @property
     def rivals(self) -> list[Contestant]:
@@ -57,8 +58,21 @@ class Test:
         return [POSIX, VADER] if self.name == "mpi_lat" else [POSIX]
 
     @property
+    def title(self) -> str:
+        return f"{self.name}/{self.variant}" if self.variant else self.name
+
+    @property
     def label(self) -> str:
-        return f"{self.name}:{self.size}"
+        return f"{self.title}:{self.size}"
+
+    @property
+    def names(self) -> set[str]:
+        """Those that select it on the command line"""
+        return {self.name, self.title, self.label}
+
+    @property
+    def is_uct(self) -> bool:
+        return not self.name.startswith(("tag_", "ucp_", "mpi_"))
 
 
 def free_port() -> int:
@@ -130,8 +144,12 @@ class Machine:
         command += ["-t", test.name, "-s", str(test.size)]
         command += ["-n", str(test.iterations)]
         command += ["-w", str(test.iterations // 10)]
-        if test.name.startswith("am_"):
+        if test.is_uct:
             command += ["-x", who.uct_name, "-d", test.device]
+        if test.variant == "heap":
+            command = ["env", "UCX_ALLOC_PRIO=heap", *command]
+        elif test.variant:
+            command += ["-D", test.variant]
 
         with subprocess.Popen(
             self._wrap([*command, "-c", self.cpus[0]], who),
@@ -147,8 +165,12 @@ class Machine:
             finally:
                 server.kill()
 
-        # The last column, messages a second, has the most digits.
-        return 1e9 / float(output.splitlines()[-1].split(",")[-1])
+        # An emulated device stalls for milliseconds, so take its median. Else
+        # the last column, messages a second, has the most digits.
+        columns = output.splitlines()[-1].split(",")
+        if test.device != "memory" and test.name == "am_lat":
+            return 1e3 * float(columns[1])
+        return 1e9 / float(columns[-1])
 
     def _mpi(self, test: Test, who: Contestant) -> float:
         command = ["mpirun", "-n", "2", "--host", "localhost:2"]

@@ -22,4 +22,10 @@ AC_DEFUN([XI_CHECK_TEST_TOOLS], [
     AC_SUBST([MPI_CPPFLAGS])
     AC_SUBST([MPI_LIBS])
     AM_CONDITIONAL([HAVE_MPI], [test "x$xi_have_mpi" = xyes])
+
+    AS_IF([test "x$xi_have_mpi" = xyes],
+        [AC_CHECK_LIB([oshmem], [shmem_init], [xi_have_shmem=yes],
+            [xi_missing_tests="$xi_missing_tests the OpenSHMEM test (Open MPI has no liboshmem)"],
+            [$MPI_LIBS])])
+    AM_CONDITIONAL([HAVE_SHMEM], [test "x$xi_have_shmem" = xyes])
 ])

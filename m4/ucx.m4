@@ -9,6 +9,7 @@ AC_DEFUN([XI_CHECK_UCX], [
     _XI_UCX_CONFIG
     _XI_UCX_LINK
     AC_SUBST([UCX_BINDIR], [$ucx_prefix/bin])
+    AC_SUBST([UCX_SRC], [$ucx_src])
     AC_SUBST([UCX_CPPFLAGS])
     AC_SUBST([UCX_LDFLAGS])
     AC_DEFINE_UNQUOTED([XRCINLINE_UCX_VERSION], ["$ucx_version"],

@@ -6,14 +6,17 @@ TESTS = \
 	%D%/launcher.test \
 	%D%/perftest.test \
 	%D%/mpi.test \
+	%D%/shmem.test \
+	%D%/lanes.test \
 	%D%/softhca.test \
 	%D%/softhca-programs.test \
 	%D%/conformance.test \
 	%D%/transport.test \
 	%D%/verbs-jobs.test \
-	%D%/adapter.test
+	%D%/adapter.test \
+	%D%/ucx-suite.test
 
-EXTRA_DIST    += $(TESTS) %D%/lib %D%/mpi/hpccinf.txt
+EXTRA_DIST    += $(TESTS) %D%/lib %D%/mpi/hpccinf.txt %D%/ucx-suite
 check_PROGRAMS =
 
 # One script at a time, also under 'make -j': the jobs poll, and some tests look
@@ -25,6 +28,9 @@ AM_TESTS_ENVIRONMENT = export \
 	XI_SRCDIR='$(abs_top_srcdir)' \
 	XI_BUILDDIR='$(abs_top_builddir)' \
 	XI_HAS_VERBS='$(HAS_VERBS)' \
+	XI_UCX_SRC='$(UCX_SRC)' \
+	XI_UCX_CPPFLAGS='$(UCX_CPPFLAGS)' \
+	XI_UCX_LDFLAGS='$(UCX_LDFLAGS)' \
 	XI_PATH='$(abs_top_builddir)/stage$(bindir):$(UCX_BINDIR)';
 
 # The scripts use the product as it is installed.
@@ -35,7 +41,7 @@ stage:
 		{ cat stage.log; exit 1; }
 
 clean-local:
-	rm -rf stage stage.log
+	rm -rf stage stage.log ucx-suite
 
 if HAVE_GTEST
 AM_CXXFLAGS = -std=gnu++17 $(WARNINGS)
@@ -52,15 +58,20 @@ gtest_common = \
 %C%_gtest_gtest_SOURCES  = $(gtest_common) \
 	src/uct/ib/xrcinline/base/caps.c \
 	%D%/gtest/common/entity.cc %D%/gtest/common/entity.h \
+	%D%/gtest/common/operations.cc %D%/gtest/common/operations.h \
 	%D%/gtest/common/queue.h \
+	%D%/gtest/common/target.cc %D%/gtest/common/target.h \
+	%D%/gtest/test_access.cc \
 	%D%/gtest/test_address.cc \
 	%D%/gtest/test_am.cc \
 	%D%/gtest/test_attach.cc \
 	%D%/gtest/test_caps.cc \
+	%D%/gtest/test_keys.cc \
 	%D%/gtest/test_pending.cc \
 	%D%/gtest/test_processes.cc \
 	%D%/gtest/test_queue.cc \
-	%D%/gtest/test_queue_model.cc
+	%D%/gtest/test_queue_model.cc \
+	%D%/gtest/test_wakeup.cc
 
 if HAVE_SOFTHCA
 check_PROGRAMS += %D%/verbs/portable %D%/verbs/softhca
@@ -89,6 +100,7 @@ check_PROGRAMS += %D%/transport/transport
 %C%_transport_transport_LDADD    = -luct -lucs -lrdmacm -libverbs -lgtest -lpthread
 %C%_transport_transport_SOURCES  = $(gtest_common) \
 	%D%/gtest/common/entity.cc %D%/gtest/common/entity.h \
+	%D%/gtest/common/operations.cc %D%/gtest/common/operations.h \
 	%D%/transport/fixture.cc %D%/transport/fixture.h \
 	%D%/transport/any_access.cc \
 	%D%/transport/any_input.cc \
@@ -114,4 +126,11 @@ mpi_check = %D%/mpi/check.c %D%/mpi/check.h
 %C%_mpi_windows_SOURCES      = %D%/mpi/windows.c $(mpi_check)
 %C%_mpi_windows_CPPFLAGS     = $(MPI_CPPFLAGS)
 %C%_mpi_windows_LDADD        = $(MPI_LIBS)
+endif
+
+if HAVE_SHMEM
+check_PROGRAMS += %D%/mpi/shmem
+
+%C%_mpi_shmem_CPPFLAGS = $(MPI_CPPFLAGS)
+%C%_mpi_shmem_LDADD    = -loshmem $(MPI_LIBS)
 endif

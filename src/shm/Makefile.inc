@@ -4,12 +4,16 @@ noinst_LTLIBRARIES += libxi_shm.la
 
 libxi_shm_la_CFLAGS  = $(AM_CFLAGS) -fvisibility=hidden
 libxi_shm_la_SOURCES = \
+	%D%/atomic.h \
 	%D%/attach.c %D%/attach.h \
 	%D%/compiler.h \
+	%D%/desk.h \
+	%D%/doorbell.h \
 	%D%/fdpass.c %D%/fdpass.h \
 	%D%/lane.h \
 	%D%/layout.c %D%/layout.h \
 	%D%/port.c %D%/port.h \
+	%D%/process.c %D%/process.h \
 	%D%/record.h \
 	%D%/ring.h \
 	%D%/rxq.c %D%/rxq.h \

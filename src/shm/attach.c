@@ -23,19 +23,25 @@ xi_attach_check(const xi_attach_msg_t *msg, const xi_fdpass_info_t *info)
     return 0;
 }
 
-static int xi_attach_reply(int reply_fd, int error, int segment_fd)
+static int
+xi_attach_reply(const xi_fdpass_info_t *request, int error, int segment_fd)
 {
     xi_attach_msg_t reply = { .version = XI_LAYOUT_VERSION, .error = error };
 
-    return xi_fdpass_send(reply_fd, NULL, 0, &reply, sizeof(reply),
+    if (error == 0) {
+        reply.process_id    = *xi_process_id();
+        reply.id_address    = (uintptr_t)xi_process_id();
+        reply.requester_pid = request->pid;
+    }
+    return xi_fdpass_send(request->fd, NULL, 0, &reply, sizeof(reply),
                           (error == 0) ? segment_fd : -1);
 }
 
-void xi_attach_serve(const xi_port_t *port, int segment_fd)
+void xi_attach_serve(const xi_port_t *port, xi_attach_find_t find, void *arg)
 {
     xi_attach_msg_t  request;
     xi_fdpass_info_t info;
-    int              i, error;
+    int              i, error, segment_fd;
 
     for (i = 0; i < XI_ATTACH_SERVE_BATCH; ++i) {
         if (xi_fdpass_recv(port->listen_fd, &request, sizeof(request), &info)) {
@@ -52,22 +58,26 @@ void xi_attach_serve(const xi_port_t *port, int segment_fd)
             error = EACCES;
         }
 
+        segment_fd = (error == 0) ? find(arg, request.segment) : -1;
+        if ((error == 0) && (segment_fd < 0)) {
+            error = ENOENT;
+        }
+
         /* The kernel limits the descriptors that one user has in transit. */
-        if (xi_attach_reply(info.fd, error, segment_fd) == -ETOOMANYREFS) {
-            xi_attach_reply(info.fd, EBUSY, -1);
+        if (xi_attach_reply(&info, error, segment_fd) == -ETOOMANYREFS) {
+            xi_attach_reply(&info, EBUSY, -1);
         }
         close(info.fd);
     }
 }
 
-int xi_attach_request(const xi_port_t *port, const xi_port_addr_t *peer)
+int xi_attach_request(const xi_port_addr_t *peer, uint64_t segment)
 {
-    static const int   on      = 1;
-    xi_attach_msg_t    request = { .version = XI_LAYOUT_VERSION,
-                                   .key     = peer->key };
-    struct sockaddr_un name;
-    socklen_t          length = xi_port_sockaddr(peer->id, &name);
-    int                pair[2], ret;
+    static const int on      = 1;
+    xi_attach_msg_t  request = { .version = XI_LAYOUT_VERSION,
+                                 .key     = peer->key,
+                                 .segment = segment };
+    int              pair[2], ret;
 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) != 0) {
         return -errno;
@@ -76,8 +86,7 @@ int xi_attach_request(const xi_port_t *port, const xi_port_addr_t *peer)
     if (setsockopt(pair[0], SOL_SOCKET, SO_PASSCRED, &on, sizeof(on)) != 0) {
         ret = -errno;
     } else {
-        ret = xi_fdpass_send(port->probe_fd, &name, length, &request,
-                             sizeof(request), pair[1]);
+        ret = xi_port_send(peer->id, &request, sizeof(request), pair[1]);
     }
 
     close(pair[1]);
@@ -101,7 +110,8 @@ static int xi_attach_reply_error(const xi_attach_msg_t  *reply,
     if (error != 0) {
         return error;
     }
-    if ((reply->error == EBUSY) || (reply->error == EACCES)) {
+    if ((reply->error == EBUSY) || (reply->error == EACCES) ||
+        (reply->error == ENOENT)) {
         return reply->error;
     }
     if (info->fd_lost) {
@@ -110,7 +120,7 @@ static int xi_attach_reply_error(const xi_attach_msg_t  *reply,
     return ((reply->error != 0) || (info->fd < 0)) ? EPROTO : 0;
 }
 
-int xi_attach_collect(int reply_fd)
+int xi_attach_collect(int reply_fd, xi_attach_info_t *about)
 {
     xi_attach_msg_t  reply;
     xi_fdpass_info_t info;
@@ -123,6 +133,9 @@ int xi_attach_collect(int reply_fd)
 
     ret = xi_attach_reply_error(&reply, &info);
     if (ret == 0) {
+        *about = (xi_attach_info_t){ { info.pid, reply.process_id,
+                                       reply.id_address, 0 },
+                                     (pid_t)reply.requester_pid };
         return info.fd;
     }
     if (info.fd >= 0) {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * How a sender gets a receiver's segment.
+ * How one process gets a segment from another: a queue, or allocated memory.
  *
  * The request is one datagram to the receiver's port, with one end of a socket
  * pair for the reply. So the receiver keeps no state, neither side ever waits,
@@ -13,16 +13,30 @@
 #define XI_ATTACH_H_
 
 #include "port.h"
+#include "process.h"
 
 /* Both the request and the reply. The version stays first in every release. */
 typedef struct {
     uint32_t version;
-    int32_t  error; /* reply: 0 or an errno */
-    uint64_t key;   /* request */
+    int32_t  error;      /* reply: 0 or an errno */
+    uint64_t key;        /* request */
+    uint64_t segment;    /* request: which one; a queue's port has only one */
+    uint64_t process_id; /* reply: these two are for xi_process_t */
+    uint64_t id_address;
+    int64_t  requester_pid; /* reply */
 } xi_attach_msg_t;
 
+/* What comes with a segment */
+typedef struct {
+    xi_process_t owner;
+    pid_t        own_pid; /* as the owner knows us */
+} xi_attach_info_t;
+
+/* Returns a segment's descriptor, or -1 if there is no such segment. */
+typedef int (*xi_attach_find_t)(void *arg, uint64_t segment);
+
 /* Answer the requests that are waiting at the port. Safe in any thread. */
-void xi_attach_serve(const xi_port_t *port, int segment_fd);
+void xi_attach_serve(const xi_port_t *port, xi_attach_find_t find, void *arg);
 
 /*
  * Ask a peer for its segment. Returns a descriptor for xi_attach_collect(),
@@ -30,7 +44,7 @@ void xi_attach_serve(const xi_port_t *port, int segment_fd);
  *   -EBUSY         too many requests are under way; ask again
  *   -ECONNREFUSED  the peer is gone
  */
-int xi_attach_request(const xi_port_t *port, const xi_port_addr_t *peer);
+int xi_attach_request(const xi_port_addr_t *peer, uint64_t segment);
 
 /*
  * Look for the reply. Returns the segment's descriptor, or a negative errno:
@@ -39,8 +53,9 @@ int xi_attach_request(const xi_port_t *port, const xi_port_addr_t *peer);
  *   -ECONNRESET    the peer died, or had no descriptor free; ask again
  *   -EMFILE        this process has no descriptor free
  *   -EACCES        the peer is another user's, or the key is wrong
+ *   -ENOENT        it has no such segment
  *   -EPROTO        the peer runs another version
  */
-int xi_attach_collect(int reply_fd);
+int xi_attach_collect(int reply_fd, xi_attach_info_t *about);
 
 #endif

@@ -80,6 +80,7 @@ int xi_fdpass_recv(int sock, void *data, size_t length, xi_fdpass_info_t *info)
             /* The kernel gives the real user, as our namespace sees it. */
             memcpy(&sender, CMSG_DATA(cmsg), sizeof(sender));
             info->same_user = (sender.uid == getuid());
+            info->pid       = sender.pid;
         }
     }
 

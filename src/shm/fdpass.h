@@ -17,7 +17,8 @@ typedef struct {
     size_t length;    /* as sent, which may be more than was stored */
     int    fd;        /* or -1; the caller closes it */
     int    fd_lost;   /* one was sent, but this process has no room for it */
-    int    same_user; /* needs SO_PASSCRED on the receiving socket */
+    int    same_user; /* these two need SO_PASSCRED on the receiving socket */
+    pid_t  pid;       /* 0 if our namespace cannot see the sender */
 } xi_fdpass_info_t;
 
 /* Send data, with fd unless that is -1. A connected socket takes no name. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * The shared control words of a receive queue, and every access to them.
+ * The shared control words of a lane, and every access to them.
  *
  * A lane is a ring with one consumer, and one producer at a time: the sender
  * whose id is in the owner word. Nobody waits for that word. A sender that
@@ -40,13 +40,7 @@ typedef struct {
     uint16_t slots[XI_LANE_MAX_BUFFERS] XI_LINE_ALIGNED;
 } xi_lane_t;
 
-/* One bit for each lane that the receiver should poll */
-typedef struct {
-    uint64_t lanes XI_LINE_ALIGNED;
-} xi_doorbell_t;
-
 static_assert(sizeof(xi_lane_t) == 384, "bump XI_LAYOUT_VERSION");
-static_assert(sizeof(xi_doorbell_t) == 128, "bump XI_LAYOUT_VERSION");
 
 /* Relaxed: a hint, which xi_lane_take() confirms. */
 XI_INLINE uint64_t xi_lane_owner(const xi_lane_t *lane)
@@ -117,29 +111,6 @@ XI_INLINE void xi_lane_set_broken(xi_lane_t *lane)
 XI_INLINE int xi_lane_is_broken(const xi_lane_t *lane)
 {
     return __atomic_load_n(&lane->broken, __ATOMIC_ACQUIRE) != 0;
-}
-
-/*
- * The doorbell is relaxed throughout, because it is a hint: headers order the
- * data, and xi_rxq_sweep() finds a record whose bell was never rung.
- */
-XI_INLINE uint64_t xi_doorbell_read(const xi_doorbell_t *bell)
-{
-    return __atomic_load_n(&bell->lanes, __ATOMIC_RELAXED);
-}
-
-XI_INLINE void xi_doorbell_ring(xi_doorbell_t *bell, uint64_t lanes)
-{
-    if ((xi_doorbell_read(bell) & lanes) != lanes) {
-        __atomic_fetch_or(&bell->lanes, lanes, __ATOMIC_RELAXED);
-    }
-}
-
-XI_INLINE void xi_doorbell_clear(xi_doorbell_t *bell, uint64_t lanes)
-{
-    if (xi_doorbell_read(bell) & lanes) {
-        __atomic_fetch_and(&bell->lanes, ~lanes, __ATOMIC_RELAXED);
-    }
 }
 
 #endif

@@ -40,18 +40,30 @@ const char *xi_geometry_check(const xi_geometry_t *geometry)
     return NULL;
 }
 
-static size_t xi_geometry_rings_offset(const xi_geometry_t *geometry)
+static size_t xi_geometry_desks_offset(const xi_geometry_t *geometry)
 {
     return sizeof(xi_layout_header_t) +
            (geometry->num_lanes * sizeof(xi_lane_t));
 }
 
-static size_t xi_geometry_buffers_offset(const xi_geometry_t *geometry)
+static size_t xi_geometry_rings_offset(const xi_geometry_t *geometry)
+{
+    return xi_geometry_desks_offset(geometry) +
+           (XI_LAYOUT_NUM_DESKS * sizeof(xi_desk_t));
+}
+
+static size_t xi_geometry_desk_buffers_offset(const xi_geometry_t *geometry)
 {
     size_t end = xi_geometry_rings_offset(geometry) +
                  (geometry->num_lanes * xi_geometry_ring_stride(geometry));
 
     return xi_align_up(end, XI_LAYOUT_MAX_ALIGN);
+}
+
+static size_t xi_geometry_buffers_offset(const xi_geometry_t *geometry)
+{
+    return xi_geometry_desk_buffers_offset(geometry) +
+           ((size_t)XI_LAYOUT_NUM_BUFFERED_DESKS * XI_DESK_BUFFER_SIZE);
 }
 
 static size_t xi_geometry_buffer_stride(const xi_geometry_t *geometry)
@@ -72,10 +84,12 @@ xi_layout_init(xi_layout_t *layout, char *base, const xi_geometry_t *geometry)
 {
     xi_layout_header_t *header = (xi_layout_header_t *)base;
 
-    layout->geometry      = *geometry;
-    layout->doorbell      = &header->doorbell;
-    layout->lanes         = (xi_lane_t *)(header + 1);
-    layout->rings         = base + xi_geometry_rings_offset(geometry);
+    layout->geometry = *geometry;
+    layout->doorbell = &header->doorbell;
+    layout->lanes    = (xi_lane_t *)(header + 1);
+    layout->rings    = base + xi_geometry_rings_offset(geometry);
+    layout->desks    = (xi_desk_t *)(base + xi_geometry_desks_offset(geometry));
+    layout->desk_buffers  = base + xi_geometry_desk_buffers_offset(geometry);
     layout->buffer_stride = xi_geometry_buffer_stride(geometry);
     layout->payloads =
             base + xi_geometry_buffers_offset(geometry) + geometry->headroom;

@@ -3,7 +3,8 @@
 /*
  * Where the parts of a receive queue lie in its segment:
  *
- *     header | doorbell | lane control words | rings | bounce buffers
+ *     header | doorbell | lanes | desks | rings | desks' buffers | bounce
+ * buffers
  *
  * The size depends on the geometry alone, never on the number of senders. Each
  * process works from a checked private copy of the geometry.
@@ -12,6 +13,8 @@
 #ifndef XI_LAYOUT_H_
 #define XI_LAYOUT_H_
 
+#include "desk.h"
+#include "doorbell.h"
 #include "lane.h"
 #include "record.h"
 #include "segment.h"
@@ -19,16 +22,19 @@
 #include <stddef.h>
 
 /* Covers the segment, the records and the attach messages */
-#define XI_LAYOUT_VERSION 1
+#define XI_LAYOUT_VERSION 2
 #define XI_LAYOUT_MAGIC   0x51495258 /* "XRIQ" */
 
-#define XI_LAYOUT_MIN_LANES       2
-#define XI_LAYOUT_MAX_LANES       64
-#define XI_LAYOUT_MIN_RING        4096
-#define XI_LAYOUT_MAX_RING        16777216
-#define XI_LAYOUT_MAX_SPARES      32768
-#define XI_LAYOUT_MAX_BUFFER_SIZE 1048576
-#define XI_LAYOUT_MAX_ALIGN       4096 /* what any mapping is aligned to */
+/* Only the first few desks have a buffer. One target could fill no more. */
+#define XI_LAYOUT_NUM_DESKS          XI_DOORBELL_MAX_DESKS
+#define XI_LAYOUT_NUM_BUFFERED_DESKS 6
+#define XI_LAYOUT_MIN_LANES          2
+#define XI_LAYOUT_MAX_LANES          64
+#define XI_LAYOUT_MIN_RING           4096
+#define XI_LAYOUT_MAX_RING           16777216
+#define XI_LAYOUT_MAX_SPARES         32768
+#define XI_LAYOUT_MAX_BUFFER_SIZE    1048576
+#define XI_LAYOUT_MAX_ALIGN          4096 /* what any mapping is aligned to */
 
 typedef struct {
     uint32_t num_lanes;
@@ -47,7 +53,7 @@ typedef struct {
     xi_doorbell_t doorbell;
 } xi_layout_header_t;
 
-static_assert(sizeof(xi_layout_header_t) == 256, "bump XI_LAYOUT_VERSION");
+static_assert(sizeof(xi_layout_header_t) == 512, "bump XI_LAYOUT_VERSION");
 
 /* One process's view of a queue */
 typedef struct {
@@ -57,6 +63,8 @@ typedef struct {
     char          *rings;
     char          *payloads; /* of bounce buffer 0 */
     size_t         buffer_stride;
+    xi_desk_t     *desks;
+    char          *desk_buffers;
 } xi_layout_t;
 
 /* Returns NULL if the geometry is within the limits, or else what is wrong. */
@@ -90,6 +98,17 @@ XI_INLINE size_t xi_geometry_ring_stride(const xi_geometry_t *geometry)
 XI_INLINE char *xi_layout_ring(const xi_layout_t *layout, unsigned lane)
 {
     return layout->rings + (lane * xi_geometry_ring_stride(&layout->geometry));
+}
+
+/* NULL if the desk has none */
+XI_INLINE char *
+xi_layout_desk_buffer(const xi_layout_t *layout, const xi_desk_t *desk)
+{
+    size_t index = desk - layout->desks;
+
+    return (index < XI_LAYOUT_NUM_BUFFERED_DESKS) ?
+                   (layout->desk_buffers + (index * XI_DESK_BUFFER_SIZE)) :
+                   NULL;
 }
 
 XI_INLINE char *xi_layout_payload(const xi_layout_t *layout, unsigned buffer)

@@ -2,6 +2,8 @@
 
 #include "port.h"
 
+#include "fdpass.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stddef.h>
@@ -10,6 +12,7 @@
 #include <unistd.h>
 
 #define XI_PORT_SOCKET_TYPE (SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC)
+#define XI_PORT_ALARM_BATCH 8
 
 socklen_t xi_port_sockaddr(uint64_t id, struct sockaddr_un *name)
 {
@@ -85,4 +88,65 @@ int xi_port_is_gone(const xi_port_t *port, uint64_t id)
      * nothing, and need not be running. */
     return (connect(port->probe_fd, (struct sockaddr *)&name, length) != 0) &&
            (errno == ECONNREFUSED);
+}
+
+int xi_port_send(uint64_t id, const void *data, size_t length, int fd)
+{
+    int                sock = socket(AF_UNIX, XI_PORT_SOCKET_TYPE, 0);
+    struct sockaddr_un name;
+    int                ret;
+
+    if (sock < 0) {
+        return -errno;
+    }
+
+    ret = xi_fdpass_send(sock, &name, xi_port_sockaddr(id, &name), data, length,
+                         fd);
+    close(sock);
+    return ret;
+}
+
+/* Ports have odd ids, which leaves the even ones for their alarms. */
+static uint64_t xi_port_alarm_id(uint64_t id)
+{
+    return id & ~UINT64_C(1);
+}
+
+int xi_port_open_alarm(const xi_port_t *port)
+{
+    int                sock = socket(AF_UNIX, XI_PORT_SOCKET_TYPE, 0);
+    struct sockaddr_un name;
+    int                ret;
+
+    if (sock < 0) {
+        return -errno;
+    }
+
+    if (bind(sock, (struct sockaddr *)&name,
+             xi_port_sockaddr(xi_port_alarm_id(port->addr.id), &name)) != 0) {
+        ret = -errno;
+        close(sock);
+        return ret;
+    }
+    return sock;
+}
+
+void xi_port_clear_alarm(int alarm_fd)
+{
+    struct mmsghdr messages[XI_PORT_ALARM_BATCH] = { 0 };
+
+    /* More than these keep it readable, which costs only a turn. */
+    recvmmsg(alarm_fd, messages, XI_PORT_ALARM_BATCH, MSG_DONTWAIT, NULL);
+}
+
+void xi_port_wake(const xi_port_t *port, uint64_t id)
+{
+    struct sockaddr_un name;
+    socklen_t          length = xi_port_sockaddr(xi_port_alarm_id(id), &name);
+
+    /* Wake-ups that others have not read yet may have filled our buffer. If it
+     * is the peer's queue that is full, it is awake already. */
+    if (xi_fdpass_send(port->probe_fd, &name, length, NULL, 0, -1) == -EAGAIN) {
+        xi_port_send(xi_port_alarm_id(id), NULL, 0, -1);
+    }
 }

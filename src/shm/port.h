@@ -35,6 +35,17 @@ void xi_port_close(const xi_port_t *port);
 /* True only if the port with this id is certainly closed */
 int xi_port_is_gone(const xi_port_t *port, uint64_t id);
 
+/* Returns a socket that xi_port_wake() makes readable, or a negative errno. */
+int xi_port_open_alarm(const xi_port_t *port);
+
+/* Empty that socket. */
+void xi_port_clear_alarm(int alarm_fd);
+
+void xi_port_wake(const xi_port_t *port, uint64_t id);
+
+/* Send from a new socket, which has the whole of its buffer free. */
+int xi_port_send(uint64_t id, const void *data, size_t length, int fd);
+
 /* Fill in the socket address of a port, and return its length. */
 socklen_t xi_port_sockaddr(uint64_t id, struct sockaddr_un *name);
 

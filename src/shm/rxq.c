@@ -54,7 +54,7 @@ int xi_rxq_create(xi_rxq_t *rxq, const xi_geometry_t *geometry)
     rxq->spares = (uint16_t *)(rxq->lanes + geometry->num_lanes);
 
     ret = xi_segment_create(&rxq->segment, "xrcinline",
-                            xi_geometry_segment_size(geometry), &rxq->fd);
+                            xi_geometry_segment_size(geometry), NULL, &rxq->fd);
     if (ret != 0) {
         free(rxq->lanes);
         return ret;
@@ -112,16 +112,61 @@ xi_rxq_reclaim(const xi_rxq_t *rxq, xi_rxq_lane_t *lane, const xi_port_t *port)
     }
 }
 
-static int xi_rxq_is_busy(const xi_rxq_t *rxq, const xi_rxq_lane_t *lane)
+/* A ring that nobody has used is left alone, so that it takes no memory. Its
+ * first sender owns it until it has rung. */
+static int xi_rxq_finds_record(const xi_rxq_t *rxq, const xi_rxq_lane_t *lane)
 {
-    /* A ring that nobody has used is left alone, so that it takes no memory.
-     * Its first sender owns it until it has rung. */
     int used = (lane->head.bytes != 0) ||
                (xi_lane_owner(lane->shared) != XI_LANE_NO_OWNER) ||
                ((xi_rxq_active(rxq) >> (lane - rxq->lanes)) & 1);
 
-    return (lane->head.bytes != lane->swept_head) ||
-           (used && xi_rxq_has_record(rxq, lane));
+    return used && xi_rxq_has_record(rxq, lane);
+}
+
+/* Clear the bits of all desks but these, and return whether any has work. */
+static int xi_rxq_quiet_desks(xi_rxq_t *rxq, uint32_t keep)
+{
+    uint64_t        *chores = &rxq->layout.doorbell->chores;
+    uint64_t         left   = xi_bits_clear(chores, ~keep) | keep;
+    uint64_t         wanted = 0;
+    const xi_desk_t *desk;
+
+    /* Whoever saw its bit still set has posted its work by now. */
+    xi_doorbell_fence();
+    for (; left != 0; left &= left - 1) {
+        desk = &rxq->layout.desks[__builtin_ctzll(left)];
+        if (xi_desk_has_work(desk, xi_desk_status(desk))) {
+            wanted |= left & -left;
+        }
+    }
+
+    xi_bits_set(chores, wanted);
+    return wanted != 0;
+}
+
+/* A job that its owner has left is still served. */
+static void xi_rxq_reclaim_desks(xi_rxq_t *rxq, const xi_port_t *port)
+{
+    xi_desk_t *desk;
+    uint64_t   owner;
+    unsigned   i;
+
+    for (i = 0; i < XI_LAYOUT_NUM_DESKS; ++i) {
+        desk  = &rxq->layout.desks[i];
+        owner = xi_desk_owner(desk);
+        if ((owner == XI_DESK_NO_OWNER) ||
+            ((owner != XI_DESK_ORPHAN) && !xi_port_is_gone(port, owner)) ||
+            !xi_desk_hand_over(desk, owner, XI_DESK_ORPHAN)) {
+            continue;
+        }
+
+        if (xi_desk_has_work(desk, xi_desk_status(desk))) {
+            xi_bits_set(&rxq->layout.doorbell->chores, UINT64_C(1) << i);
+        } else {
+            xi_desk_set_status(desk, XI_DESK_IDLE, 0);
+            xi_desk_hand_over(desk, XI_DESK_ORPHAN, XI_DESK_NO_OWNER);
+        }
+    }
 }
 
 void xi_rxq_sweep(xi_rxq_t *rxq, const xi_port_t *port)
@@ -132,7 +177,8 @@ void xi_rxq_sweep(xi_rxq_t *rxq, const xi_port_t *port)
 
     for (left = rxq->usable; left != 0; left &= left - 1) {
         lane = &rxq->lanes[__builtin_ctzll(left)];
-        if (xi_rxq_is_busy(rxq, lane)) {
+        if ((lane->head.bytes != lane->swept_head) ||
+            xi_rxq_finds_record(rxq, lane)) {
             lane->swept_head  = lane->head.bytes;
             lane->idle_sweeps = 0;
             busy |= left & -left;
@@ -146,4 +192,58 @@ void xi_rxq_sweep(xi_rxq_t *rxq, const xi_port_t *port)
     rxq->lingering = xi_doorbell_read(rxq->layout.doorbell) & ~busy;
     xi_doorbell_clear(rxq->layout.doorbell, rxq->lingering);
     xi_doorbell_ring(rxq->layout.doorbell, busy);
+
+    xi_rxq_quiet_desks(rxq, rxq->served_desks);
+    rxq->served_desks = 0;
+    if ((++rxq->sweeps % XI_RXQ_PROBE_PERIOD) == 0) {
+        xi_rxq_reclaim_desks(rxq, port);
+    }
+}
+
+xi_rxq_sleep_t xi_rxq_sleep(xi_rxq_t *rxq)
+{
+    xi_doorbell_t *bell = rxq->layout.doorbell;
+    uint64_t       busy = 0, unsure = 0;
+    xi_rxq_lane_t *lane;
+    uint64_t       left;
+    int            has_job;
+
+    /* A sender that finds its bit cleared must find us asleep. */
+    xi_doorbell_set_sleeper(bell, ++rxq->sleeps);
+    xi_doorbell_fence();
+    rxq->lingering |= xi_doorbell_clear(bell, UINT64_MAX);
+    has_job = xi_rxq_quiet_desks(rxq, 0);
+
+    for (left = rxq->usable; left != 0; left &= left - 1) {
+        lane = &rxq->lanes[__builtin_ctzll(left)];
+        if (xi_lane_owner(lane->shared) != XI_LANE_NO_OWNER) {
+            unsure |= left & -left & rxq->lingering;
+        }
+        if (xi_rxq_finds_record(rxq, lane)) {
+            busy |= left & -left;
+        }
+    }
+
+    xi_doorbell_ring(bell, busy);
+    if ((busy != 0) || has_job) {
+        xi_doorbell_set_sleeper(bell, 0);
+        return XI_RXQ_AWAKE;
+    }
+
+    rxq->lingering = 0;
+    return (unsure != 0) ? XI_RXQ_DOZING : XI_RXQ_ASLEEP;
+}
+
+void xi_rxq_wake_waiters(xi_rxq_t *rxq, const xi_port_t *port)
+{
+    uint64_t left, id;
+
+    for (left = xi_rxq_chores(rxq) >> XI_DOORBELL_MAX_DESKS; left != 0;
+         left &= left - 1) {
+        id = xi_doorbell_take_waiter(rxq->layout.doorbell,
+                                     __builtin_ctzll(left));
+        if (id != 0) {
+            xi_port_wake(port, id);
+        }
+    }
 }

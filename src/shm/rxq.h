@@ -33,6 +33,10 @@ typedef struct {
     unsigned       num_spares;
     xi_segment_t   segment;
     int            fd; /* of the segment */
+    uint64_t       sleeps;
+    uint64_t       sweeps;
+    uint32_t
+            served_desks; /* since the last sweep; the server sets these bits */
 } xi_rxq_t;
 
 typedef struct {
@@ -57,9 +61,21 @@ void xi_rxq_destroy(const xi_rxq_t *rxq);
 /*
  * Housekeeping, for calling every few milliseconds: stop polling the lanes that
  * fell idle, find records whose doorbell was not rung, and take back the lanes
- * of dead senders. The port is the receiver's own.
+ * and desks of dead senders. The port is the receiver's own.
  */
 void xi_rxq_sweep(xi_rxq_t *rxq, const xi_port_t *port);
+
+typedef enum {
+    XI_RXQ_ASLEEP,
+    XI_RXQ_DOZING, /* look again soon: a leaseholder may not have noticed */
+    XI_RXQ_AWAKE   /* there is work */
+} xi_rxq_sleep_t;
+
+/* Have the next sender wake the port's alarm. */
+xi_rxq_sleep_t xi_rxq_sleep(xi_rxq_t *rxq);
+
+/* Wake the senders that wait for us. */
+void xi_rxq_wake_waiters(xi_rxq_t *rxq, const xi_port_t *port);
 
 /* Stop using a lane for good, and tell its senders. */
 void xi_rxq_break(xi_rxq_t *rxq, xi_rxq_lane_t *lane);
@@ -83,6 +99,12 @@ XI_INLINE uint64_t xi_rxq_active(const xi_rxq_t *rxq)
 {
     return (xi_doorbell_read(rxq->layout.doorbell) | rxq->lingering) &
            rxq->usable;
+}
+
+/* Not 0 if a desk is to be polled, or a sender waits */
+XI_INLINE uint64_t xi_rxq_chores(const xi_rxq_t *rxq)
+{
+    return xi_bits_read(&rxq->layout.doorbell->chores);
 }
 
 XI_INLINE char *xi_rxq_record(const xi_rxq_t *rxq, const xi_rxq_lane_t *lane)

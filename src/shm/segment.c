@@ -19,8 +19,23 @@ static int xi_segment_size_is_allowed(size_t size)
     return (getrlimit(RLIMIT_FSIZE, &limit) != 0) || (size <= limit.rlim_cur);
 }
 
+static int
+xi_segment_map_at(xi_segment_t *segment, int fd, size_t size, void *fixed)
+{
+    void *base = mmap(fixed, size, PROT_READ | PROT_WRITE,
+                      MAP_SHARED | ((fixed != NULL) ? MAP_FIXED : 0), fd, 0);
+
+    if (base == MAP_FAILED) {
+        return -errno;
+    }
+
+    segment->base = base;
+    segment->size = size;
+    return 0;
+}
+
 int xi_segment_create(xi_segment_t *segment, const char *label, size_t size,
-                      int *fd_p)
+                      void *fixed, int *fd_p)
 {
     int fd, ret;
 
@@ -39,7 +54,7 @@ int xi_segment_create(xi_segment_t *segment, const char *label, size_t size,
         goto err_close;
     }
 
-    ret = xi_segment_map(segment, fd);
+    ret = xi_segment_map_at(segment, fd, size, fixed);
     if (ret != 0) {
         goto err_close;
     }
@@ -56,7 +71,6 @@ int xi_segment_map(xi_segment_t *segment, int fd)
 {
     int         seals = fcntl(fd, F_GET_SEALS);
     struct stat info;
-    void       *base;
 
     if ((seals < 0) || ((seals & XI_SEGMENT_SEALS) != XI_SEGMENT_SEALS)) {
         return -EBADFD;
@@ -64,15 +78,7 @@ int xi_segment_map(xi_segment_t *segment, int fd)
     if (fstat(fd, &info) != 0) {
         return -errno;
     }
-
-    base = mmap(NULL, info.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (base == MAP_FAILED) {
-        return -errno;
-    }
-
-    segment->base = base;
-    segment->size = info.st_size;
-    return 0;
+    return xi_segment_map_at(segment, fd, info.st_size, NULL);
 }
 
 void xi_segment_unmap(const xi_segment_t *segment)

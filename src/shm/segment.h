@@ -18,9 +18,10 @@ typedef struct {
     size_t size;
 } xi_segment_t;
 
-/* Make and map a zeroed segment. The caller owns *fd_p, for giving to peers. */
+/* Make and map a zeroed segment, in place of what is at "fixed" unless that is
+ * NULL. The caller owns *fd_p, for giving to peers. */
 int xi_segment_create(xi_segment_t *segment, const char *label, size_t size,
-                      int *fd_p);
+                      void *fixed, int *fd_p);
 
 /* Map a peer's segment; -EBADFD if it is not sealed. The fd may then go. */
 int xi_segment_map(xi_segment_t *segment, int fd);

@@ -275,12 +275,32 @@ static int xi_txq_may_lease(xi_txq_t *txq)
            xi_txq_is_consumed(txq, txq->streak_start);
 }
 
+int xi_txq_wake(xi_txq_t *txq)
+{
+    uint64_t sleep = xi_doorbell_sleeper(txq->layout.doorbell);
+
+    if ((sleep == 0) || (txq->port == NULL)) {
+        return 0;
+    }
+
+    xi_port_wake(txq->port, txq->receiver_id);
+    xi_doorbell_end_sleep(txq->layout.doorbell, sleep);
+    return 1;
+}
+
 void xi_txq_finish(xi_txq_t *txq)
 {
     uint64_t bit = UINT64_C(1) << xi_txq_lane_index(txq);
 
+    /* Before the bell too: a sleeper that clears it must then find the record.
+     */
+    xi_doorbell_fence();
     xi_doorbell_ring(txq->layout.doorbell, bit);
-    if (txq->lease_bit != 0) {
+
+    /* A lease sends with no fence, which costs a sleeper an extra look. */
+    if (xi_txq_wake(txq)) {
+        txq->streak = 0;
+    } else if (txq->lease_bit != 0) {
         return;
     }
 

@@ -16,6 +16,7 @@
 #define XI_TXQ_H_
 
 #include "layout.h"
+#include "port.h"
 
 /* Messages in a row on one lane that earn a lease */
 #define XI_TXQ_LEASE_STREAK 16
@@ -36,16 +37,18 @@ typedef struct {
     uint64_t    lease_bit;  /* the lane's doorbell bit if leased, or else 0 */
     xi_layout_t layout;
 
-    xi_lane_t  *lane;         /* the one last used, or NULL */
-    xi_cursor_t head;         /* its head when we last looked */
-    uint64_t    sent;         /* end of our last record in it, unless leased */
-    int         crowded;      /* someone else used it between our turns */
-    uint64_t    streak_start; /* all records from here on are ours */
-    unsigned    streak;       /* and how many those are */
-    uint64_t    swept_tail;   /* tail.bytes at the last xi_txq_sweep() */
-    uint64_t    id;
-    unsigned    max_inline;
-    const char *fault; /* why nothing can be sent any more, or NULL */
+    xi_lane_t       *lane;    /* the one last used, or NULL */
+    xi_cursor_t      head;    /* its head when we last looked */
+    uint64_t         sent;    /* end of our last record in it, unless leased */
+    int              crowded; /* someone else used it between our turns */
+    uint64_t         streak_start; /* all records from here on are ours */
+    unsigned         streak;       /* and how many those are */
+    uint64_t         swept_tail;   /* tail.bytes at the last xi_txq_sweep() */
+    uint64_t         id;
+    const xi_port_t *port; /* ours, to wake the receiver from; or NULL */
+    uint64_t         receiver_id;
+    unsigned         max_inline;
+    const char      *fault; /* why nothing can be sent any more, or NULL */
 } xi_txq_t;
 
 /* The inline bytes that a sender is granted when it asks for this many */
@@ -66,6 +69,10 @@ int xi_txq_is_ready(xi_txq_t *txq);
 
 /* Become the owner of a lane with room, or find more room in the leased one. */
 int xi_txq_acquire(xi_txq_t *txq, int need_buffer);
+
+/* Wake the receiver if it sleeps, and return whether it did. Comes after the
+ * stores that it is to find, and a fence. */
+int xi_txq_wake(xi_txq_t *txq);
 
 /* Ring the doorbell, and then lease the lane or give it up. */
 void xi_txq_finish(xi_txq_t *txq);

@@ -60,6 +60,10 @@ static void xi_run_choose_xrcinline(void)
     xi_run_preload("ucx/libuct_xrcinline.so.0");
     xi_run_default("UCX_TLS", "xrcinline,self");
 
+    /* UCX's own order has huge pages before us, and peers cannot map those. */
+    xi_run_default("UCX_ALLOC_PRIO",
+                   "md:xrcinline,md:sysv,md:posix,huge,thp,md:*,mmap,heap");
+
     /* Preloading brings libucs into every process, shells too, and by default
      * it takes over SIGHUP. */
     xi_run_default("UCX_DEBUG_SIGNO", "0");

@@ -19,17 +19,20 @@ class Attach : public testing::Test {
 protected:
     int attach(const xi_port_addr_t &addr)
     {
-        int reply_fd = xi_attach_request(&client.port, &addr);
+        int reply_fd = xi_attach_request(&addr, 0);
 
-        EXPECT_EQ(xi_attach_collect(reply_fd), -EAGAIN);
+        EXPECT_EQ(xi_attach_collect(reply_fd, &about), -EAGAIN);
         return serve(reply_fd);
     }
 
     int serve(int reply_fd)
     {
-        xi_attach_serve(&server.port, server.rxq.fd);
+        xi_attach_serve(
+                &server.port,
+                [](void *fd, uint64_t) { return *static_cast<int *>(fd); },
+                &server.rxq.fd);
 
-        int result = xi_attach_collect(reply_fd);
+        int result = xi_attach_collect(reply_fd, &about);
         close(reply_fd);
         return result;
     }
@@ -50,7 +53,8 @@ protected:
         return serve(pair[0]);
     }
 
-    QueueReceiver server, client;
+    QueueReceiver    server, client;
+    xi_attach_info_t about = {};
 };
 
 TEST_F(Attach, GivesSegmentThatCannotBeTruncated)
@@ -74,8 +78,8 @@ TEST_F(Attach, RefusesWrongKey)
 TEST_F(Attach, RefusesOtherVersionsAndLengthsWithoutLeaking)
 {
     auto            fds        = list_folder("/proc/self/fd");
-    xi_attach_msg_t request[2] = { { XI_LAYOUT_VERSION, 0,
-                                     server.port.addr.key } };
+    xi_attach_msg_t request[2] = { { XI_LAYOUT_VERSION, 0, server.port.addr.key,
+                                     0, 0, 0, 0 } };
 
     EXPECT_EQ(attach_with(request, 0), -EPROTO);
     EXPECT_EQ(attach_with(request, sizeof(request[0]) - 1), -EPROTO);
@@ -90,13 +94,13 @@ TEST_F(Attach, NoticesPortThatCloses)
     xi_port_t port;
 
     ASSERT_EQ(xi_port_open(&port), 0);
-    int reply_fd = xi_attach_request(&client.port, &port.addr);
+    int reply_fd = xi_attach_request(&port.addr, 0);
     EXPECT_FALSE(xi_port_is_gone(&client.port, port.addr.id));
 
     xi_port_close(&port);
     EXPECT_TRUE(xi_port_is_gone(&client.port, port.addr.id));
-    EXPECT_EQ(xi_attach_collect(reply_fd), -ECONNRESET);
-    EXPECT_EQ(xi_attach_request(&client.port, &port.addr), -ECONNREFUSED);
+    EXPECT_EQ(xi_attach_collect(reply_fd, &about), -ECONNRESET);
+    EXPECT_EQ(xi_attach_request(&port.addr, 0), -ECONNREFUSED);
     close(reply_fd);
 }
 
@@ -118,7 +122,7 @@ TEST(Segment, FileSizeLimitIsAnErrorAndNoSignal)
         int          fd;
 
         setrlimit(RLIMIT_FSIZE, &limit);
-        parent.put(xi_segment_create(&segment, "big", 8192, &fd));
+        parent.put(xi_segment_create(&segment, "big", 8192, nullptr, &fd));
     });
 
     EXPECT_EQ(child.get<int>(), -EFBIG);

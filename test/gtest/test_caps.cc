@@ -10,7 +10,7 @@ namespace {
 
 uct_iface_attr_t attr_for(size_t max_inline, size_t max_zcopy)
 {
-    uct_xrcinline_caps_t caps = { max_inline, 1000, 4, max_zcopy, 4, 0 };
+    uct_xrcinline_caps_t caps = { max_inline, 1000, 4, max_zcopy, 4, 4, 0, 0 };
     uct_iface_attr_t     attr = {};
 
     uct_xrcinline_caps_to_attr(&caps, &attr);

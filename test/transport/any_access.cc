@@ -10,18 +10,6 @@
 
 namespace {
 
-size_t pack_string(void *dest, void *text)
-{
-    return static_cast<std::string *>(text)->copy(static_cast<char *>(dest),
-                                                  std::string::npos);
-}
-
-void unpack_string(void *text, const void *data, size_t length)
-{
-    static_cast<std::string *>(text)->assign(static_cast<const char *>(data),
-                                             length);
-}
-
 ucs_status_t put_zcopy(const Entity &entity, uct_ep_h ep, const uct_iov_t &iov,
                        const Region &target)
 {

@@ -2,6 +2,8 @@
 
 #include "entity.h"
 
+#include "operations.h"
+
 #include <cstring>
 #include <mutex>
 #include <ucs/debug/log_def.h>
@@ -40,13 +42,6 @@ collect(const char *, unsigned, const char *, ucs_log_level_t level,
     return UCS_LOG_FUNC_RC_STOP;
 }
 
-void check(ucs_status_t status)
-{
-    if (status != UCS_OK) {
-        throw std::runtime_error(ucs_status_string(status));
-    }
-}
-
 uct_component_h find_component()
 {
     uct_component_h     *components;
@@ -54,17 +49,17 @@ uct_component_h find_component()
     uct_component_attr_t attr;
     unsigned             count;
 
-    check(uct_query_components(&components, &count));
+    must_succeed(uct_query_components(&components, &count));
     for (unsigned i = 0; i < count; ++i) {
         attr.field_mask = UCT_COMPONENT_ATTR_FIELD_NAME;
-        check(uct_component_query(components[i], &attr));
+        must_succeed(uct_component_query(components[i], &attr));
         if (strcmp(attr.name, "xrcinline") == 0) {
             found = components[i];
         }
     }
 
     uct_release_component_list(components);
-    check(found ? UCS_OK : UCS_ERR_NO_DEVICE);
+    must_succeed(found ? UCS_OK : UCS_ERR_NO_DEVICE);
     return found;
 }
 
@@ -119,8 +114,9 @@ Entity::Entity(const Settings &settings, const Tweak &tweak) :
         return UCS_OK;
     };
 
-    check(ucs_async_context_create(UCS_ASYNC_MODE_THREAD_SPINLOCK, &async));
-    check(uct_worker_create(async, UCS_THREAD_MODE_SINGLE, &worker));
+    must_succeed(
+            ucs_async_context_create(UCS_ASYNC_MODE_THREAD_SPINLOCK, &async));
+    must_succeed(uct_worker_create(async, UCS_THREAD_MODE_SINGLE, &worker));
     status = open_md(rest);
     if (status == UCS_OK) {
         status = open_iface(rest, tweak);
@@ -141,8 +137,8 @@ void Entity::start()
                                                     length, flags);
     };
 
-    check(uct_iface_query(iface, &attr));
-    check(uct_iface_set_am_handler(iface, AM_ID, on_message, this, 0));
+    must_succeed(uct_iface_query(iface, &attr));
+    must_succeed(uct_iface_set_am_handler(iface, AM_ID, on_message, this, 0));
     uct_iface_progress_enable(iface, UCT_PROGRESS_SEND | UCT_PROGRESS_RECV);
 }
 
@@ -165,7 +161,7 @@ ucs_status_t Entity::open_md(Settings &settings)
     ucs_status_t     result = UCS_OK;
     uct_md_config_t *config;
 
-    check(uct_md_config_read(component, nullptr, nullptr, &config));
+    must_succeed(uct_md_config_read(component, nullptr, nullptr, &config));
     for (const char *key :
          { "SOURCE_ADDRESS", "GID_INDEX", "PKEY", "XRC_DOMAIN", "RCACHE" }) {
         if (auto setting = settings.extract(key);
@@ -203,7 +199,8 @@ ucs_status_t Entity::open_iface(const Settings &settings, const Tweak &tweak)
         tweak(params);
     }
 
-    check(uct_md_iface_config_read(md, "xrcinline", nullptr, nullptr, &config));
+    must_succeed(uct_md_iface_config_read(md, "xrcinline", nullptr, nullptr,
+                                          &config));
     for (const auto &[name, value] : settings) {
         if (result == UCS_OK) {
             result = uct_config_modify(config, name.c_str(), value.c_str());
@@ -224,9 +221,9 @@ Address Entity::address() const
 {
     Address ours = {};
 
-    check(uct_iface_get_device_address(iface,
-                                       (uct_device_addr_t *)ours.device));
-    check(uct_iface_get_address(iface, (uct_iface_addr_t *)ours.iface));
+    must_succeed(uct_iface_get_device_address(
+            iface, (uct_device_addr_t *)ours.device));
+    must_succeed(uct_iface_get_address(iface, (uct_iface_addr_t *)ours.iface));
     return ours;
 }
 
@@ -252,7 +249,7 @@ uct_ep_h Entity::connect(const Address &peer) const
 {
     uct_ep_h ep;
 
-    check(try_connect(peer, &ep));
+    must_succeed(try_connect(peer, &ep));
     return ep;
 }
 

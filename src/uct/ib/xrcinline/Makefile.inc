@@ -6,7 +6,7 @@ execmodule_LTLIBRARIES = libuct_xrcinline.la
 libuct_xrcinline_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
 libuct_xrcinline_la_CFLAGS   = $(AM_CFLAGS) -fvisibility=hidden
 libuct_xrcinline_la_LDFLAGS  = $(UCX_LDFLAGS) -Wl,-z,nodelete -Wl,-z,defs
-libuct_xrcinline_la_LIBADD   = libxi_shm.la -luct -lucs -lm
+libuct_xrcinline_la_LIBADD   = libxi_shm.la -luct -lucs -lm -lpthread
 libuct_xrcinline_la_SOURCES  = \
 	%D%/base/address.c %D%/base/address.h \
 	%D%/base/caps.c %D%/base/caps.h \
@@ -15,16 +15,30 @@ libuct_xrcinline_la_SOURCES  = \
 	%D%/base/iface.c %D%/base/iface.h \
 	%D%/base/report.c %D%/base/report.h \
 	%D%/base/settings.c %D%/base/settings.h \
+	%D%/base/wakeup.c %D%/base/wakeup.h \
+	%D%/shm/access.c %D%/shm/access.h \
 	%D%/shm/addr.c %D%/shm/addr.h \
+	%D%/shm/am.c %D%/shm/am.h \
+	%D%/shm/amo.c %D%/shm/amo.h \
+	%D%/shm/choice.h \
+	%D%/shm/copy.h \
 	%D%/shm/ep.c %D%/shm/ep.h \
+	%D%/shm/event.c %D%/shm/event.h \
 	%D%/shm/iface.c %D%/shm/iface.h \
-	%D%/shm/md.c \
+	%D%/shm/job.c %D%/shm/job.h \
+	%D%/shm/key.c %D%/shm/key.h \
+	%D%/shm/mapping.c %D%/shm/mapping.h \
+	%D%/shm/md.c %D%/shm/md.h \
 	%D%/shm/pace.h \
 	%D%/shm/peer.c %D%/shm/peer.h \
-	%D%/shm/recv.c %D%/shm/recv.h
+	%D%/shm/recv.c %D%/shm/recv.h \
+	%D%/shm/region.c %D%/shm/region.h \
+	%D%/shm/rma.c %D%/shm/rma.h \
+	%D%/shm/serve.c %D%/shm/serve.h \
+	%D%/shm/transfer.c %D%/shm/transfer.h
 
 if HAVE_VERBS
-libuct_xrcinline_la_LIBADD  += -lrdmacm -libverbs -lpthread
+libuct_xrcinline_la_LIBADD  += -lrdmacm -libverbs
 libuct_xrcinline_la_SOURCES += \
 	%D%/verbs/accept.c %D%/verbs/accept.h \
 	%D%/verbs/addr.c %D%/verbs/addr.h \

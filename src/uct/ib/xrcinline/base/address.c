@@ -4,10 +4,14 @@
 
 #include "address.h"
 
-#include <ucs/algorithm/crc.h>
 #include <ucs/debug/log.h>
 
 #include <arpa/inet.h>
+#include <endian.h>
+#include <string.h>
+
+/* 2^64 divided by the golden ratio */
+#define UCT_XRCINLINE_ADDR_MIXER UINT64_C(0x9e3779b97f4a7c15)
 
 typedef enum {
     UCT_XRCINLINE_ADDR_OK,
@@ -16,10 +20,30 @@ typedef enum {
     UCT_XRCINLINE_ADDR_CORRUPT
 } uct_xrcinline_addr_verdict_t;
 
+/* A large message has a key packed and unpacked, and ucs_crc32() would take
+ * longer over it than all the rest of its set-up. */
 static uint32_t
 uct_xrcinline_addr_checksum(const uct_xrcinline_addr_hdr_t *hdr, size_t size)
 {
-    return htonl(ucs_crc32(0, hdr + 1, size - sizeof(*hdr)));
+    const uint8_t *next = (const uint8_t *)(hdr + 1);
+    size_t         left = size - sizeof(*hdr);
+    uint64_t       sum  = size, word;
+
+    while (left > 0) {
+        if (left >= sizeof(word)) {
+            memcpy(&word, next, sizeof(word));
+            word = le64toh(word);
+            next += sizeof(word);
+            left -= sizeof(word);
+        } else {
+            for (word = 0; left > 0; --left) {
+                word = (word << 8) | *next++;
+            }
+        }
+        sum = (sum ^ word) * UCT_XRCINLINE_ADDR_MIXER;
+        sum ^= sum >> 32;
+    }
+    return htonl((sum * UCT_XRCINLINE_ADDR_MIXER) >> 32);
 }
 
 void uct_xrcinline_addr_seal(uct_xrcinline_addr_hdr_t *hdr,

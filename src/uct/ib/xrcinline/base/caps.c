@@ -31,7 +31,7 @@ uct_xrcinline_caps_add_remote_access(const uct_xrcinline_caps_t *caps,
             (max_short > 0) ? max_short : UCT_XRCINLINE_MAX_BOUNCED_SHORT;
     attr->cap.put.max_bcopy       = caps->bounce_size;
     attr->cap.put.max_zcopy       = caps->max_zcopy;
-    attr->cap.put.max_iov         = caps->max_iov;
+    attr->cap.put.max_iov         = caps->max_put_iov;
     attr->cap.put.opt_zcopy_align = 1;
     attr->cap.put.align_mtu       = 1;
 
@@ -40,6 +40,24 @@ uct_xrcinline_caps_add_remote_access(const uct_xrcinline_caps_t *caps,
     attr->cap.get.max_iov         = caps->max_get_iov;
     attr->cap.get.opt_zcopy_align = 1;
     attr->cap.get.align_mtu       = 1;
+}
+
+static void uct_xrcinline_caps_add_cpu_access(const uct_xrcinline_caps_t *caps,
+                                              uct_iface_attr_t           *attr)
+{
+    const uint64_t ops = UCS_BIT(UCT_ATOMIC_OP_ADD) |
+                         UCS_BIT(UCT_ATOMIC_OP_AND) |
+                         UCS_BIT(UCT_ATOMIC_OP_OR) | UCS_BIT(UCT_ATOMIC_OP_XOR);
+
+    attr->cap.flags |= UCT_IFACE_FLAG_GET_SHORT | UCT_IFACE_FLAG_ATOMIC_CPU;
+    attr->cap.put.max_short = attr->cap.put.max_bcopy = caps->max_cpu_copy;
+    attr->cap.get.max_short = attr->cap.get.max_bcopy = caps->max_cpu_copy;
+
+    attr->cap.atomic64.op_flags = ops;
+    attr->cap.atomic64.fop_flags =
+            ops | UCS_BIT(UCT_ATOMIC_OP_SWAP) | UCS_BIT(UCT_ATOMIC_OP_CSWAP);
+    attr->cap.atomic32.op_flags  = attr->cap.atomic64.op_flags;
+    attr->cap.atomic32.fop_flags = attr->cap.atomic64.fop_flags;
 }
 
 void uct_xrcinline_caps_to_attr(const uct_xrcinline_caps_t *caps,
@@ -63,6 +81,10 @@ void uct_xrcinline_caps_to_attr(const uct_xrcinline_caps_t *caps,
     if (caps->max_zcopy > 0) {
         uct_xrcinline_caps_add_remote_access(caps, attr->cap.am.max_short,
                                              attr);
+    }
+
+    if (caps->max_cpu_copy > 0) {
+        uct_xrcinline_caps_add_cpu_access(caps, attr);
     }
 
     if (caps->atomics) {

@@ -78,7 +78,8 @@ uct_xrcinline_rkey_unpack(uct_component_t *component UCS_V_UNUSED,
     ucs_list_for_each(backend, &uct_xrcinline_backends, list) {
         if (hdr->kind == backend->key_kind) {
             *handle_p = NULL;
-            return backend->rkey_unpack(buffer, rkey_p);
+            return backend->rkey_unpack(buffer, rkey_p,
+                                        (uct_xrcinline_key_t **)handle_p);
         }
     }
 
@@ -86,6 +87,29 @@ uct_xrcinline_rkey_unpack(uct_component_t *component UCS_V_UNUSED,
               "device that this build lacks: pass all of it, unchanged, from "
               "the same xrcinline build");
     return UCS_ERR_INVALID_PARAM;
+}
+
+static ucs_status_t
+uct_xrcinline_rkey_ptr(uct_component_t *component UCS_V_UNUSED,
+                       uct_rkey_t rkey UCS_V_UNUSED, void *handle,
+                       uint64_t address, void **pointer_p)
+{
+    uct_xrcinline_key_t *key = handle;
+
+    return (key != NULL) ? key->get_pointer(key, address, pointer_p) :
+                           UCS_ERR_UNREACHABLE;
+}
+
+static ucs_status_t
+uct_xrcinline_rkey_release(uct_component_t *component UCS_V_UNUSED,
+                           uct_rkey_t rkey UCS_V_UNUSED, void *handle)
+{
+    uct_xrcinline_key_t *key = handle;
+
+    if (key != NULL) {
+        key->release(key);
+    }
+    return UCS_OK;
 }
 
 static ucs_status_t
@@ -111,8 +135,8 @@ static uct_component_t uct_xrcinline_component = {
     .md_open            = uct_xrcinline_md_open,
     .cm_open            = UCT_XRCINLINE_UNSUPPORTED,
     .rkey_unpack        = uct_xrcinline_rkey_unpack,
-    .rkey_ptr           = UCT_XRCINLINE_UNSUPPORTED,
-    .rkey_release       = UCT_XRCINLINE_SUCCESS,
+    .rkey_ptr           = uct_xrcinline_rkey_ptr,
+    .rkey_release       = uct_xrcinline_rkey_release,
     .md_config          = { .name   = UCT_XRCINLINE_NAME " memory domain",
                             .prefix = UCT_XRCINLINE_CONFIG_PREFIX,
                             .table  = uct_xrcinline_md_config_table,

@@ -55,6 +55,15 @@ void uct_xrcinline_ep_log_bad_short(const uct_xrcinline_ep_t *ep, uint8_t id,
     }
 }
 
+ucs_status_t
+uct_xrcinline_ep_too_large(const char *what, size_t size, size_t limit)
+{
+    ucs_error("xrcinline: Invalid %s %zu: keep to the limit of %zu, which "
+              "uct_iface_query() gives",
+              what, size, limit);
+    return UCS_ERR_INVALID_PARAM;
+}
+
 /* Runs outside the arbiter, so the handler may purge and destroy the ep. */
 static unsigned uct_xrcinline_ep_tell_failure(void *arg)
 {

@@ -40,6 +40,10 @@ uct_xrcinline_ep_iface(const uct_xrcinline_ep_t *ep)
     return ucs_derived_of(ep->super.super.iface, uct_xrcinline_iface_t);
 }
 
+/* Log that a size is over its limit. */
+ucs_status_t
+uct_xrcinline_ep_too_large(const char *what, size_t size, size_t limit);
+
 /* Log why uct_xrcinline_ep_check_short() failed. */
 void uct_xrcinline_ep_log_bad_short(const uct_xrcinline_ep_t *ep, uint8_t id,
                                     size_t length);

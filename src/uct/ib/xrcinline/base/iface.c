@@ -7,6 +7,7 @@
 #include "ep.h"
 
 #include <ucs/sys/math.h>
+#include <ucs/time/time.h>
 
 /* The default leaves room for UCP's headers beside 8 KiB of data. */
 static const uct_xrcinline_range_t uct_xrcinline_seg_size_range = {
@@ -17,12 +18,16 @@ static const uct_xrcinline_range_t uct_xrcinline_max_poll_range = {
     .name = "MAX_POLL", .min = 1, .max = 4096, .automatic = 16
 };
 
+static const uct_xrcinline_range_t uct_xrcinline_linger_range = {
+    .name = "LINGER", .max = UCT_XRCINLINE_MAX_USEC, .automatic = 1000000
+};
+
 UCS_CLASS_INIT_FUNC(uct_xrcinline_iface_t, const uct_xrcinline_device_t *device,
                     uct_md_h md, uct_worker_h worker,
                     const uct_iface_params_t           *params,
                     const uct_xrcinline_iface_config_t *config)
 {
-    uint32_t     seg_size;
+    uint32_t     seg_size, linger;
     ucs_status_t status;
 
     UCS_CLASS_CALL_SUPER_INIT(
@@ -44,12 +49,20 @@ UCS_CLASS_INIT_FUNC(uct_xrcinline_iface_t, const uct_xrcinline_device_t *device,
         return status;
     }
 
+    status = uct_xrcinline_setting_get_usec(&uct_xrcinline_linger_range,
+                                            config->linger, &linger);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    self->linger = ucs_time_from_usec(linger);
     ucs_arbiter_init(&self->arbiter);
     ucs_list_head_init(&self->eps);
     self->dispatching     = NULL;
     self->counters        = (uct_xrcinline_counters_t){ 0 };
     self->caps            = (uct_xrcinline_caps_t){ .bounce_size = seg_size };
     self->device          = *device;
+    self->wakeup          = (uct_xrcinline_wakeup_t){ 0 };
     self->num_untold      = 0;
     self->saw_bad_address = 0;
     self->report          = config->report;
@@ -58,6 +71,7 @@ UCS_CLASS_INIT_FUNC(uct_xrcinline_iface_t, const uct_xrcinline_device_t *device,
 
 static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_iface_t)
 {
+    uct_xrcinline_wakeup_cleanup(&self->wakeup);
     ucs_arbiter_cleanup(&self->arbiter);
 }
 
@@ -93,8 +107,16 @@ void uct_xrcinline_iface_query(uct_xrcinline_iface_t *iface,
 {
     uct_base_iface_query(&iface->super, attr);
     attr->cap.flags = UCT_IFACE_FLAG_CONNECT_TO_IFACE | UCT_IFACE_FLAG_PENDING |
-                      UCT_IFACE_FLAG_CB_SYNC;
+                      UCT_IFACE_FLAG_CB_SYNC | UCT_IFACE_FLAG_EP_CHECK;
+    attr->cap.event_flags = UCT_IFACE_FLAG_EVENT_SEND_COMP |
+                            UCT_IFACE_FLAG_EVENT_RECV | UCT_IFACE_FLAG_EVENT_FD;
     uct_xrcinline_caps_to_attr(&iface->caps, attr);
+}
+
+ucs_status_t uct_xrcinline_iface_event_fd_get(uct_iface_h tl_iface, int *fd_p)
+{
+    return ucs_event_set_fd_get(
+            ucs_derived_of(tl_iface, uct_xrcinline_iface_t)->wakeup.set, fd_p);
 }
 
 void uct_xrcinline_iface_shut_down(uct_xrcinline_iface_t *iface)

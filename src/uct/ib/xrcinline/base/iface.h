@@ -8,6 +8,7 @@
 #include "caps.h"
 #include "report.h"
 #include "settings.h"
+#include "wakeup.h"
 
 #include <ucs/datastruct/arbiter.h>
 
@@ -31,7 +32,9 @@ typedef struct {
     size_t                   max_am_short;
     uct_xrcinline_caps_t     caps;
     uct_xrcinline_device_t   device;
+    ucs_time_t               linger;
     uint32_t                 max_poll;
+    uct_xrcinline_wakeup_t   wakeup; /* the back end initializes it */
     unsigned num_untold; /* failures that the next progress call will tell */
     int      saw_bad_address;
     int      report;
@@ -53,6 +56,8 @@ uct_xrcinline_iface_check_seg_size(const uct_xrcinline_iface_t *iface,
 /* Fill in all attributes but the addresses and the costs. */
 void uct_xrcinline_iface_query(uct_xrcinline_iface_t *iface,
                                uct_iface_attr_t      *attr);
+
+ucs_status_t uct_xrcinline_iface_event_fd_get(uct_iface_h tl_iface, int *fd_p);
 
 /*
  * A back end's destructor starts with this: stop progress, destroy the

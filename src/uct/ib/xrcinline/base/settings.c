@@ -63,9 +63,17 @@ static const char *uct_xrcinline_mode_names[] = {
     [UCT_XRCINLINE_MODE_LAST] = NULL
 };
 
+static const char *uct_xrcinline_copy_names[] = {
+    [UCT_XRCINLINE_COPY_AUTO]   = "auto",
+    [UCT_XRCINLINE_COPY_ALONE]  = "alone",
+    [UCT_XRCINLINE_COPY_SHARED] = "shared",
+    [UCT_XRCINLINE_COPY_RING]   = "ring",
+    [UCT_XRCINLINE_COPY_LAST]   = NULL
+};
+
 /* clang-format off */
 ucs_config_field_t uct_xrcinline_iface_config_table[] = {
-    {"", "ALLOC=mmap,heap", NULL,
+    {"", "ALLOC=md,mmap,heap", NULL,
      UCT_XRCINLINE_CONFIG_FIELD(super),
      UCS_CONFIG_TYPE_TABLE(uct_iface_config_table)},
 
@@ -112,6 +120,15 @@ ucs_config_field_t uct_xrcinline_iface_config_table[] = {
      "all are kept, it has to copy the messages that it wants to hold on to.\n"
      "\"auto\" is 64.",
      UCT_XRCINLINE_CONFIG_FIELD(shm.keep_bufs), UCT_XRCINLINE_CONFIG_TYPE_COUNT},
+
+    {"SHM_COPY", "auto",
+     "How the memory device reaches memory that it did not allocate.\n"
+     " alone  - the initiator copies across processes.\n"
+     " shared - the target also does, if it is making progress.\n"
+     " ring   - both copy through shared memory, and neither across processes.\n"
+     " auto   - shared or ring, whichever measures faster.",
+     UCT_XRCINLINE_CONFIG_FIELD(shm.copy),
+     UCS_CONFIG_TYPE_ENUM(uct_xrcinline_copy_names)},
 
     {"SHM_GROUP", "",
      "The memory device reaches only processes that have the same value here.",
@@ -192,7 +209,7 @@ ucs_config_field_t uct_xrcinline_iface_config_table[] = {
      "Longest that closing a verbs interface waits for its peers, and that\n"
      "destroying an endpoint waits for its zero-copy operations, from 0 to 1000s.\n"
      "\"auto\" is 1s.",
-     UCT_XRCINLINE_CONFIG_FIELD(verbs.linger), UCS_CONFIG_TYPE_TIME_UNITS},
+     UCT_XRCINLINE_CONFIG_FIELD(linger), UCS_CONFIG_TYPE_TIME_UNITS},
 
     {.name = NULL}
 };

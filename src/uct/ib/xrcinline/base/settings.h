@@ -18,18 +18,28 @@ typedef enum {
     UCT_XRCINLINE_MODE_LAST
 } uct_xrcinline_mode_t;
 
+typedef enum {
+    UCT_XRCINLINE_COPY_AUTO,
+    UCT_XRCINLINE_COPY_ALONE,
+    UCT_XRCINLINE_COPY_SHARED,
+    UCT_XRCINLINE_COPY_RING,
+    UCT_XRCINLINE_COPY_LAST
+} uct_xrcinline_copy_t;
+
 typedef struct {
     uct_iface_config_t super;
     size_t             max_inline;
     size_t             seg_size;
     size_t             max_poll;
     int                report;
+    ucs_time_t         linger;
     struct {
-        size_t lanes;
-        size_t lane_size;
-        size_t lane_bufs;
-        size_t keep_bufs;
-        char  *group;
+        size_t               lanes;
+        size_t               lane_size;
+        size_t               lane_bufs;
+        size_t               keep_bufs;
+        char                *group;
+        uct_xrcinline_copy_t copy;
     } shm;
     struct {
         uct_xrcinline_mode_t mode;
@@ -45,7 +55,6 @@ typedef struct {
         ucs_time_t           timeout;
         ucs_time_t           rnr_timeout;
         ucs_time_t           connect_timeout;
-        ucs_time_t           linger;
     } verbs;
 } uct_xrcinline_iface_config_t;
 
@@ -61,6 +70,9 @@ typedef struct {
 
 extern ucs_config_field_t uct_xrcinline_iface_config_table[];
 extern ucs_config_field_t uct_xrcinline_md_config_table[];
+
+/* The longest time that any setting allows */
+#define UCT_XRCINLINE_MAX_USEC 1000000000
 
 /* The values that a numeric setting may take */
 typedef struct {

@@ -1,35 +1,87 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* An endpoint of the memory device, and its send operations. */
+/* The endpoints of the memory device, and what each is waiting for. */
 
 #ifndef UCT_XRCINLINE_SHM_EP_H_
 #define UCT_XRCINLINE_SHM_EP_H_
 
 #include "peer.h"
 
+/* What an operation lacked when it was refused */
+typedef enum {
+    UCT_XRCINLINE_SHM_NEED_ROOM, /* in the peer's queue */
+    UCT_XRCINLINE_SHM_NEED_TURN, /* nothing more than the end of earlier
+                                    operations */
+    UCT_XRCINLINE_SHM_NEED_PEER, /* attached */
+    UCT_XRCINLINE_SHM_NEED_DESK,
+    UCT_XRCINLINE_SHM_NEED_MAPPING
+} uct_xrcinline_shm_need_t;
+
+/* A short get that the peer serves */
 typedef struct {
-    uct_xrcinline_ep_t super; /* its send queue is a peer */
-} uct_xrcinline_shm_ep_t;
+    uint64_t address;
+    uint64_t length;
+    uint64_t serial; /* of its job: a later one may have changed the bytes */
+    int      has_come;
+    char     bytes[];
+} uct_xrcinline_shm_fetched_t;
+
+struct uct_xrcinline_shm_ep {
+    uct_xrcinline_ep_t       super; /* its send queue is a peer */
+    uct_xrcinline_shm_need_t need;
+    xi_job_kind_t wanted_job; /* that UCT_XRCINLINE_SHM_NEED_DESK is for */
+    uct_xrcinline_shm_mapping_t *awaited; /* or NULL */
+    uct_xrcinline_shm_fetched_t *fetched; /* or NULL */
+    int                          is_blocked;
+    ucs_list_link_t              blocked_list;
+};
 
 UCS_CLASS_DECLARE_NEW_FUNC(uct_xrcinline_shm_ep_t, uct_ep_t,
                            const uct_ep_params_t *);
 UCS_CLASS_DECLARE_DELETE_FUNC(uct_xrcinline_shm_ep_t, uct_ep_t);
 
-ucs_status_t uct_xrcinline_shm_ep_am_short(uct_ep_h tl_ep, uint8_t id,
-                                           uint64_t header, const void *payload,
-                                           unsigned length);
-
-ucs_status_t uct_xrcinline_shm_ep_am_short_iov(uct_ep_h tl_ep, uint8_t id,
-                                               const uct_iov_t *iov,
-                                               size_t           iovcnt);
-
-ssize_t uct_xrcinline_shm_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
-                                      uct_pack_callback_t pack_cb, void *arg,
-                                      unsigned flags);
+ucs_status_t uct_xrcinline_shm_ep_pending_add(uct_ep_h           tl_ep,
+                                              uct_pending_req_t *req,
+                                              unsigned           flags);
 
 ucs_status_t uct_xrcinline_shm_ep_flush(uct_ep_h tl_ep, unsigned flags,
                                         uct_completion_t *comp);
 
-int uct_xrcinline_shm_ep_is_ready(uct_xrcinline_ep_t *ep);
+ucs_status_t uct_xrcinline_shm_ep_fence(uct_ep_h tl_ep, unsigned flags);
+
+ucs_status_t uct_xrcinline_shm_ep_check(uct_ep_h tl_ep, unsigned flags,
+                                        uct_completion_t *comp);
+
+int uct_xrcinline_shm_ep_is_ready(uct_xrcinline_ep_t *base_ep);
+
+/* Like uct_xrcinline_ep_refuse(), and remember what to wait for. */
+ucs_status_t uct_xrcinline_shm_ep_refuse(uct_xrcinline_shm_ep_t  *ep,
+                                         uct_xrcinline_shm_need_t need);
+
+/* The mapping that UCT_XRCINLINE_SHM_NEED_MAPPING means, or NULL for none */
+void uct_xrcinline_shm_ep_await(uct_xrcinline_shm_ep_t      *ep,
+                                uct_xrcinline_shm_mapping_t *mapping);
+
+/* Whether a user who sleeps is to be woken for this endpoint */
+void uct_xrcinline_shm_ep_block(uct_xrcinline_shm_ep_t *ep);
+void uct_xrcinline_shm_ep_unblock(uct_xrcinline_shm_ep_t *ep);
+
+static UCS_F_ALWAYS_INLINE uct_xrcinline_shm_ep_t *
+uct_xrcinline_shm_ep(uct_ep_h tl_ep)
+{
+    return ucs_derived_of(tl_ep, uct_xrcinline_shm_ep_t);
+}
+
+static UCS_F_ALWAYS_INLINE uct_xrcinline_shm_peer_t *
+uct_xrcinline_shm_ep_peer(const uct_xrcinline_shm_ep_t *ep)
+{
+    return ucs_derived_of(ep->super.sq, uct_xrcinline_shm_peer_t);
+}
+
+static UCS_F_ALWAYS_INLINE uct_xrcinline_shm_iface_t *
+uct_xrcinline_shm_ep_iface(const uct_xrcinline_shm_ep_t *ep)
+{
+    return uct_xrcinline_shm_iface(ep->super.super.super.iface);
+}
 
 #endif

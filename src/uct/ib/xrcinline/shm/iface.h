@@ -8,6 +8,7 @@
 #ifndef UCT_XRCINLINE_SHM_IFACE_H_
 #define UCT_XRCINLINE_SHM_IFACE_H_
 
+#include "job.h"
 #include "pace.h"
 
 #include <shm/rxq.h>
@@ -17,7 +18,13 @@
 
 #define UCT_XRCINLINE_SHM_DEVICE "memory"
 
-typedef struct uct_xrcinline_shm_peer uct_xrcinline_shm_peer_t;
+/* Processes whose shared copies we help with, by the hash of their id */
+#define UCT_XRCINLINE_SHM_NUM_INITIATORS 16
+
+typedef struct {
+    xi_process_t process;
+    int          may_copy;
+} uct_xrcinline_shm_initiator_t;
 
 KHASH_TYPE(uct_xrcinline_shm_peers, khint64_t, uct_xrcinline_shm_peer_t *);
 
@@ -26,14 +33,23 @@ typedef struct {
     unsigned                  polls; /* progress calls, which pace the sweeps */
     uct_xrcinline_shm_pace_t  pace;
     uct_xrcinline_shm_peer_t *last_peer; /* sent to lately, or NULL */
+    ucs_list_link_t           jobs;
+    int                       has_news; /* for senders that wait for us */
     xi_rxq_t                  rxq;
     uct_recv_desc_t           release_desc;
     size_t                    rx_headroom;
     ucs_time_t                next_sweep;
     xi_port_t                 port;
     khash_t(uct_xrcinline_shm_peers) peers; /* working ones, by port id */
-    unsigned num_requests;                  /* for a peer's queue, under way */
+    unsigned        num_requests;           /* for a peer's queue, under way */
+    ucs_list_link_t blocked; /* endpoints that a sleeper is to be woken for */
+    ucs_time_t      nap;     /* how long, when nobody can wake us for them */
+    int             alarm_fd;
+    uct_xrcinline_copy_t          copy;
+    int                           saw_denial;
+    uct_xrcinline_shm_initiator_t initiators[UCT_XRCINLINE_SHM_NUM_INITIATORS];
     uint64_t system_id; /* of the machine and the SHM_GROUP */
+    char     scratch[UCT_XRCINLINE_SHM_MAX_COPY];
 } uct_xrcinline_shm_iface_t;
 
 UCS_CLASS_DECLARE_NEW_FUNC(uct_xrcinline_shm_iface_t, uct_iface_t, uct_md_h,

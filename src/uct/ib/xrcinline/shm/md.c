@@ -1,79 +1,49 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/*
- * The memory domain of the memory device. Every message is copied through the
- * receiver's queue, so registering memory has nothing to do, and pins nothing.
- */
-
 #include "config.h"
 
+#include "md.h"
+
 #include "iface.h"
+#include "key.h"
+#include "region.h"
 
 #include <ucs/debug/memtrack_int.h>
 #include <ucs/sys/string.h>
-#include <uct/ib/xrcinline/base/component.h>
+/* Of registering, and then packing and unpacking the key */
+#define UCT_XRCINLINE_SHM_REG_OVERHEAD 60e-9
 
+/* Not UCT_MD_FLAG_RKEY_PTR: UCP would then want a pointer for every large
+ * message, and registered memory has none. ucp_rkey_ptr() works without it. */
 static ucs_status_t
 uct_xrcinline_shm_md_query(uct_md_h md UCS_V_UNUSED, uct_md_attr_t *attr)
 {
     memset(attr, 0, sizeof(*attr));
-    attr->cap.flags            = UCT_MD_FLAG_REG;
+    attr->cap.flags = UCT_MD_FLAG_REG | UCT_MD_FLAG_ALLOC | UCT_MD_FLAG_FIXED |
+                      UCT_MD_FLAG_NEED_RKEY;
+    attr->cap.alloc_mem_types  = UCS_BIT(UCS_MEMORY_TYPE_HOST);
     attr->cap.reg_mem_types    = UCS_BIT(UCS_MEMORY_TYPE_HOST);
     attr->cap.access_mem_types = UCS_BIT(UCS_MEMORY_TYPE_HOST);
     attr->cap.max_reg          = SIZE_MAX;
-    attr->rkey_packed_size     = sizeof(uct_xrcinline_addr_hdr_t);
+    attr->cap.max_alloc        = SIZE_MAX;
+    attr->rkey_packed_size     = sizeof(uct_xrcinline_shm_packed_key_t);
+    attr->reg_cost = ucs_linear_func_make(UCT_XRCINLINE_SHM_REG_OVERHEAD, 0);
     memset(&attr->local_cpus, 0xff, sizeof(attr->local_cpus));
     return UCS_OK;
 }
 
-static ucs_status_t
-uct_xrcinline_shm_mem_reg(uct_md_h md, void *address UCS_V_UNUSED,
-                          size_t   length UCS_V_UNUSED,
-                          unsigned flags UCS_V_UNUSED, uct_mem_h *memh_p)
-{
-    /* Any handle will do but UCT_MEM_HANDLE_NULL. */
-    *memh_p = md;
-    return UCS_OK;
-}
-
-static ucs_status_t
-uct_xrcinline_shm_mem_dereg(uct_md_h                         md UCS_V_UNUSED,
-                            const uct_md_mem_dereg_params_t *params)
-{
-    UCT_MD_MEM_DEREG_CHECK_PARAMS(params, 0);
-    return UCS_OK;
-}
-
-static ucs_status_t uct_xrcinline_shm_mkey_pack(
-        uct_md_h md UCS_V_UNUSED, uct_mem_h memh UCS_V_UNUSED,
-        const uct_md_mkey_pack_params_t *params UCS_V_UNUSED, void *buffer)
-{
-    uct_xrcinline_addr_seal(buffer, UCT_XRCINLINE_ADDR_SHM_KEY,
-                            sizeof(uct_xrcinline_addr_hdr_t));
-    return UCS_OK;
-}
-
-static ucs_status_t
-uct_xrcinline_shm_rkey_unpack(const void *buffer, uct_rkey_t *rkey_p)
-{
-    *rkey_p = 0;
-    return (uct_xrcinline_addr_require(buffer, UCT_XRCINLINE_ADDR_SHM_KEY,
-                                       sizeof(uct_xrcinline_addr_hdr_t)) !=
-            NULL) ?
-                   UCS_OK :
-                   UCS_ERR_INVALID_PARAM;
-}
-
 static void uct_xrcinline_shm_md_close(uct_md_h md)
 {
+    uct_xrcinline_shm_regions_cleanup(uct_xrcinline_shm_md(md));
+    uct_xrcinline_shm_mappings_purge();
     ucs_free(md);
 }
 
 static uct_md_ops_t uct_xrcinline_shm_md_ops = {
     .close                  = uct_xrcinline_shm_md_close,
     .query                  = uct_xrcinline_shm_md_query,
-    .mem_alloc              = UCT_XRCINLINE_UNSUPPORTED,
-    .mem_free               = UCT_XRCINLINE_UNSUPPORTED,
+    .mem_alloc              = uct_xrcinline_shm_mem_alloc,
+    .mem_free               = uct_xrcinline_shm_mem_free,
     .mem_advise             = UCT_XRCINLINE_UNSUPPORTED,
     .mem_reg                = uct_xrcinline_shm_mem_reg,
     .mem_dereg              = uct_xrcinline_shm_mem_dereg,
@@ -99,7 +69,8 @@ uct_xrcinline_shm_md_open(uct_component_t *component, const char *md_name,
                           const uct_md_config_t *config UCS_V_UNUSED,
                           uct_md_h              *md_p)
 {
-    uct_xrcinline_md_t *md;
+    ucs_status_t            status;
+    uct_xrcinline_shm_md_t *md;
 
     if (strcmp(md_name, UCT_XRCINLINE_NAME) != 0) {
         return UCS_ERR_NO_ELEM;
@@ -111,9 +82,15 @@ uct_xrcinline_shm_md_open(uct_component_t *component, const char *md_name,
         return UCS_ERR_NO_MEMORY;
     }
 
-    md->super.ops       = &uct_xrcinline_shm_md_ops;
-    md->super.component = component;
-    *md_p               = &md->super;
+    status = uct_xrcinline_shm_regions_init(md);
+    if (status != UCS_OK) {
+        ucs_free(md);
+        return status;
+    }
+
+    md->super.super.ops       = &uct_xrcinline_shm_md_ops;
+    md->super.super.component = component;
+    *md_p                     = &md->super.super;
     return UCS_OK;
 }
 

@@ -19,8 +19,6 @@
 #define UCT_XRCINLINE_SHM_RETRY_MSEC   1
 #define UCT_XRCINLINE_SHM_MAX_SETBACKS 10000
 
-#define UCT_XRCINLINE_SHM_PROBE_MSEC 100
-
 __KHASH_IMPL(uct_xrcinline_shm_peers, static UCS_F_MAYBE_UNUSED inline,
              khint64_t, uct_xrcinline_shm_peer_t *, 1, kh_int64_hash_func,
              kh_int64_hash_equal);
@@ -62,7 +60,15 @@ static void uct_xrcinline_shm_peer_detach(uct_xrcinline_shm_peer_t *peer)
         xi_txq_cleanup(&peer->txq);
         xi_segment_unmap(&peer->segment);
         peer->segment.base = NULL;
+        peer->job.desk     = NULL;
     }
+}
+
+void uct_xrcinline_shm_peer_break(uct_xrcinline_shm_peer_t *peer,
+                                  ucs_status_t              status)
+{
+    peer->super.failure = status;
+    uct_xrcinline_shm_peer_detach(peer);
 }
 
 static void uct_xrcinline_shm_peer_fail(uct_xrcinline_shm_peer_t *peer,
@@ -77,8 +83,7 @@ static void uct_xrcinline_shm_peer_fail(uct_xrcinline_shm_peer_t *peer,
 
     ucs_log(level, "xrcinline: cannot send to interface %016" PRIx64 ": %s; %s",
             peer->port.id, cause, remedy);
-    peer->super.failure = status;
-    uct_xrcinline_shm_peer_detach(peer);
+    uct_xrcinline_shm_peer_break(peer, status);
 }
 
 static void
@@ -163,11 +168,14 @@ static void uct_xrcinline_shm_peer_map(uct_xrcinline_shm_peer_t *peer, int fd)
 
     xi_txq_init(&peer->txq, &layout, peer->iface->port.addr.id,
                 caps->max_inline);
+    peer->txq.port        = &peer->iface->port;
+    peer->txq.receiver_id = peer->port.id;
 }
 
 static void uct_xrcinline_shm_peer_collect(uct_xrcinline_shm_peer_t *peer)
 {
-    int fd = xi_attach_collect(peer->reply_fd);
+    xi_attach_info_t about;
+    int              fd = xi_attach_collect(peer->reply_fd, &about);
 
     if (fd == -EAGAIN) {
         return;
@@ -177,6 +185,9 @@ static void uct_xrcinline_shm_peer_collect(uct_xrcinline_shm_peer_t *peer)
     if (fd < 0) {
         uct_xrcinline_shm_peer_setback(peer, -fd);
     } else {
+        peer->process  = about.owner;
+        peer->own_pid  = about.own_pid;
+        peer->may_copy = (peer->iface->copy != UCT_XRCINLINE_COPY_RING);
         uct_xrcinline_shm_peer_map(peer, fd);
         close(fd);
     }
@@ -184,7 +195,7 @@ static void uct_xrcinline_shm_peer_collect(uct_xrcinline_shm_peer_t *peer)
 
 static void uct_xrcinline_shm_peer_request(uct_xrcinline_shm_peer_t *peer)
 {
-    int fd = xi_attach_request(&peer->iface->port, &peer->port);
+    int fd = xi_attach_request(&peer->port, 0);
 
     if (fd < 0) {
         uct_xrcinline_shm_peer_setback(peer, -fd);
@@ -204,6 +215,14 @@ void uct_xrcinline_shm_peer_attach(uct_xrcinline_shm_peer_t *peer)
     }
 }
 
+void uct_xrcinline_shm_peer_check(uct_xrcinline_shm_peer_t *peer)
+{
+    if ((peer->super.failure == UCS_OK) &&
+        xi_port_is_gone(&peer->iface->port, peer->port.id)) {
+        uct_xrcinline_shm_peer_fail_errno(peer, ECONNREFUSED);
+    }
+}
+
 void uct_xrcinline_shm_peer_stalled(uct_xrcinline_shm_peer_t *peer)
 {
     ucs_time_t now = ucs_get_time();
@@ -212,9 +231,7 @@ void uct_xrcinline_shm_peer_stalled(uct_xrcinline_shm_peer_t *peer)
         uct_xrcinline_shm_peer_fail_corrupt(peer, peer->txq.fault);
     } else if (now >= peer->next_try) {
         peer->next_try = now + ucs_time_from_msec(UCT_XRCINLINE_SHM_PROBE_MSEC);
-        if (xi_port_is_gone(&peer->iface->port, peer->port.id)) {
-            uct_xrcinline_shm_peer_fail_errno(peer, ECONNREFUSED);
-        }
+        uct_xrcinline_shm_peer_check(peer);
     }
 }
 

@@ -14,6 +14,9 @@
 #include <shm/txq.h>
 #include <uct/ib/xrcinline/base/ep.h>
 
+/* How often a peer that holds us up is tested for life */
+#define UCT_XRCINLINE_SHM_PROBE_MSEC 100
+
 struct uct_xrcinline_shm_peer {
     uct_xrcinline_sq_t         super;
     xi_txq_t                   txq; /* never has credit unless attached */
@@ -24,6 +27,15 @@ struct uct_xrcinline_shm_peer {
     ucs_time_t                 next_try; /* of a request, or a test of life */
     unsigned                   setbacks; /* requests that were dropped */
     unsigned                   refcount;
+
+    /* For its private memory */
+    xi_process_t process;
+    pid_t        own_pid;    /* as it knows us */
+    int          may_copy;   /* across processes */
+    int          is_helping; /* it took part in the last large transfer */
+    uint64_t     num_jobs;
+    uct_xrcinline_shm_job_t    job;
+    uct_xrcinline_shm_choice_t choices[UCT_XRCINLINE_SHM_CHOICE_NUM_SIZES];
 };
 
 void uct_xrcinline_shm_peers_init(uct_xrcinline_shm_iface_t *iface);
@@ -46,11 +58,28 @@ void uct_xrcinline_shm_peer_attach(uct_xrcinline_shm_peer_t *peer);
 /* The queue had no room: fail the peer if there will never be any. */
 void uct_xrcinline_shm_peer_stalled(uct_xrcinline_shm_peer_t *peer);
 
+/* Fail the peer if it has ended. */
+void uct_xrcinline_shm_peer_check(uct_xrcinline_shm_peer_t *peer);
+
+/* Fail it for a cause that has been logged. */
+void uct_xrcinline_shm_peer_break(uct_xrcinline_shm_peer_t *peer,
+                                  ucs_status_t              status);
+
 /* Whether the txq may be used */
 static UCS_F_ALWAYS_INLINE int
 uct_xrcinline_shm_peer_is_attached(const uct_xrcinline_shm_peer_t *peer)
 {
     return peer->segment.base != NULL;
+}
+
+/* The same, after attaching if that can be done now */
+static UCS_F_ALWAYS_INLINE int
+uct_xrcinline_shm_peer_try_attach(uct_xrcinline_shm_peer_t *peer)
+{
+    if (ucs_unlikely(!uct_xrcinline_shm_peer_is_attached(peer))) {
+        uct_xrcinline_shm_peer_attach(peer);
+    }
+    return uct_xrcinline_shm_peer_is_attached(peer);
 }
 
 #endif

@@ -5,6 +5,7 @@
 #include "recv.h"
 
 #include "peer.h"
+#include "serve.h"
 
 #include <ucs/sys/math.h>
 
@@ -200,6 +201,7 @@ uct_xrcinline_shm_recv_drain(uct_xrcinline_shm_iface_t *iface, unsigned index)
     } while (++count < budget);
 
     xi_rxq_credit(lane);
+    iface->has_news = 1;
     if (result == XI_RXQ_EMPTY) {
         uct_xrcinline_shm_pace_caught_up(&iface->pace, index, count);
     } else if (ucs_unlikely(result == XI_RXQ_CORRUPT)) {
@@ -221,6 +223,23 @@ uct_xrcinline_shm_iface_sweep(uct_xrcinline_shm_iface_t *iface)
     }
 }
 
+/* A completion may end any job, or start one, so the list goes round. */
+static UCS_F_NOINLINE unsigned
+uct_xrcinline_shm_iface_progress_jobs(uct_xrcinline_shm_iface_t *iface)
+{
+    unsigned long             left  = ucs_list_length(&iface->jobs);
+    unsigned                  count = 0;
+    uct_xrcinline_shm_peer_t *peer;
+
+    for (; (left > 0) && !ucs_list_is_empty(&iface->jobs); --left) {
+        peer = ucs_list_extract_head(&iface->jobs, uct_xrcinline_shm_peer_t,
+                                     job.list);
+        ucs_list_add_tail(&iface->jobs, &peer->job.list);
+        count += uct_xrcinline_shm_job_progress(peer);
+    }
+    return count;
+}
+
 unsigned uct_xrcinline_shm_iface_progress(uct_iface_h tl_iface)
 {
     uct_xrcinline_shm_iface_t *iface = uct_xrcinline_shm_iface(tl_iface);
@@ -237,6 +256,12 @@ unsigned uct_xrcinline_shm_iface_progress(uct_iface_h tl_iface)
         }
     }
 
+    if (ucs_unlikely(xi_rxq_chores(&iface->rxq) != 0)) {
+        count += uct_xrcinline_shm_serve_chores(iface);
+    }
+    if (ucs_unlikely(!ucs_list_is_empty(&iface->jobs))) {
+        count += uct_xrcinline_shm_iface_progress_jobs(iface);
+    }
     if (ucs_unlikely(!ucs_arbiter_is_empty(&iface->super.arbiter))) {
         count += uct_xrcinline_pending_dispatch(&iface->super);
     }

@@ -135,7 +135,7 @@ ucs_status_t uct_xrcinline_verbs_ep_am_short_iov(uct_ep_h tl_ep, uint8_t id,
     struct ibv_send_wr wr;
 
     if (ucs_unlikely(iovcnt > max_iov)) {
-        return uct_xrcinline_verbs_ep_too_large("iovcnt", iovcnt, max_iov);
+        return uct_xrcinline_ep_too_large("iovcnt", iovcnt, max_iov);
     }
 
     wr.sg_list = sges;
@@ -186,21 +186,23 @@ uct_xrcinline_verbs_ep_am_zcopy(uct_ep_h tl_ep, uint8_t id, const void *header,
     ssize_t            length;
     uct_xrcinline_verbs_op_t *op;
 
-    length = uct_xrcinline_verbs_ep_gather(iov, iovcnt,
-                                           iface->super.caps.max_iov, &wr);
-    if ((length < 0) || !uct_xrcinline_verbs_am_check_id(ep, id)) {
+    length = uct_xrcinline_verbs_am_check_id(ep, id) ?
+                     uct_xrcinline_verbs_ep_gather(
+                             iov, iovcnt, iface->super.caps.max_iov, &wr) :
+                     -1;
+    if (length < 0) {
         return UCS_ERR_INVALID_PARAM;
     }
     if (header_length > UCT_XRCINLINE_MAX_ZCOPY_HEADER) {
-        return uct_xrcinline_verbs_ep_too_large("am_zcopy header length",
-                                                header_length,
-                                                UCT_XRCINLINE_MAX_ZCOPY_HEADER);
+        return uct_xrcinline_ep_too_large("am_zcopy header length",
+                                          header_length,
+                                          UCT_XRCINLINE_MAX_ZCOPY_HEADER);
     }
 
     length += header_length;
     if ((size_t)length > iface->super.caps.bounce_size) {
-        return uct_xrcinline_verbs_ep_too_large("am_zcopy length", length,
-                                                iface->super.caps.bounce_size);
+        return uct_xrcinline_ep_too_large("am_zcopy length", length,
+                                          iface->super.caps.bounce_size);
     }
     if (!uct_xrcinline_verbs_ep_begin(
                 ep, UCT_XRCINLINE_VERBS_NEED_CREDIT |

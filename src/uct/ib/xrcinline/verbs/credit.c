@@ -88,8 +88,7 @@ static void uct_xrcinline_verbs_credits_ask(uct_xrcinline_verbs_peer_t *peer)
     uct_xrcinline_verbs_credits_t *credits = &peer->credits;
 
     if ((credits->starved_since != 0) && (ucs_get_time() < credits->retry_at)) {
-        uct_xrcinline_verbs_events_wake_by(&peer->iface->events,
-                                           credits->retry_at);
+        uct_xrcinline_wakeup_by(&peer->iface->super.wakeup, credits->retry_at);
     } else if (uct_xrcinline_verbs_qp_has_room(&peer->iface->tx, peer->qp) &&
                uct_xrcinline_verbs_peer_enter(peer)) {
         uct_xrcinline_verbs_credits_read(peer);

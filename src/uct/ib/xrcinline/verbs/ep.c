@@ -36,7 +36,7 @@ static void uct_xrcinline_verbs_ep_wait_for_zcopy(uct_xrcinline_verbs_ep_t *ep,
                                                   uct_xrcinline_verbs_qp_t *qp)
 {
     ucs_time_t deadline =
-            ucs_get_time() + uct_xrcinline_verbs_ep_iface(ep)->linger;
+            ucs_get_time() + uct_xrcinline_verbs_ep_iface(ep)->super.linger;
 
     while ((qp->failure == UCS_OK) &&
            (uct_xrcinline_verbs_qp_acked(qp) < ep->last_zcopy)) {
@@ -123,15 +123,6 @@ int uct_xrcinline_verbs_ep_is_ready(uct_xrcinline_ep_t *base_ep)
                     (ep->wants_credit ? UCT_XRCINLINE_VERBS_NEED_CREDIT : 0));
 }
 
-ucs_status_t
-uct_xrcinline_verbs_ep_too_large(const char *what, size_t size, size_t limit)
-{
-    ucs_error("xrcinline: Invalid %s %zu: keep to the limit of %zu, which "
-              "uct_iface_query() gives",
-              what, size, limit);
-    return UCS_ERR_INVALID_PARAM;
-}
-
 ssize_t uct_xrcinline_verbs_ep_gather(const uct_iov_t *iov, size_t iovcnt,
                                       size_t max_iov, struct ibv_send_wr *wr)
 {
@@ -139,7 +130,7 @@ ssize_t uct_xrcinline_verbs_ep_gather(const uct_iov_t *iov, size_t iovcnt,
     size_t                              total = 0, length, i;
 
     if (ucs_unlikely(iovcnt > max_iov)) {
-        return uct_xrcinline_verbs_ep_too_large("iovcnt", iovcnt, max_iov);
+        return uct_xrcinline_ep_too_large("iovcnt", iovcnt, max_iov);
     }
 
     for (i = 0; i < iovcnt; ++i) {
@@ -223,6 +214,7 @@ ucs_status_t uct_xrcinline_verbs_ep_check(uct_ep_h tl_ep, unsigned flags,
     uct_xrcinline_verbs_peer_t *peer = uct_xrcinline_verbs_ep_peer(ep);
 
     UCT_EP_KEEPALIVE_CHECK_PARAM(flags, comp);
+    peer->is_watched = 1;
 
     if (uct_xrcinline_verbs_ep_is_connected(ep) &&
         (peer->last_post <= uct_xrcinline_verbs_qp_acked(peer->qp)) &&

@@ -30,10 +30,6 @@ ucs_status_t uct_xrcinline_verbs_ep_check(uct_ep_h tl_ep, unsigned flags,
 /* The slow half of uct_xrcinline_verbs_ep_begin() */
 int uct_xrcinline_verbs_ep_seek(uct_xrcinline_verbs_ep_t *ep, unsigned needs);
 
-/* Log that a size is over its limit. */
-ucs_status_t
-uct_xrcinline_verbs_ep_too_large(const char *what, size_t size, size_t limit);
-
 /*
  * Fill a gather list from the user's registered memory, and check it. Returns
  * the bytes in it, or an error.

@@ -8,6 +8,7 @@
 #include "am.h"
 #include "drain.h"
 #include "ep.h"
+#include "event.h"
 #include "link.h"
 #include "progress.h"
 #include "rma.h"
@@ -30,9 +31,6 @@ uct_xrcinline_verbs_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
     int shares_qps = (iface->domain != NULL) && !iface->isolate_peers;
 
     uct_xrcinline_iface_query(&iface->super, attr);
-    attr->cap.flags |= UCT_IFACE_FLAG_EP_CHECK;
-    attr->cap.event_flags = UCT_IFACE_FLAG_EVENT_SEND_COMP |
-                            UCT_IFACE_FLAG_EVENT_RECV | UCT_IFACE_FLAG_EVENT_FD;
 
     /* On a shared QP, one peer's death fails its neighbours' endpoints too. */
     if (!shares_qps) {
@@ -115,7 +113,7 @@ static uct_iface_ops_t uct_xrcinline_verbs_iface_ops = {
     .iface_progress_enable  = uct_base_iface_progress_enable,
     .iface_progress_disable = uct_base_iface_progress_disable,
     .iface_progress         = uct_xrcinline_verbs_iface_progress,
-    .iface_event_fd_get     = uct_xrcinline_verbs_iface_event_fd_get,
+    .iface_event_fd_get     = uct_xrcinline_iface_event_fd_get,
     .iface_event_arm        = uct_xrcinline_verbs_iface_event_arm,
     .iface_close = UCS_CLASS_DELETE_FUNC_NAME(uct_xrcinline_verbs_iface_t),
     .iface_query = uct_xrcinline_verbs_iface_query,
@@ -195,7 +193,7 @@ uct_xrcinline_verbs_iface_release(uct_xrcinline_verbs_iface_t *iface)
     uct_xrcinline_verbs_rx_cleanup(&iface->rx);
     uct_xrcinline_verbs_tx_cleanup(&iface->tx);
     uct_xrcinline_verbs_pool_cleanup(&iface->words);
-    uct_xrcinline_verbs_events_cleanup(&iface->events, iface->device);
+    uct_xrcinline_verbs_events_cleanup(iface);
     uct_xrcinline_verbs_inbox_cleanup(&iface->inbox);
 }
 
@@ -276,7 +274,7 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_verbs_iface_t, uct_md_h tl_md,
  */
 static void uct_xrcinline_verbs_iface_linger(uct_xrcinline_verbs_iface_t *iface)
 {
-    ucs_time_t  deadline = ucs_get_time() + iface->linger;
+    ucs_time_t  deadline = ucs_get_time() + iface->super.linger;
     uct_iface_h tl_iface = &iface->super.super.super;
     unsigned    id;
     int         polls;

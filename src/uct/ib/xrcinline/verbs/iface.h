@@ -9,7 +9,6 @@
 #define UCT_XRCINLINE_VERBS_IFACE_H_
 
 #include "call.h"
-#include "event.h"
 #include "md.h"
 #include "rx.h"
 #include "tx.h"
@@ -69,15 +68,14 @@ typedef struct {
     size_t                              max_put_short;
     uct_xrcinline_verbs_peers_t         peers;
     uct_xrcinline_verbs_cm_t            cm;
-    uct_xrcinline_verbs_events_t        events;
-    uct_xrcinline_verbs_pool_t          words; /* under the lock */
+    struct ibv_comp_channel            *channel; /* of both CQs */
+    uct_xrcinline_verbs_pool_t          words;   /* under the lock */
     uct_xrcinline_verbs_device_t       *device;
     const uct_xrcinline_verbs_port_t   *port;
     const uct_xrcinline_verbs_domain_t *domain; /* NULL without XRC */
     uint64_t                            id;
     int                                 xrc_only;
     int                                 isolate_peers;
-    ucs_time_t                          linger;
     uct_xrcinline_verbs_qp_shape_t      rc_shape; /* of send QPs */
     uct_xrcinline_verbs_qp_shape_t      xrc_shape;
     uct_xrcinline_verbs_qp_shape_t      question_shape;

@@ -211,7 +211,8 @@ ucs_status_t uct_xrcinline_verbs_mkey_pack(
 }
 
 ucs_status_t
-uct_xrcinline_verbs_rkey_unpack(const void *buffer, uct_rkey_t *rkey_p)
+uct_xrcinline_verbs_rkey_unpack(const void *buffer, uct_rkey_t *rkey_p,
+                                uct_xrcinline_key_t **handle_p UCS_V_UNUSED)
 {
     const uct_xrcinline_verbs_key_t *key = uct_xrcinline_addr_require(
             buffer, UCT_XRCINLINE_ADDR_VERBS_KEY, sizeof(*key));

@@ -35,7 +35,8 @@ uct_xrcinline_verbs_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
                               const uct_md_mkey_pack_params_t *params,
                               void                            *buffer);
 
-ucs_status_t
-uct_xrcinline_verbs_rkey_unpack(const void *buffer, uct_rkey_t *rkey_p);
+ucs_status_t uct_xrcinline_verbs_rkey_unpack(const void           *buffer,
+                                             uct_rkey_t           *rkey_p,
+                                             uct_xrcinline_key_t **handle_p);
 
 #endif

@@ -86,7 +86,7 @@ static void uct_xrcinline_verbs_peer_fail(uct_xrcinline_verbs_peer_t *peer,
                                      peer);
 
     ucs_list_for_each(ep, &peer->eps, list) {
-        if (has_lost) {
+        if (has_lost || peer->is_watched) {
             uct_xrcinline_ep_report_failure(&ep->super);
         }
     }

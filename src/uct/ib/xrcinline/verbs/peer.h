@@ -54,6 +54,7 @@ struct uct_xrcinline_verbs_peer {
     atomic_int is_settled; /* the receiver says that it has had everything */
     int        is_gone;    /* it has hung up */
     int        has_lost;   /* it failed with something undone */
+    int        is_watched; /* the user has asked whether it is alive */
     int        owes_goodbye;
     int        is_draining;
     struct rdma_cm_id *question; /* to answer when drained; under the lock */

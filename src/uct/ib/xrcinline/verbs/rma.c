@@ -39,6 +39,9 @@ uct_xrcinline_verbs_rma_post_bounced(uct_xrcinline_verbs_ep_t *ep,
  */
 static ucs_status_t uct_xrcinline_verbs_rma_skip(uct_xrcinline_verbs_ep_t *ep)
 {
+    uct_xrcinline_verbs_peer_t *peer = uct_xrcinline_verbs_ep_peer(ep);
+
+    peer->is_watched |= uct_xrcinline_verbs_peer_is_closed(peer);
     uct_xrcinline_ep_report_failure(&ep->super);
     return UCS_OK;
 }
@@ -60,8 +63,8 @@ ucs_status_t uct_xrcinline_verbs_ep_put_short(uct_ep_h    tl_ep,
         return uct_xrcinline_verbs_rma_skip(ep);
     }
     if (ucs_unlikely(length > iface->max_put_short)) {
-        return uct_xrcinline_verbs_ep_too_large("put_short length", length,
-                                                iface->max_put_short);
+        return uct_xrcinline_ep_too_large("put_short length", length,
+                                          iface->max_put_short);
     }
     if (!uct_xrcinline_verbs_ep_begin(
                 ep, is_inline ? 0 : UCT_XRCINLINE_VERBS_NEED_BOUNCE)) {
@@ -131,8 +134,8 @@ ucs_status_t uct_xrcinline_verbs_ep_get_bcopy(uct_ep_h              tl_ep,
         return uct_xrcinline_verbs_rma_skip(ep);
     }
     if (ucs_unlikely(length > iface->super.caps.bounce_size)) {
-        return uct_xrcinline_verbs_ep_too_large("get_bcopy length", length,
-                                                iface->super.caps.bounce_size);
+        return uct_xrcinline_ep_too_large("get_bcopy length", length,
+                                          iface->super.caps.bounce_size);
     }
     if (!uct_xrcinline_verbs_ep_begin(ep, UCT_XRCINLINE_VERBS_NEED_BOUNCE)) {
         return uct_xrcinline_ep_refuse(&ep->super);
@@ -166,8 +169,8 @@ static ucs_status_t uct_xrcinline_verbs_rma_zcopy(uct_xrcinline_verbs_ep_t *ep,
                                (ucs_status_t)length;
     }
     if (ucs_unlikely((size_t)length > iface->super.caps.max_zcopy)) {
-        return uct_xrcinline_verbs_ep_too_large("zcopy length", length,
-                                                iface->super.caps.max_zcopy);
+        return uct_xrcinline_ep_too_large("zcopy length", length,
+                                          iface->super.caps.max_zcopy);
     }
     if (!uct_xrcinline_verbs_ep_begin(ep, 0)) {
         return uct_xrcinline_ep_refuse(&ep->super);

@@ -4,6 +4,8 @@
 
 #include "setup.h"
 
+#include "event.h"
+
 #include <ucs/sys/string.h>
 #include <ucs/time/time.h>
 
@@ -12,8 +14,6 @@
 #define UCT_XRCINLINE_VERBS_MAX_INLINE  4096
 
 #define UCT_XRCINLINE_VERBS_WORDS_PER_CHUNK 1024
-
-#define UCT_XRCINLINE_VERBS_MAX_USEC 1000000000
 
 typedef struct {
     uint32_t tx_queue_len;
@@ -91,20 +91,16 @@ static int uct_xrcinline_verbs_setup_read_network(
         uct_xrcinline_verbs_iface_t        *iface,
         const uct_xrcinline_iface_config_t *config)
 {
-    static const uct_xrcinline_range_t timeout_range = {
-        "TIMEOUT", 8, UCT_XRCINLINE_VERBS_MAX_USEC, .automatic = 8
-    };
+    static const uct_xrcinline_range_t timeout_range = { "TIMEOUT", 8,
+                                                         UCT_XRCINLINE_MAX_USEC,
+                                                         .automatic = 8 };
     static const uct_xrcinline_range_t rnr_range = { "RNR_TIMEOUT", 10, 491520,
                                                      .automatic = 640 };
     static const uct_xrcinline_range_t connect_range = {
-        "CONNECT_TIMEOUT", 1000, UCT_XRCINLINE_VERBS_MAX_USEC,
-        .automatic = 5000000
-    };
-    static const uct_xrcinline_range_t linger_range = {
-        "LINGER", 0, UCT_XRCINLINE_VERBS_MAX_USEC, .automatic = 1000000
+        "CONNECT_TIMEOUT", 1000, UCT_XRCINLINE_MAX_USEC, .automatic = 5000000
     };
     uint32_t traffic_class, retry_count, connect_retries;
-    uint32_t timeout, rnr, connect, linger;
+    uint32_t timeout, rnr, connect;
 
     if (!uct_xrcinline_verbs_setup_get_size("TRAFFIC_CLASS",
                                             config->verbs.traffic_class, 0, 0,
@@ -121,13 +117,10 @@ static int uct_xrcinline_verbs_setup_read_network(
                                         &rnr) != UCS_OK) ||
         (uct_xrcinline_setting_get_usec(&connect_range,
                                         config->verbs.connect_timeout,
-                                        &connect) != UCS_OK) ||
-        (uct_xrcinline_setting_get_usec(&linger_range, config->verbs.linger,
-                                        &linger) != UCS_OK)) {
+                                        &connect) != UCS_OK)) {
         return 0;
     }
 
-    iface->linger      = ucs_time_from_usec(linger);
     iface->cm.settings = (uct_xrcinline_verbs_cm_settings_t){
         .traffic_class   = (config->verbs.traffic_class == UCS_MEMUNITS_AUTO) ?
                                    -1 :
@@ -152,7 +145,7 @@ uct_xrcinline_verbs_setup_queues(uct_xrcinline_verbs_iface_t       *iface,
     uct_xrcinline_verbs_tx_params_t tx       = {
               sizes->tx_queue_len, sizes->tx_bufs, seg_size,
               uct_xrcinline_verbs_rx_pinned_size(sizes->rx_queue_len, seg_size),
-              iface->events.channel
+              iface->channel
     };
     uct_xrcinline_verbs_pool_params_t words = {
         .name      = "xrcinline credit words",
@@ -168,7 +161,7 @@ uct_xrcinline_verbs_setup_queues(uct_xrcinline_verbs_iface_t       *iface,
     if (status == UCS_OK) {
         status = uct_xrcinline_verbs_rx_init(&iface->rx, iface->device, params,
                                              sizes->rx_queue_len, seg_size,
-                                             iface->events.channel);
+                                             iface->channel);
     }
     return (status == UCS_OK) ? uct_xrcinline_verbs_pool_init(
                                         &iface->words, iface->device, &words) :
@@ -285,7 +278,8 @@ uct_xrcinline_verbs_setup_caps(uct_xrcinline_verbs_iface_t        *iface,
     uct_xrcinline_caps_t         *caps = &iface->super.caps;
 
     /* One entry is kept for a zero-copy message's header. */
-    caps->max_iov = ucs_min(attr->max_sge, UCT_XRCINLINE_VERBS_MAX_SGE) - 1;
+    caps->max_iov     = ucs_min(attr->max_sge, UCT_XRCINLINE_VERBS_MAX_SGE) - 1;
+    caps->max_put_iov = caps->max_iov;
     caps->max_get_iov =
             ucs_min((size_t)ucs_max(attr->max_sge_rd, 1), caps->max_iov);
     caps->max_zcopy = iface->port->attr.max_msg_sz;
@@ -313,8 +307,7 @@ uct_xrcinline_verbs_iface_set_up(uct_xrcinline_verbs_iface_t        *iface,
     iface->isolate_peers = config->verbs.isolate_peers;
     uct_xrcinline_verbs_setup_caps(iface, config);
 
-    status = uct_xrcinline_verbs_events_init(&iface->events, iface->device,
-                                             &iface->inbox);
+    status = uct_xrcinline_verbs_events_init(iface);
     if (status == UCS_OK) {
         status = uct_xrcinline_verbs_setup_queues(iface, params, &sizes);
     }

@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "am.h"
+
+#include "copy.h"
+#include "ep.h"
+
+#include <uct/base/uct_iov.inl>
+
+static UCS_F_ALWAYS_INLINE uct_xrcinline_shm_peer_t *
+uct_xrcinline_shm_am_peer(const uct_xrcinline_ep_t *ep)
+{
+    return ucs_derived_of(ep->sq, uct_xrcinline_shm_peer_t);
+}
+
+static ucs_status_t uct_xrcinline_shm_am_refuse(uct_xrcinline_ep_t *ep)
+{
+    return uct_xrcinline_shm_ep_refuse(
+            ucs_derived_of(ep, uct_xrcinline_shm_ep_t),
+            UCT_XRCINLINE_SHM_NEED_ROOM);
+}
+
+/* Room for a payload, or NULL. */
+static UCS_F_ALWAYS_INLINE char *
+uct_xrcinline_shm_ep_reserve(uct_xrcinline_ep_t *ep,
+                             char *(*reserve)(xi_txq_t *))
+{
+    uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_am_peer(ep);
+    char                     *payload;
+
+    if ((peer->job.ep != NULL) || !uct_xrcinline_ep_take_turn(ep) ||
+        !uct_xrcinline_shm_peer_try_attach(peer)) {
+        return NULL;
+    }
+
+    peer->iface->last_peer = peer;
+    payload                = reserve(&peer->txq);
+    if (ucs_unlikely(payload == NULL)) {
+        uct_xrcinline_shm_peer_stalled(peer);
+    }
+    return payload;
+}
+
+static UCS_F_ALWAYS_INLINE void
+uct_xrcinline_shm_ep_count_inline(uct_xrcinline_ep_t *ep, uint8_t id,
+                                  const char *payload, size_t length)
+{
+    uct_xrcinline_iface_t *iface = uct_xrcinline_ep_iface(ep);
+
+    uct_iface_trace_am(&iface->super, UCT_AM_TRACE_TYPE_SEND, id, payload,
+                       length, "TX");
+    UCT_TL_EP_STAT_OP(&ep->super, AM, SHORT, length);
+    ++iface->counters.inline_ops;
+}
+
+static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_ep_am_short_any(
+        uct_xrcinline_ep_t *ep, uint8_t id, uint64_t header,
+        const void *payload, unsigned length)
+{
+    xi_txq_t *txq   = &uct_xrcinline_shm_am_peer(ep)->txq;
+    size_t    total = sizeof(header) + length;
+    char     *dest;
+
+    if (!uct_xrcinline_ep_check_short(ep, id, total)) {
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    dest = uct_xrcinline_shm_ep_reserve(ep, xi_txq_reserve_inline);
+    if (ucs_unlikely(dest == NULL)) {
+        return uct_xrcinline_shm_am_refuse(ep);
+    }
+
+    /* The receiver polls the first line, so that is written last. */
+    if (length > 0) {
+        memcpy(dest + sizeof(header), payload, length);
+    }
+    memcpy(dest, &header, sizeof(header));
+    uct_xrcinline_shm_ep_count_inline(ep, id, dest, total);
+    xi_txq_commit_inline(txq, id, total);
+
+    if (total <= XI_TXQ_MAX_TINY) {
+        xi_txq_extend_tiny(txq);
+    }
+    return UCS_OK;
+}
+
+static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_ep_finish(xi_txq_t *txq)
+{
+    xi_txq_finish(txq);
+    return UCS_OK;
+}
+
+/*
+ * A tiny message on a leased lane calls nothing, and so saves no registers.
+ * Every store counts here: they all queue up behind the one that misses the
+ * cache, and the sender stalls when that queue is full.
+ */
+ucs_status_t uct_xrcinline_shm_ep_am_short(uct_ep_h tl_ep, uint8_t id,
+                                           uint64_t header, const void *payload,
+                                           unsigned length)
+{
+    uct_xrcinline_ep_t *ep    = ucs_derived_of(tl_ep, uct_xrcinline_ep_t);
+    xi_txq_t           *txq   = &uct_xrcinline_shm_am_peer(ep)->txq;
+    unsigned            total = sizeof(header) + length;
+    char               *record, *dest;
+
+    if (ucs_unlikely((length > XI_TXQ_MAX_TINY - sizeof(header)) ||
+                     (id >= UCT_AM_ID_MAX) || (ep->sq->num_pending != 0) ||
+                     !xi_txq_has_tiny_credit(txq))) {
+        return uct_xrcinline_shm_ep_am_short_any(ep, id, header, payload,
+                                                 length);
+    }
+
+    record = xi_txq_reserve_tiny(txq);
+    dest   = record + XI_RECORD_HEADER_SIZE;
+    memcpy(dest, &header, sizeof(header));
+    uct_xrcinline_shm_copy_tiny(dest + sizeof(header), payload, length);
+    uct_xrcinline_shm_ep_count_inline(ep, id, dest, total);
+    xi_txq_commit_tiny(txq, record, id, total);
+    return xi_txq_needs_finish(txq) ? uct_xrcinline_shm_ep_finish(txq) : UCS_OK;
+}
+
+ucs_status_t uct_xrcinline_shm_ep_am_short_iov(uct_ep_h tl_ep, uint8_t id,
+                                               const uct_iov_t *iov,
+                                               size_t           iovcnt)
+{
+    uct_xrcinline_ep_t *ep     = ucs_derived_of(tl_ep, uct_xrcinline_ep_t);
+    size_t              length = uct_iov_total_length(iov, iovcnt);
+    ucs_iov_iter_t      iter;
+    char               *dest;
+
+    if (!uct_xrcinline_ep_check_short(ep, id, length)) {
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    dest = uct_xrcinline_shm_ep_reserve(ep, xi_txq_reserve_inline);
+    if (ucs_unlikely(dest == NULL)) {
+        return uct_xrcinline_shm_am_refuse(ep);
+    }
+
+    ucs_iov_iter_init(&iter);
+    length = uct_iov_to_buffer(iov, iovcnt, &iter, dest, length);
+    uct_xrcinline_shm_ep_count_inline(ep, id, dest, length);
+    xi_txq_commit_inline(&uct_xrcinline_shm_am_peer(ep)->txq, id, length);
+    return UCS_OK;
+}
+
+ssize_t uct_xrcinline_shm_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
+                                      uct_pack_callback_t pack_cb, void *arg,
+                                      unsigned flags UCS_V_UNUSED)
+{
+    uct_xrcinline_ep_t    *ep    = ucs_derived_of(tl_ep, uct_xrcinline_ep_t);
+    uct_xrcinline_iface_t *iface = uct_xrcinline_ep_iface(ep);
+    xi_txq_t              *txq   = &uct_xrcinline_shm_am_peer(ep)->txq;
+    size_t                 length;
+    char                  *dest;
+
+    if (!uct_xrcinline_ep_check_short(ep, id, 0)) {
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    dest = uct_xrcinline_shm_ep_reserve(ep, xi_txq_reserve_bounce);
+    if (ucs_unlikely(dest == NULL)) {
+        return uct_xrcinline_shm_am_refuse(ep);
+    }
+
+    length = pack_cb(dest, arg);
+    ucs_assert(length <= iface->caps.bounce_size);
+
+    uct_iface_trace_am(&iface->super, UCT_AM_TRACE_TYPE_SEND, id, dest, length,
+                       "TX");
+    UCT_TL_EP_STAT_OP(&ep->super, AM, BCOPY, length);
+    ++iface->counters.bounce_ops;
+    xi_txq_commit_bounce(txq, id, length);
+    return (ssize_t)length;
+}
+
+typedef struct {
+    const void      *header;
+    unsigned         header_length;
+    const uct_iov_t *iov;
+    size_t           iovcnt;
+} uct_xrcinline_shm_gather_t;
+
+static size_t uct_xrcinline_shm_am_gather(void *dest, void *arg)
+{
+    const uct_xrcinline_shm_gather_t *from = arg;
+    ucs_iov_iter_t                    iter;
+
+    if (from->header_length > 0) {
+        memcpy(dest, from->header, from->header_length);
+    }
+    ucs_iov_iter_init(&iter);
+    return from->header_length +
+           uct_iov_to_buffer(from->iov, from->iovcnt, &iter,
+                             (char *)dest + from->header_length, SIZE_MAX);
+}
+
+/* The receiver needs the message in its queue, so this is one copy, as bcopy
+ * is. */
+ucs_status_t
+uct_xrcinline_shm_ep_am_zcopy(uct_ep_h tl_ep, uint8_t id, const void *header,
+                              unsigned header_length, const uct_iov_t *iov,
+                              size_t iovcnt, unsigned flags,
+                              uct_completion_t *comp UCS_V_UNUSED)
+{
+    size_t limit = uct_xrcinline_shm_ep_iface(uct_xrcinline_shm_ep(tl_ep))
+                           ->super.caps.bounce_size;
+    size_t length = header_length + uct_iov_total_length(iov, iovcnt);
+    uct_xrcinline_shm_gather_t from = { header, header_length, iov, iovcnt };
+    ssize_t                    sent;
+
+    if (ucs_unlikely(header_length > UCT_XRCINLINE_MAX_ZCOPY_HEADER)) {
+        return uct_xrcinline_ep_too_large("am_zcopy header length",
+                                          header_length,
+                                          UCT_XRCINLINE_MAX_ZCOPY_HEADER);
+    }
+    if (ucs_unlikely(length > limit)) {
+        return uct_xrcinline_ep_too_large("am_zcopy length", length, limit);
+    }
+
+    sent = uct_xrcinline_shm_ep_am_bcopy(tl_ep, id, uct_xrcinline_shm_am_gather,
+                                         &from, flags);
+    return (sent < 0) ? (ucs_status_t)sent : UCS_OK;
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* What wakes a user who sleeps on the memory device. */
+
+#ifndef UCT_XRCINLINE_SHM_EVENT_H_
+#define UCT_XRCINLINE_SHM_EVENT_H_
+
+#include "iface.h"
+
+/* Needs the port. */
+ucs_status_t uct_xrcinline_shm_events_init(uct_xrcinline_shm_iface_t *iface);
+
+void uct_xrcinline_shm_events_cleanup(uct_xrcinline_shm_iface_t *iface);
+
+ucs_status_t
+uct_xrcinline_shm_iface_event_arm(uct_iface_h tl_iface, unsigned wanted);
+
+#endif

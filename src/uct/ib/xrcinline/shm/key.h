@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The remote keys of the memory device. A key reaches its own region alone. */
+
+#ifndef UCT_XRCINLINE_SHM_KEY_H_
+#define UCT_XRCINLINE_SHM_KEY_H_
+
+#include "mapping.h"
+#include "md.h"
+
+#include <stdatomic.h>
+
+typedef struct {
+    uct_xrcinline_addr_hdr_t hdr;
+    uint64_t                 process_id;
+    uint64_t                 address;
+    uint64_t                 length;
+    uint64_t                 token;
+    uint32_t                 index;
+    uint64_t segment; /* 0 if it cannot be mapped; then the rest is 0 too */
+    uint64_t segment_address;
+    xi_port_addr_t port;
+} UCS_S_PACKED uct_xrcinline_shm_packed_key_t;
+
+/* What a uct_rkey_t points to */
+typedef struct {
+    uint64_t                     address;
+    atomic_uint_least64_t        direct_length; /* 0 until "local" is set */
+    char *_Atomic                local; /* where this process has the region */
+    uint64_t                     length;
+    uint64_t                     process_id;
+    uint64_t                     token;
+    uint32_t                     index;
+    uint64_t                     segment_offset;
+    uct_xrcinline_shm_mapping_t *mapping; /* or NULL */
+    uct_xrcinline_key_t          handle;
+} uct_xrcinline_shm_key_t;
+
+ucs_status_t
+uct_xrcinline_shm_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
+                            const uct_md_mkey_pack_params_t *params,
+                            void                            *buffer);
+
+ucs_status_t uct_xrcinline_shm_rkey_unpack(const void           *buffer,
+                                           uct_rkey_t           *rkey_p,
+                                           uct_xrcinline_key_t **handle_p);
+
+/* Take the next step towards direct access, waiting this long at most. */
+uct_xrcinline_shm_mapping_state_t
+uct_xrcinline_shm_key_map(uct_xrcinline_shm_key_t *key, int msec);
+
+static UCS_F_ALWAYS_INLINE uct_xrcinline_shm_key_t *
+uct_xrcinline_shm_key(uct_rkey_t rkey)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): UCT keeps an integer */
+    return (uct_xrcinline_shm_key_t *)rkey;
+}
+
+/* Neither 0 nor UCT_INVALID_RKEY */
+static UCS_F_ALWAYS_INLINE int
+uct_xrcinline_shm_key_is_given(const uct_xrcinline_shm_key_t *key)
+{
+    return (uintptr_t)key + 1 > 1;
+}
+
+/* Whether this process can address these bytes itself. There is at least one.
+ * The acquire pairs with uct_xrcinline_shm_key_set_local(), for keys that
+ * threads share. */
+static UCS_F_ALWAYS_INLINE int
+uct_xrcinline_shm_key_is_direct(uct_xrcinline_shm_key_t *key, uint64_t address,
+                                size_t length)
+{
+    uint64_t size =
+            atomic_load_explicit(&key->direct_length, memory_order_acquire);
+
+    return (address - key->address < size) &&
+           (length <= size - (address - key->address));
+}
+
+static UCS_F_ALWAYS_INLINE char *
+uct_xrcinline_shm_key_pointer(uct_xrcinline_shm_key_t *key, uint64_t address)
+{
+    return atomic_load_explicit(&key->local, memory_order_relaxed) +
+           (address - key->address);
+}
+
+#endif

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * The memory domain of the memory device.
+ *
+ * What it allocates is a segment, which peers map and use as their own. What it
+ * only registers stays private: peers copy across processes, or ask for our
+ * help. Neither pins anything. Any thread may use a domain.
+ */
+
+#ifndef UCT_XRCINLINE_SHM_MD_H_
+#define UCT_XRCINLINE_SHM_MD_H_
+
+#include <shm/desk.h>
+#include <shm/port.h>
+#include <shm/segment.h>
+#include <ucs/datastruct/pgtable.h>
+#include <ucs/datastruct/ptr_array.h>
+#include <uct/ib/xrcinline/base/component.h>
+
+#include <pthread.h>
+
+typedef struct {
+    uct_xrcinline_md_t super;
+    pthread_mutex_t    lock; /* of all the rest */
+    ucs_ptr_array_t    regions;
+    ucs_pgtable_t      allocations; /* those that have a segment, by address */
+    uint64_t           next_token;
+    xi_port_t port; /* where peers ask for segments; opened with the first */
+    int       has_port;
+} uct_xrcinline_shm_md_t;
+
+/* What a uct_mem_h points to */
+typedef struct {
+    ucs_pgt_region_t pages; /* of an allocation */
+    uint64_t         address;
+    uint64_t         length;
+    uint64_t token; /* tells it from earlier regions that had its index */
+    unsigned index;
+    int      fd;      /* of its own segment, or -1 */
+    uint64_t segment; /* the name of the one that it lies in, or 0 */
+    uint64_t segment_address;
+} uct_xrcinline_shm_region_t;
+
+static inline uct_xrcinline_shm_md_t *uct_xrcinline_shm_md(uct_md_h tl_md)
+{
+    return ucs_derived_of(tl_md, uct_xrcinline_shm_md_t);
+}
+
+/* Whether [address, address + length) lies within [base, base + size) */
+static UCS_F_ALWAYS_INLINE int
+uct_xrcinline_shm_is_within(uint64_t address, uint64_t length, uint64_t base,
+                            uint64_t size)
+{
+    return (address - base <= size) && (length <= size - (address - base));
+}
+
+#endif

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* What a progress call does for other processes: their jobs, and waking them.
+ */
+
+#ifndef UCT_XRCINLINE_SHM_SERVE_H_
+#define UCT_XRCINLINE_SHM_SERVE_H_
+
+#include "iface.h"
+
+/* Returns how many jobs made progress. */
+unsigned uct_xrcinline_shm_serve_chores(uct_xrcinline_shm_iface_t *iface);
+
+#endif

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+// L3: sleeping on the memory device. A lost wake-up ends a test after 30 s.
+
+#include "common/target.h"
+
+#include <chrono>
+#include <poll.h>
+
+namespace {
+
+using Wakeup = UctTest;
+
+// One side of an exchange: it answers each burst with one of its own.
+void exchange(const Channel &other, bool begins, unsigned rounds,
+              unsigned longest_burst)
+{
+    Entity entity;
+    size_t received = 0, expected = 0;
+
+    entity.handler = [&](char *, size_t, unsigned) {
+        return ++received, UCS_OK;
+    };
+    other.put(entity.address());
+    uct_ep_h ep = entity.connect(other.get<Address>());
+
+    for (unsigned round = 0; round < 2 * rounds; ++round) {
+        unsigned left = 1 + ((round * 7) % longest_burst);
+
+        if ((round % 2 == 0) == begins) {
+            while ((left > 0) && (entity.try_send(ep, "a message") == UCS_OK)) {
+                --left;
+            }
+            ASSERT_TRUE(
+                    (left == 0) || sleep_until(entity, [&] {
+                        while ((left > 0) &&
+                               (entity.try_send(ep, "a message") == UCS_OK)) {
+                            --left;
+                        }
+                        return left == 0;
+                    }));
+        } else {
+            expected += left;
+            ASSERT_TRUE(sleep_until(entity, [&] {
+                return received >= expected;
+            })) << round;
+        }
+    }
+}
+
+void exchange_with_child(unsigned rounds, unsigned longest_burst)
+{
+    Child child([&](Channel &parent) {
+        exchange(parent, false, rounds, longest_burst);
+    });
+
+    exchange(child, true, rounds, longest_burst);
+    EXPECT_TRUE(child.succeeded());
+}
+
+TEST_F(Wakeup, AMillionPingPongs)
+{
+    exchange_with_child(1000000, 1);
+}
+
+TEST_F(Wakeup, BurstsThatEarnALeaseAndFillTheQueue)
+{
+    exchange_with_child(3000, 1000);
+}
+
+// Arms, and says whether the descriptor then becomes readable within this time
+bool is_woken(const Entity &entity, int msec,
+              const std::function<void()> &meanwhile)
+{
+    pollfd event = { -1, POLLIN, 0 };
+
+    must_succeed(uct_iface_event_fd_get(entity.iface, &event.fd));
+    EXPECT_TRUE(entity.progress_until([&] {
+        return uct_iface_event_arm(entity.iface, UCT_EVENT_RECV) == UCS_OK;
+    }));
+    meanwhile();
+    return poll(&event, 1, msec) == 1;
+}
+
+TEST_F(Wakeup, AnIdleInterfaceStaysAsleep)
+{
+    Entity a, b;
+
+    stream(a, a.connect(b.address()), b, 1000);
+    EXPECT_TRUE(eventually([&] { return !is_woken(b, 300, [] {}); }));
+    EXPECT_TRUE(eventually([&] { return !is_woken(a, 300, [] {}); }));
+}
+
+TEST_F(Wakeup, ASenderOnAFullQueueSleepsUntilTheReceiverMakesRoom)
+{
+    Entity   a, b;
+    uct_ep_h ep    = a.connect(b.address());
+    int      turns = 0;
+
+    use_up_credits(a, ep);
+    auto end = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+    EXPECT_TRUE(sleep_until(a, [&] {
+        return ++turns, std::chrono::steady_clock::now() > end;
+    }));
+    EXPECT_LT(turns, 40);
+
+    // With no time at all to wait, so that no timer can be the cause
+    EXPECT_TRUE(is_woken(a, 0, [&] { b.progress(); }));
+}
+
+TEST_F(Wakeup, ASleepingTargetServesASleepingInitiator)
+{
+    std::string bytes = pattern(3 << 20, 1), copy(bytes.size(), '?');
+    Child       target([&](Channel &parent) {
+        Entity entity;
+        Region region(entity, bytes);
+
+        parent.put(entity.address());
+        parent.put(region.address());
+        parent.send(pack_key(entity, region.memh));
+        EXPECT_TRUE(
+                      sleep_until(entity, [&] { return !entity.received.empty(); }));
+    });
+    Entity      entity(Settings{ { "SHM_COPY", "ring" } });
+    uct_ep_h    ep      = entity.connect(target.get<Address>());
+    auto        address = target.get<uint64_t>();
+    uct_rkey_t  rkey    = unpack_key(entity, target.receive());
+    uct_iov_t   iov     = { copy.data(), copy.size(), nullptr, 0, 1 };
+
+    for (int round = 0; round < 50; ++round) {
+        Completion comp;
+
+        ASSERT_TRUE(sleep_until(entity, [&] {
+            return uct_ep_get_zcopy(ep, &iov, 1, address, rkey, &comp) ==
+                   UCS_INPROGRESS;
+        }));
+        ASSERT_TRUE(sleep_until(entity, [&] { return comp.count == 0; }));
+        ASSERT_TRUE(std::exchange(copy[size_t(round) * 60000], '?') ==
+                    bytes[size_t(round) * 60000]);
+    }
+    EXPECT_TRUE(copy.substr(3000000) == bytes.substr(3000000));
+    ASSERT_EQ(entity.send(ep, "finished"), UCS_OK);
+    EXPECT_TRUE(target.succeeded());
+}
+
+} // namespace
