@@ -27,17 +27,19 @@ typedef enum {
     { \
         __typeof__(operand) *word = (__typeof__(word))address; \
 \
-        switch (op) { \
-        case XI_ATOMIC_ADD: \
+        if (xi_likely(op == XI_ATOMIC_ADD)) { \
             return __atomic_fetch_add(word, operand, __ATOMIC_SEQ_CST); \
+        } \
+        if (op == XI_ATOMIC_SWAP) { \
+            return __atomic_exchange_n(word, operand, __ATOMIC_SEQ_CST); \
+        } \
+        switch (op) { \
         case XI_ATOMIC_AND: \
             return __atomic_fetch_and(word, operand, __ATOMIC_SEQ_CST); \
         case XI_ATOMIC_OR: \
             return __atomic_fetch_or(word, operand, __ATOMIC_SEQ_CST); \
         case XI_ATOMIC_XOR: \
             return __atomic_fetch_xor(word, operand, __ATOMIC_SEQ_CST); \
-        case XI_ATOMIC_SWAP: \
-            return __atomic_exchange_n(word, operand, __ATOMIC_SEQ_CST); \
         default: \
             __atomic_compare_exchange_n(word, &compare, operand, 0, \
                                         __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST); \

@@ -131,12 +131,13 @@ int xi_port_open_alarm(const xi_port_t *port)
     return sock;
 }
 
-void xi_port_clear_alarm(int alarm_fd)
+int xi_port_clear_alarm(int alarm_fd)
 {
     struct mmsghdr messages[XI_PORT_ALARM_BATCH] = { 0 };
 
     /* More than these keep it readable, which costs only a turn. */
-    recvmmsg(alarm_fd, messages, XI_PORT_ALARM_BATCH, MSG_DONTWAIT, NULL);
+    return recvmmsg(alarm_fd, messages, XI_PORT_ALARM_BATCH, MSG_DONTWAIT,
+                    NULL) > 0;
 }
 
 void xi_port_wake(const xi_port_t *port, uint64_t id)

@@ -38,8 +38,8 @@ int xi_port_is_gone(const xi_port_t *port, uint64_t id);
 /* Returns a socket that xi_port_wake() makes readable, or a negative errno. */
 int xi_port_open_alarm(const xi_port_t *port);
 
-/* Empty that socket. */
-void xi_port_clear_alarm(int alarm_fd);
+/* Empty that socket, and return whether anything was in it. */
+int xi_port_clear_alarm(int alarm_fd);
 
 void xi_port_wake(const xi_port_t *port, uint64_t id);
 

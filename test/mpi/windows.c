@@ -76,8 +76,9 @@ static void use(MPI_Win window, char *base, char *scratch)
 
 int main(int argc, char **argv)
 {
-    char   *scratch, *own, *base;
-    MPI_Win window;
+    const char *osc = getenv("OMPI_MCA_osc");
+    char       *scratch, *own, *base;
+    MPI_Win     window;
 
     start(&argc, &argv);
     scratch = new_buffer();
@@ -88,9 +89,13 @@ int main(int argc, char **argv)
     MPI_Win_allocate(WINDOW_SIZE, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base,
                      &window);
     use(window, base, scratch);
-    MPI_Win_allocate_shared(WINDOW_SIZE, 1, MPI_INFO_NULL, MPI_COMM_WORLD,
-                            &base, &window);
-    use(window, base, scratch);
+    /* With osc sm turned off, allocated windows are UCX's, and none is shared.
+     */
+    if ((osc == NULL) || (strcmp(osc, "ucx") != 0)) {
+        MPI_Win_allocate_shared(WINDOW_SIZE, 1, MPI_INFO_NULL, MPI_COMM_WORLD,
+                                &base, &window);
+        use(window, base, scratch);
+    }
 
     free(own);
     free(scratch);

@@ -11,6 +11,10 @@
  * grants nothing bounces one of up to this size. */
 #define UCT_XRCINLINE_MAX_BOUNCED_SHORT 64
 
+/* Shorter ones work too. But UCP makes every get zero-copy from this size up,
+ * and that path costs it more than copying a cache line does. */
+#define UCT_XRCINLINE_MIN_CPU_GET_ZCOPY 65
+
 size_t uct_xrcinline_caps_inline_request(size_t setting, size_t automatic)
 {
     return (setting == UCS_MEMUNITS_AUTO) ? automatic : setting;
@@ -52,6 +56,7 @@ static void uct_xrcinline_caps_add_cpu_access(const uct_xrcinline_caps_t *caps,
     attr->cap.flags |= UCT_IFACE_FLAG_GET_SHORT | UCT_IFACE_FLAG_ATOMIC_CPU;
     attr->cap.put.max_short = attr->cap.put.max_bcopy = caps->max_cpu_copy;
     attr->cap.get.max_short = attr->cap.get.max_bcopy = caps->max_cpu_copy;
+    attr->cap.get.min_zcopy = UCT_XRCINLINE_MIN_CPU_GET_ZCOPY;
 
     attr->cap.atomic64.op_flags = ops;
     attr->cap.atomic64.fop_flags =

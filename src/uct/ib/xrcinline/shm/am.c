@@ -147,15 +147,26 @@ ucs_status_t uct_xrcinline_shm_ep_am_short_iov(uct_ep_h tl_ep, uint8_t id,
     return UCS_OK;
 }
 
+static UCS_F_ALWAYS_INLINE void
+uct_xrcinline_shm_ep_commit_bounce(uct_xrcinline_ep_t *ep, uint8_t id,
+                                   const char *payload, size_t length)
+{
+    uct_xrcinline_iface_t *iface = uct_xrcinline_ep_iface(ep);
+
+    ucs_assert(length <= iface->caps.bounce_size);
+    uct_iface_trace_am(&iface->super, UCT_AM_TRACE_TYPE_SEND, id, payload,
+                       length, "TX");
+    ++iface->counters.bounce_ops;
+    xi_txq_commit_bounce(&uct_xrcinline_shm_am_peer(ep)->txq, id, length);
+}
+
 ssize_t uct_xrcinline_shm_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
                                       uct_pack_callback_t pack_cb, void *arg,
                                       unsigned flags UCS_V_UNUSED)
 {
-    uct_xrcinline_ep_t    *ep    = ucs_derived_of(tl_ep, uct_xrcinline_ep_t);
-    uct_xrcinline_iface_t *iface = uct_xrcinline_ep_iface(ep);
-    xi_txq_t              *txq   = &uct_xrcinline_shm_am_peer(ep)->txq;
-    size_t                 length;
-    char                  *dest;
+    uct_xrcinline_ep_t *ep = ucs_derived_of(tl_ep, uct_xrcinline_ep_t);
+    size_t              length;
+    char               *dest;
 
     if (!uct_xrcinline_ep_check_short(ep, id, 0)) {
         return UCS_ERR_INVALID_PARAM;
@@ -167,35 +178,9 @@ ssize_t uct_xrcinline_shm_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
     }
 
     length = pack_cb(dest, arg);
-    ucs_assert(length <= iface->caps.bounce_size);
-
-    uct_iface_trace_am(&iface->super, UCT_AM_TRACE_TYPE_SEND, id, dest, length,
-                       "TX");
     UCT_TL_EP_STAT_OP(&ep->super, AM, BCOPY, length);
-    ++iface->counters.bounce_ops;
-    xi_txq_commit_bounce(txq, id, length);
+    uct_xrcinline_shm_ep_commit_bounce(ep, id, dest, length);
     return (ssize_t)length;
-}
-
-typedef struct {
-    const void      *header;
-    unsigned         header_length;
-    const uct_iov_t *iov;
-    size_t           iovcnt;
-} uct_xrcinline_shm_gather_t;
-
-static size_t uct_xrcinline_shm_am_gather(void *dest, void *arg)
-{
-    const uct_xrcinline_shm_gather_t *from = arg;
-    ucs_iov_iter_t                    iter;
-
-    if (from->header_length > 0) {
-        memcpy(dest, from->header, from->header_length);
-    }
-    ucs_iov_iter_init(&iter);
-    return from->header_length +
-           uct_iov_to_buffer(from->iov, from->iovcnt, &iter,
-                             (char *)dest + from->header_length, SIZE_MAX);
 }
 
 /* The receiver needs the message in its queue, so this is one copy, as bcopy
@@ -203,15 +188,18 @@ static size_t uct_xrcinline_shm_am_gather(void *dest, void *arg)
 ucs_status_t
 uct_xrcinline_shm_ep_am_zcopy(uct_ep_h tl_ep, uint8_t id, const void *header,
                               unsigned header_length, const uct_iov_t *iov,
-                              size_t iovcnt, unsigned flags,
+                              size_t iovcnt, unsigned flags UCS_V_UNUSED,
                               uct_completion_t *comp UCS_V_UNUSED)
 {
-    size_t limit = uct_xrcinline_shm_ep_iface(uct_xrcinline_shm_ep(tl_ep))
-                           ->super.caps.bounce_size;
+    uct_xrcinline_ep_t *ep    = ucs_derived_of(tl_ep, uct_xrcinline_ep_t);
+    size_t              limit = uct_xrcinline_ep_iface(ep)->caps.bounce_size;
     size_t length = header_length + uct_iov_total_length(iov, iovcnt);
-    uct_xrcinline_shm_gather_t from = { header, header_length, iov, iovcnt };
-    ssize_t                    sent;
+    char  *dest, *next;
+    size_t i;
 
+    if (!uct_xrcinline_ep_check_short(ep, id, 0)) {
+        return UCS_ERR_INVALID_PARAM;
+    }
     if (ucs_unlikely(header_length > UCT_XRCINLINE_MAX_ZCOPY_HEADER)) {
         return uct_xrcinline_ep_too_large("am_zcopy header length",
                                           header_length,
@@ -221,7 +209,19 @@ uct_xrcinline_shm_ep_am_zcopy(uct_ep_h tl_ep, uint8_t id, const void *header,
         return uct_xrcinline_ep_too_large("am_zcopy length", length, limit);
     }
 
-    sent = uct_xrcinline_shm_ep_am_bcopy(tl_ep, id, uct_xrcinline_shm_am_gather,
-                                         &from, flags);
-    return (sent < 0) ? (ucs_status_t)sent : UCS_OK;
+    dest = uct_xrcinline_shm_ep_reserve(ep, xi_txq_reserve_bounce);
+    if (ucs_unlikely(dest == NULL)) {
+        return uct_xrcinline_shm_am_refuse(ep);
+    }
+
+    next = (header_length > 0) ? mempcpy(dest, header, header_length) : dest;
+    for (i = 0; i < iovcnt; ++i) {
+        if (uct_iov_get_length(&iov[i]) > 0) {
+            next = mempcpy(next, iov[i].buffer, uct_iov_get_length(&iov[i]));
+        }
+    }
+
+    UCT_TL_EP_STAT_OP(&ep->super, AM, ZCOPY, length);
+    uct_xrcinline_shm_ep_commit_bounce(ep, id, dest, length);
+    return UCS_OK;
 }

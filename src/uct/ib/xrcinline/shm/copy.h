@@ -32,4 +32,15 @@ uct_xrcinline_shm_copy_tiny(char *dest, const char *src, size_t length)
     }
 }
 
+/* The same for memory that another core may be polling: a word in one store */
+static UCS_F_ALWAYS_INLINE void
+uct_xrcinline_shm_copy_word_or_tiny(char *dest, const char *src, size_t length)
+{
+    if (ucs_likely(length == sizeof(uint64_t))) {
+        memcpy(dest, src, sizeof(uint64_t));
+    } else {
+        uct_xrcinline_shm_copy_tiny(dest, src, length);
+    }
+}
+
 #endif

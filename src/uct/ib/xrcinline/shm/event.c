@@ -5,6 +5,7 @@
 #include "event.h"
 
 #include "ep.h"
+#include "region.h"
 
 /* For what no process tells us of, look again ever less often. */
 #define UCT_XRCINLINE_SHM_MIN_NAP_USEC 50
@@ -17,8 +18,9 @@ ucs_status_t uct_xrcinline_shm_events_init(uct_xrcinline_shm_iface_t *iface)
     ucs_status_t status;
 
     ucs_list_head_init(&iface->blocked);
-    iface->nap      = 0;
-    iface->alarm_fd = xi_port_open_alarm(&iface->port);
+    iface->nap = iface->memory_nap = 0;
+    iface->accesses_at_nap         = 0;
+    iface->alarm_fd                = xi_port_open_alarm(&iface->port);
     if (iface->alarm_fd < 0) {
         ucs_error("xrcinline: cannot open a Unix socket: %s; check 'ulimit -n'",
                   strerror(-iface->alarm_fd));
@@ -36,6 +38,39 @@ ucs_status_t uct_xrcinline_shm_events_init(uct_xrcinline_shm_iface_t *iface)
 void uct_xrcinline_shm_events_cleanup(uct_xrcinline_shm_iface_t *iface)
 {
     close(iface->alarm_fd);
+}
+
+static ucs_time_t uct_xrcinline_shm_nap_longer(ucs_time_t nap)
+{
+    return ucs_min(ucs_max(2 * nap,
+                           ucs_time_from_usec(UCT_XRCINLINE_SHM_MIN_NAP_USEC)),
+                   ucs_time_from_msec(UCT_XRCINLINE_SHM_PROBE_MSEC));
+}
+
+/*
+ * A put is no event, and waking us for each would make it a hundred times
+ * slower. But a user who sleeps until one has come should not sleep for good.
+ * So look up now and then, and soon after an access of ours, which may be
+ * answered.
+ */
+static void
+uct_xrcinline_shm_events_watch_memory(uct_xrcinline_shm_iface_t *iface)
+{
+    uint64_t accesses = iface->super.counters.zcopy_ops;
+
+    if (accesses != iface->accesses_at_nap) {
+        iface->accesses_at_nap = accesses;
+        iface->memory_nap      = 0;
+    } else if (iface->super.wakeup.wake_at != 0) {
+        return;
+    }
+
+    if (uct_xrcinline_shm_regions_exist(
+                uct_xrcinline_shm_md(iface->super.super.md))) {
+        iface->memory_nap = uct_xrcinline_shm_nap_longer(iface->memory_nap);
+        uct_xrcinline_wakeup_by(&iface->super.wakeup,
+                                ucs_get_time() + iface->memory_nap);
+    }
 }
 
 static int uct_xrcinline_shm_ep_can_go_on(uct_xrcinline_shm_ep_t *ep)
@@ -96,10 +131,7 @@ uct_xrcinline_shm_events_watch_blocked(uct_xrcinline_shm_iface_t *iface)
     }
 
     /* Even a peer that would wake us may die instead. */
-    iface->nap =
-            ucs_min(ucs_max(2 * iface->nap,
-                            ucs_time_from_usec(UCT_XRCINLINE_SHM_MIN_NAP_USEC)),
-                    longest);
+    iface->nap = uct_xrcinline_shm_nap_longer(iface->nap);
     uct_xrcinline_wakeup_by(&iface->super.wakeup,
                             ucs_get_time() +
                                     (needs_nap ? iface->nap : longest));
@@ -113,14 +145,14 @@ uct_xrcinline_shm_iface_event_arm(uct_iface_h tl_iface, unsigned wanted)
     uct_xrcinline_shm_iface_t *iface = uct_xrcinline_shm_iface(tl_iface);
     xi_rxq_sleep_t             sleep = XI_RXQ_ASLEEP;
 
-    xi_port_clear_alarm(iface->alarm_fd);
-    if ((iface->super.num_untold > 0) ||
+    if (xi_port_clear_alarm(iface->alarm_fd) || (iface->super.num_untold > 0) ||
         (!ucs_list_is_empty(&iface->blocked) &&
          uct_xrcinline_shm_events_watch_blocked(iface))) {
         return UCS_ERR_BUSY;
     }
 
     if (wanted & UCT_EVENT_RECV) {
+        uct_xrcinline_shm_events_watch_memory(iface);
         sleep = xi_rxq_sleep(&iface->rxq);
     }
     if (sleep == XI_RXQ_AWAKE) {

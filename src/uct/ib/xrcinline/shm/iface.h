@@ -44,7 +44,9 @@ typedef struct {
     unsigned        num_requests;           /* for a peer's queue, under way */
     ucs_list_link_t blocked; /* endpoints that a sleeper is to be woken for */
     ucs_time_t      nap;     /* how long, when nobody can wake us for them */
-    int             alarm_fd;
+    ucs_time_t memory_nap; /* and when a peer may have written to our memory */
+    uint64_t   accesses_at_nap;
+    int        alarm_fd;
     uct_xrcinline_copy_t          copy;
     int                           saw_denial;
     uct_xrcinline_shm_initiator_t initiators[UCT_XRCINLINE_SHM_NUM_INITIATORS];

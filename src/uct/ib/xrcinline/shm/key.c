@@ -35,12 +35,19 @@ ucs_status_t uct_xrcinline_shm_mkey_pack(
     return UCS_OK;
 }
 
+/* Threads that share a key may all get here, and the others are reading it. */
 static void
-uct_xrcinline_shm_key_set_local(uct_xrcinline_shm_key_t *key, char *local)
+uct_xrcinline_shm_key_set_local(uct_xrcinline_shm_key_t *key, uintptr_t local)
 {
-    atomic_store_explicit(&key->local, local, memory_order_relaxed);
-    atomic_store_explicit(&key->direct_length, key->length,
-                          memory_order_release);
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+    pthread_mutex_lock(&lock);
+    if (atomic_load_explicit(&key->direct_length, memory_order_relaxed) == 0) {
+        key->shift = local - key->address;
+        atomic_store_explicit(&key->direct_length, key->length,
+                              memory_order_release);
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 uct_xrcinline_shm_mapping_state_t
@@ -65,8 +72,8 @@ uct_xrcinline_shm_key_map(uct_xrcinline_shm_key_t *key, int msec)
         return UCT_XRCINLINE_SHM_MAPPING_FAILED;
     }
 
-    uct_xrcinline_shm_key_set_local(key,
-                                    (char *)segment.base + key->segment_offset);
+    uct_xrcinline_shm_key_set_local(key, (uintptr_t)segment.base +
+                                                 key->segment_offset);
     return UCT_XRCINLINE_SHM_MAPPING_MAPPED;
 }
 
@@ -140,8 +147,7 @@ ucs_status_t uct_xrcinline_shm_rkey_unpack(const void           *buffer,
     };
 
     if (key->process_id == *xi_process_id()) {
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr): keys have integers */
-        uct_xrcinline_shm_key_set_local(key, (char *)key->address);
+        atomic_init(&key->direct_length, key->length);
     } else if (packed->segment != 0) {
         port         = packed->port;
         key->mapping = uct_xrcinline_shm_mapping_get(&port, packed->segment);

@@ -24,14 +24,14 @@ typedef struct {
 
 /* What a uct_rkey_t points to */
 typedef struct {
-    uint64_t                     address;
-    atomic_uint_least64_t        direct_length; /* 0 until "local" is set */
-    char *_Atomic                local; /* where this process has the region */
-    uint64_t                     length;
-    uint64_t                     process_id;
-    uint64_t                     token;
-    uint32_t                     index;
-    uint64_t                     segment_offset;
+    uint64_t              address;
+    atomic_uint_least64_t direct_length; /* 0 until "shift" is set */
+    uintptr_t shift; /* from the owner's addresses to ours; set once */
+    uint64_t  length;
+    uint64_t  process_id;
+    uint64_t  token;
+    uint32_t  index;
+    uint64_t  segment_offset;
     uct_xrcinline_shm_mapping_t *mapping; /* or NULL */
     uct_xrcinline_key_t          handle;
 } uct_xrcinline_shm_key_t;
@@ -70,18 +70,19 @@ static UCS_F_ALWAYS_INLINE int
 uct_xrcinline_shm_key_is_direct(uct_xrcinline_shm_key_t *key, uint64_t address,
                                 size_t length)
 {
-    uint64_t size =
-            atomic_load_explicit(&key->direct_length, memory_order_acquire);
+    uint64_t end;
 
-    return (address - key->address < size) &&
-           (length <= size - (address - key->address));
+    return !__builtin_add_overflow(address - key->address, length, &end) &&
+           (end <=
+            atomic_load_explicit(&key->direct_length, memory_order_acquire));
 }
 
 static UCS_F_ALWAYS_INLINE char *
-uct_xrcinline_shm_key_pointer(uct_xrcinline_shm_key_t *key, uint64_t address)
+uct_xrcinline_shm_key_pointer(const uct_xrcinline_shm_key_t *key,
+                              uint64_t                       address)
 {
-    return atomic_load_explicit(&key->local, memory_order_relaxed) +
-           (address - key->address);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): keys have integers */
+    return (char *)(address + key->shift);
 }
 
 #endif

@@ -65,6 +65,16 @@ uct_xrcinline_shm_regions_find(uct_xrcinline_shm_md_t *md, unsigned index)
     return ucs_ptr_array_lookup(&md->regions, index, region) ? region : NULL;
 }
 
+int uct_xrcinline_shm_regions_exist(uct_xrcinline_shm_md_t *md)
+{
+    int exist;
+
+    pthread_mutex_lock(&md->lock);
+    exist = !ucs_ptr_array_is_empty(&md->regions);
+    pthread_mutex_unlock(&md->lock);
+    return exist;
+}
+
 int uct_xrcinline_shm_regions_allow(uct_xrcinline_shm_md_t *md,
                                     const xi_job_t         *job)
 {

@@ -26,6 +26,8 @@ uct_xrcinline_shm_mem_alloc(uct_md_h tl_md, size_t *length_p, void **address_p,
 
 ucs_status_t uct_xrcinline_shm_mem_free(uct_md_h tl_md, uct_mem_h memh);
 
+int uct_xrcinline_shm_regions_exist(uct_xrcinline_shm_md_t *md);
+
 /* Whether a peer's job names a live region, and stays within it */
 int uct_xrcinline_shm_regions_allow(uct_xrcinline_shm_md_t *md,
                                     const xi_job_t         *job);

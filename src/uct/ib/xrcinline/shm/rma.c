@@ -97,8 +97,8 @@ ucs_status_t uct_xrcinline_shm_ep_put_short(uct_ep_h tl_ep, const void *buffer,
     }
 
     uct_xrcinline_shm_access_count(ep);
-    uct_xrcinline_shm_copy_tiny(uct_xrcinline_shm_key_pointer(key, address),
-                                buffer, length);
+    uct_xrcinline_shm_copy_word_or_tiny(
+            uct_xrcinline_shm_key_pointer(key, address), buffer, length);
     return UCS_OK;
 }
 
@@ -126,8 +126,8 @@ ssize_t uct_xrcinline_shm_ep_put_bcopy(uct_ep_h            tl_ep,
     UCT_TL_EP_STAT_OP(&ep->super.super, PUT, BCOPY, length);
     if (uct_xrcinline_shm_rma_is_tiny(ep, key, address, length)) {
         uct_xrcinline_shm_access_count(ep);
-        uct_xrcinline_shm_copy_tiny(uct_xrcinline_shm_key_pointer(key, address),
-                                    scratch, length);
+        uct_xrcinline_shm_copy_word_or_tiny(
+                uct_xrcinline_shm_key_pointer(key, address), scratch, length);
         return (ssize_t)length;
     }
 
@@ -226,7 +226,7 @@ ucs_status_t uct_xrcinline_shm_ep_get_short(uct_ep_h tl_ep, void *buffer,
     }
 
     uct_xrcinline_shm_access_count(ep);
-    uct_xrcinline_shm_copy_tiny(
+    uct_xrcinline_shm_copy_word_or_tiny(
             buffer, uct_xrcinline_shm_key_pointer(key, address), length);
     return UCS_OK;
 }
@@ -334,11 +334,10 @@ static void uct_xrcinline_shm_rma_describe(uct_xrcinline_shm_job_t *job,
     }
 }
 
-static ucs_status_t
-uct_xrcinline_shm_rma_zcopy(uct_xrcinline_shm_ep_t *ep, const uct_iov_t *iov,
-                            size_t iovcnt, uint64_t address,
-                            uct_xrcinline_shm_key_t *key,
-                            uct_completion_t *comp, int is_put)
+static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_rma_zcopy_any(
+        uct_xrcinline_shm_ep_t *ep, const uct_iov_t *iov, size_t iovcnt,
+        uint64_t address, uct_xrcinline_shm_key_t *key, uct_completion_t *comp,
+        int is_put)
 {
     size_t       length = uct_iov_total_length(iov, iovcnt);
     ucs_status_t status;
@@ -351,10 +350,7 @@ uct_xrcinline_shm_rma_zcopy(uct_xrcinline_shm_ep_t *ep, const uct_iov_t *iov,
         return UCS_OK;
     }
 
-    switch (uct_xrcinline_shm_access_is_direct(ep, key, address, length) ?
-                    UCT_XRCINLINE_SHM_REACH_DIRECT :
-                    uct_xrcinline_shm_access_begin(ep, key, address, length,
-                                                   &status)) {
+    switch (uct_xrcinline_shm_access_begin(ep, key, address, length, &status)) {
     case UCT_XRCINLINE_SHM_REACH_DIRECT:
         uct_xrcinline_shm_access_count(ep);
         uct_xrcinline_shm_rma_copy_list(
@@ -368,6 +364,27 @@ uct_xrcinline_shm_rma_zcopy(uct_xrcinline_shm_ep_t *ep, const uct_iov_t *iov,
     default:
         return status;
     }
+}
+
+static UCS_F_ALWAYS_INLINE ucs_status_t uct_xrcinline_shm_rma_zcopy(
+        uct_xrcinline_shm_ep_t *ep, const uct_iov_t *iov, size_t iovcnt,
+        uint64_t address, uct_xrcinline_shm_key_t *key, uct_completion_t *comp,
+        int is_put)
+{
+    size_t length = (iovcnt == 1) ? uct_iov_get_length(iov) : 0;
+    char  *remote;
+
+    if ((length == 0) ||
+        !uct_xrcinline_shm_access_is_direct(ep, key, address, length)) {
+        return uct_xrcinline_shm_rma_zcopy_any(ep, iov, iovcnt, address, key,
+                                               comp, is_put);
+    }
+
+    uct_xrcinline_shm_access_count(ep);
+    remote = uct_xrcinline_shm_key_pointer(key, address);
+    memcpy(is_put ? remote : iov->buffer, is_put ? iov->buffer : remote,
+           length);
+    return UCS_OK;
 }
 
 ucs_status_t uct_xrcinline_shm_ep_put_zcopy(uct_ep_h         tl_ep,
