@@ -13,11 +13,25 @@ TESTS = \
 	%D%/conformance.test \
 	%D%/transport.test \
 	%D%/verbs-jobs.test \
+	%D%/field.test \
+	%D%/soak.test \
+	%D%/models.test \
+	%D%/threads.test \
+	%D%/sanitizers.test \
 	%D%/adapter.test \
 	%D%/ucx-suite.test
 
-EXTRA_DIST    += $(TESTS) %D%/lib %D%/mpi/hpccinf.txt %D%/ucx-suite
-check_PROGRAMS =
+EXTRA_DIST    += $(TESTS) %D%/lib %D%/mpi/hpccinf.txt %D%/ucx-suite \
+	%D%/fuzz %D%/models %D%/threads
+check_PROGRAMS = %D%/soak/soak
+
+%C%_soak_soak_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
+%C%_soak_soak_LDFLAGS  = $(UCX_LDFLAGS) -no-install
+%C%_soak_soak_LDADD    = -luct -lucs
+%C%_soak_soak_SOURCES  = $(node_sources) \
+	%D%/soak/board.h %D%/soak/main.c \
+	%D%/soak/memory.c %D%/soak/messages.c \
+	%D%/soak/worker.c %D%/soak/worker.h
 
 # One script at a time, also under 'make -j': the jobs poll, and some tests look
 # for what is left on the machine.
@@ -28,6 +42,7 @@ AM_TESTS_ENVIRONMENT = export \
 	XI_SRCDIR='$(abs_top_srcdir)' \
 	XI_BUILDDIR='$(abs_top_builddir)' \
 	XI_HAS_VERBS='$(HAS_VERBS)' \
+	XI_UCX_PREFIX='$(UCX_BINDIR:/bin=)' \
 	XI_UCX_SRC='$(UCX_SRC)' \
 	XI_UCX_CPPFLAGS='$(UCX_CPPFLAGS)' \
 	XI_UCX_LDFLAGS='$(UCX_LDFLAGS)' \
@@ -41,26 +56,46 @@ stage:
 		{ cat stage.log; exit 1; }
 
 clean-local:
-	rm -rf stage stage.log ucx-suite
+	rm -rf stage stage.log sanitized ucx-suite
 
 if HAVE_GTEST
 AM_CXXFLAGS = -std=gnu++17 $(WARNINGS)
 
-check_PROGRAMS += %D%/gtest/gtest
+check_PROGRAMS   += %D%/gtest/gtest %D%/field/field
+check_LTLIBRARIES = %D%/libmain.la %D%/libuct_fixtures.la
 
-gtest_common = \
+%C%_libmain_la_LIBADD  = -lgtest -lpthread
+%C%_libmain_la_SOURCES = \
 	%D%/gtest/common/main.cc \
 	%D%/gtest/common/process.cc %D%/gtest/common/process.h
 
-%C%_gtest_gtest_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
-%C%_gtest_gtest_LDFLAGS  = $(UCX_LDFLAGS) -no-install -Wl,--no-as-needed
-%C%_gtest_gtest_LDADD    = libuct_xrcinline.la libxi_shm.la -luct -lucs -lgtest -lpthread
-%C%_gtest_gtest_SOURCES  = $(gtest_common) \
-	src/uct/ib/xrcinline/base/caps.c \
+%C%_libuct_fixtures_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
+%C%_libuct_fixtures_la_LIBADD   = %D%/libmain.la -luct -lucs
+%C%_libuct_fixtures_la_LDFLAGS  = $(UCX_LDFLAGS)
+%C%_libuct_fixtures_la_SOURCES  = \
 	%D%/gtest/common/entity.cc %D%/gtest/common/entity.h \
 	%D%/gtest/common/operations.cc %D%/gtest/common/operations.h \
-	%D%/gtest/common/queue.h \
 	%D%/gtest/common/target.cc %D%/gtest/common/target.h \
+	%D%/transport/fixture.cc %D%/transport/fixture.h
+
+%C%_field_field_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
+%C%_field_field_LDFLAGS  = $(UCX_LDFLAGS) -no-install
+%C%_field_field_LDADD    = %D%/libuct_fixtures.la -lucp
+%C%_field_field_SOURCES  = \
+	%D%/field/fixture.cc %D%/field/fixture.h \
+	%D%/field/containers.cc \
+	%D%/field/death.cc \
+	%D%/field/guest.cc \
+	%D%/field/load.cc \
+	%D%/field/revoke.cc \
+	%D%/field/ucp.cc
+
+%C%_gtest_gtest_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
+%C%_gtest_gtest_LDFLAGS  = $(UCX_LDFLAGS) -no-install -Wl,--no-as-needed
+%C%_gtest_gtest_LDADD    = libuct_xrcinline.la libxi_shm.la %D%/libuct_fixtures.la
+%C%_gtest_gtest_SOURCES  = \
+	src/uct/ib/xrcinline/base/caps.c \
+	%D%/gtest/common/queue.h \
 	%D%/gtest/test_access.cc \
 	%D%/gtest/test_address.cc \
 	%D%/gtest/test_am.cc \
@@ -68,7 +103,6 @@ gtest_common = \
 	%D%/gtest/test_caps.cc \
 	%D%/gtest/test_keys.cc \
 	%D%/gtest/test_pending.cc \
-	%D%/gtest/test_processes.cc \
 	%D%/gtest/test_queue.cc \
 	%D%/gtest/test_queue_model.cc \
 	%D%/gtest/test_wakeup.cc
@@ -76,11 +110,11 @@ gtest_common = \
 if HAVE_SOFTHCA
 check_PROGRAMS += %D%/verbs/portable %D%/verbs/softhca
 
-verbs_common = $(gtest_common) \
+verbs_common = \
 	%D%/verbs/cm_fixture.cc %D%/verbs/cm_fixture.h \
 	%D%/verbs/fixture.cc %D%/verbs/fixture.h
 
-%C%_verbs_portable_LDADD   = -lrdmacm -libverbs -lgtest -lpthread
+%C%_verbs_portable_LDADD   = %D%/libmain.la -lrdmacm -libverbs
 %C%_verbs_portable_SOURCES = $(verbs_common) \
 	%D%/verbs/portable_cm.cc \
 	%D%/verbs/portable_rc.cc
@@ -97,11 +131,8 @@ check_PROGRAMS += %D%/transport/transport
 
 %C%_transport_transport_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
 %C%_transport_transport_LDFLAGS  = $(UCX_LDFLAGS) -no-install
-%C%_transport_transport_LDADD    = -luct -lucs -lrdmacm -libverbs -lgtest -lpthread
-%C%_transport_transport_SOURCES  = $(gtest_common) \
-	%D%/gtest/common/entity.cc %D%/gtest/common/entity.h \
-	%D%/gtest/common/operations.cc %D%/gtest/common/operations.h \
-	%D%/transport/fixture.cc %D%/transport/fixture.h \
+%C%_transport_transport_LDADD    = %D%/libuct_fixtures.la -lrdmacm -libverbs
+%C%_transport_transport_SOURCES  = \
 	%D%/transport/any_access.cc \
 	%D%/transport/any_input.cc \
 	%D%/transport/any_messages.cc \
@@ -113,10 +144,13 @@ endif
 endif
 
 if HAVE_MPI
-check_PROGRAMS += %D%/mpi/collectives %D%/mpi/p2p %D%/mpi/windows
+check_PROGRAMS += %D%/mpi/alltoall %D%/mpi/collectives %D%/mpi/p2p %D%/mpi/windows
 
 mpi_check = %D%/mpi/check.c %D%/mpi/check.h
 
+%C%_mpi_alltoall_SOURCES     = %D%/mpi/alltoall.c $(mpi_check)
+%C%_mpi_alltoall_CPPFLAGS    = $(MPI_CPPFLAGS)
+%C%_mpi_alltoall_LDADD       = $(MPI_LIBS)
 %C%_mpi_collectives_SOURCES  = %D%/mpi/collectives.c $(mpi_check)
 %C%_mpi_collectives_CPPFLAGS = $(MPI_CPPFLAGS)
 %C%_mpi_collectives_LDADD    = $(MPI_LIBS)

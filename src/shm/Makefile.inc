@@ -9,9 +9,12 @@ libxi_shm_la_SOURCES = \
 	%D%/compiler.h \
 	%D%/desk.h \
 	%D%/doorbell.h \
+	%D%/fd.c %D%/fd.h \
 	%D%/fdpass.c %D%/fdpass.h \
+	%D%/gate.h \
 	%D%/lane.h \
 	%D%/layout.c %D%/layout.h \
+	%D%/name.c %D%/name.h \
 	%D%/port.c %D%/port.h \
 	%D%/process.c %D%/process.h \
 	%D%/record.h \

@@ -2,6 +2,7 @@
 
 #include "attach.h"
 
+#include "fd.h"
 #include "fdpass.h"
 #include "layout.h"
 
@@ -83,7 +84,9 @@ int xi_attach_request(const xi_port_addr_t *peer, uint64_t segment)
         return -errno;
     }
 
-    if (setsockopt(pair[0], SOL_SOCKET, SO_PASSCRED, &on, sizeof(on)) != 0) {
+    pair[0] = xi_fd_lift(pair[0]);
+    if ((pair[0] < 0) ||
+        (setsockopt(pair[0], SOL_SOCKET, SO_PASSCRED, &on, sizeof(on)) != 0)) {
         ret = -errno;
     } else {
         ret = xi_port_send(peer->id, &request, sizeof(request), pair[1]);
@@ -91,7 +94,9 @@ int xi_attach_request(const xi_port_addr_t *peer, uint64_t segment)
 
     close(pair[1]);
     if (ret != 0) {
-        close(pair[0]);
+        if (pair[0] >= 0) {
+            close(pair[0]);
+        }
         return ((ret == -EAGAIN) || (ret == -ETOOMANYREFS)) ? -EBUSY : ret;
     }
     return pair[0];

@@ -22,7 +22,7 @@
 XI_INLINE void xi_prefetch_for_write(const char *address)
 {
 #ifdef __x86_64__
-    __asm__("prefetchw %a0" : : "p"(address));
+    __asm__("prefetchw %0" : : "m"(*address));
 #else
     __builtin_prefetch(address, 1);
 #endif

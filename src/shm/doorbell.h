@@ -19,6 +19,7 @@
 
 #define XI_DOORBELL_MAX_DESKS   32
 #define XI_DOORBELL_MAX_WAITERS 32
+#define XI_DOORBELL_CLOSED      UINT64_MAX /* the last pulse of an orderly end */
 
 typedef struct {
     uint64_t lanes XI_LINE_ALIGNED; /* a bit for each lane to poll */
@@ -27,9 +28,13 @@ typedef struct {
 
     /* The ports of senders that sleep until the receiver has done something */
     uint64_t waiters[XI_DOORBELL_MAX_WAITERS] XI_LINE_ALIGNED;
+
+    /* Changes while the receiver makes progress, which spares its peers the
+     * system call that tests it for life */
+    uint64_t pulse XI_LINE_ALIGNED;
 } xi_doorbell_t;
 
-static_assert(sizeof(xi_doorbell_t) == 384, "bump XI_LAYOUT_VERSION");
+static_assert(sizeof(xi_doorbell_t) == 512, "bump XI_LAYOUT_VERSION");
 
 XI_INLINE uint64_t xi_bits_read(const uint64_t *word)
 {
@@ -88,6 +93,17 @@ XI_INLINE void xi_doorbell_end_sleep(xi_doorbell_t *bell, uint64_t sleep)
 {
     __atomic_compare_exchange_n(&bell->sleeper, &sleep, 0, 0, __ATOMIC_RELAXED,
                                 __ATOMIC_RELAXED);
+}
+
+/* Release and acquire: whoever finds it closed sees the lanes' final heads. */
+XI_INLINE void xi_doorbell_set_pulse(xi_doorbell_t *bell, uint64_t pulse)
+{
+    __atomic_store_n(&bell->pulse, pulse, __ATOMIC_RELEASE);
+}
+
+XI_INLINE uint64_t xi_doorbell_pulse(const xi_doorbell_t *bell)
+{
+    return __atomic_load_n(&bell->pulse, __ATOMIC_ACQUIRE);
 }
 
 /* Returns 0 if all places are taken. Needs a fence after it. */

@@ -19,6 +19,7 @@
 
 #define XI_LANE_MAX_BUFFERS 64
 #define XI_LANE_NO_OWNER    0
+#define XI_LANE_NUM_BREAKS  4 /* that a lane remembers */
 
 /* A point in a lane's stream. The counters have 64 bits, so they never wrap. */
 typedef struct {
@@ -26,14 +27,21 @@ typedef struct {
     uint64_t buffers; /* bounce buffers */
 } xi_cursor_t;
 
+XI_INLINE int xi_cursor_equal(xi_cursor_t a, xi_cursor_t b)
+{
+    return (a.bytes == b.bytes) && (a.buffers == b.buffers);
+}
+
 typedef struct {
     /* Written by the owner */
     uint64_t    owner XI_LINE_ALIGNED;
     xi_cursor_t tail; /* out of date while the lane has an owner */
+    xi_cursor_t run;  /* where the last sender's records start */
 
     /* Written by the receiver */
     xi_cursor_t head XI_LINE_ALIGNED;
-    uint64_t    broken; /* a record was corrupt; nothing more is read */
+    uint64_t    era; /* one more as it breaks, and again as it is mended */
+    uint64_t    broke_at[XI_LANE_NUM_BREAKS];
 
     /* Written by the receiver when the user keeps a buffer: the bounce buffer
      * that each slot stands for */
@@ -58,17 +66,38 @@ XI_INLINE int xi_lane_take(xi_lane_t *lane, uint64_t from, uint64_t to)
                                        __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
 }
 
-/* The caller owns the lane, which orders this plain read. */
+/* Relaxed: the owner word orders it. To anyone but the owner it is a hint. */
 XI_INLINE xi_cursor_t xi_lane_tail(const xi_lane_t *lane)
 {
-    return lane->tail;
+    xi_cursor_t tail;
+
+    tail.bytes   = __atomic_load_n(&lane->tail.bytes, __ATOMIC_RELAXED);
+    tail.buffers = __atomic_load_n(&lane->tail.buffers, __ATOMIC_RELAXED);
+    return tail;
+}
+
+/* The caller owns the lane, which orders these two plain accesses. */
+XI_INLINE xi_cursor_t xi_lane_run(const xi_lane_t *lane)
+{
+    return lane->run;
+}
+
+XI_INLINE void xi_lane_start_run(xi_lane_t *lane, xi_cursor_t start)
+{
+    lane->run = start;
 }
 
 /* Release: pairs with xi_lane_take(). */
+XI_INLINE void xi_lane_hand_back(xi_lane_t *lane, uint64_t owner)
+{
+    __atomic_store_n(&lane->owner, owner, __ATOMIC_RELEASE);
+}
+
 XI_INLINE void xi_lane_give_up(xi_lane_t *lane, xi_cursor_t tail)
 {
-    lane->tail = tail;
-    __atomic_store_n(&lane->owner, XI_LANE_NO_OWNER, __ATOMIC_RELEASE);
+    __atomic_store_n(&lane->tail.bytes, tail.bytes, __ATOMIC_RELAXED);
+    __atomic_store_n(&lane->tail.buffers, tail.buffers, __ATOMIC_RELAXED);
+    xi_lane_hand_back(lane, XI_LANE_NO_OWNER);
 }
 
 /*
@@ -102,15 +131,34 @@ XI_INLINE uint16_t xi_lane_slot(const xi_lane_t *lane, unsigned slot)
     return __atomic_load_n(&lane->slots[slot], __ATOMIC_RELAXED);
 }
 
-/* Release: pairs with xi_lane_is_broken(), after which the head is final. */
-XI_INLINE void xi_lane_set_broken(xi_lane_t *lane)
+/* Release: pairs with xi_lane_era(), which makes visible where it broke. */
+XI_INLINE void xi_lane_set_era(xi_lane_t *lane, uint64_t era)
 {
-    __atomic_store_n(&lane->broken, 1, __ATOMIC_RELEASE);
+    __atomic_store_n(&lane->era, era, __ATOMIC_RELEASE);
 }
 
-XI_INLINE int xi_lane_is_broken(const xi_lane_t *lane)
+XI_INLINE uint64_t xi_lane_era(const xi_lane_t *lane)
 {
-    return __atomic_load_n(&lane->broken, __ATOMIC_ACQUIRE) != 0;
+    return __atomic_load_n(&lane->era, __ATOMIC_ACQUIRE);
+}
+
+XI_INLINE int xi_era_is_broken(uint64_t era)
+{
+    return era % 2;
+}
+
+/* Where the records of this era stopped being read. Release and acquire: a
+ * sender that reads a later break here then finds the later era too. */
+XI_INLINE void xi_lane_set_break(xi_lane_t *lane, uint64_t era, uint64_t bytes)
+{
+    __atomic_store_n(&lane->broke_at[(era / 2) % XI_LANE_NUM_BREAKS], bytes,
+                     __ATOMIC_RELEASE);
+}
+
+XI_INLINE uint64_t xi_lane_break(const xi_lane_t *lane, uint64_t era)
+{
+    return __atomic_load_n(&lane->broke_at[(era / 2) % XI_LANE_NUM_BREAKS],
+                           __ATOMIC_ACQUIRE);
 }
 
 #endif

@@ -3,8 +3,7 @@
 /*
  * Where the parts of a receive queue lie in its segment:
  *
- *     header | doorbell | lanes | desks | rings | desks' buffers | bounce
- * buffers
+ *     header | doorbell | lanes | desks | rings | desk buffers | bounce buffers
  *
  * The size depends on the geometry alone, never on the number of senders. Each
  * process works from a checked private copy of the geometry.
@@ -21,8 +20,8 @@
 
 #include <stddef.h>
 
-/* Covers the segment, the records and the attach messages */
-#define XI_LAYOUT_VERSION 2
+/* Covers the segment, the records, gates and the attach messages */
+#define XI_LAYOUT_VERSION 3
 #define XI_LAYOUT_MAGIC   0x51495258 /* "XRIQ" */
 
 /* Only the first few desks have a buffer. One target could fill no more. */
@@ -53,7 +52,7 @@ typedef struct {
     xi_doorbell_t doorbell;
 } xi_layout_header_t;
 
-static_assert(sizeof(xi_layout_header_t) == 512, "bump XI_LAYOUT_VERSION");
+static_assert(sizeof(xi_layout_header_t) == 640, "bump XI_LAYOUT_VERSION");
 
 /* One process's view of a queue */
 typedef struct {

@@ -6,9 +6,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Sweeps between the system calls that ask whether an idle owner is alive */
-#define XI_RXQ_PROBE_PERIOD 16
-
 static void xi_rxq_set_slot(xi_rxq_lane_t *lane, unsigned slot, uint16_t buffer)
 {
     lane->slots[slot] = buffer;
@@ -86,30 +83,81 @@ void xi_rxq_release(xi_rxq_t *rxq, const void *address)
             ((const char *)address - first) / rxq->layout.buffer_stride;
 }
 
+void xi_rxq_close(xi_rxq_t *rxq)
+{
+    xi_doorbell_set_pulse(rxq->layout.doorbell, XI_DOORBELL_CLOSED);
+}
+
+static uint64_t xi_rxq_lane_bit(const xi_rxq_t *rxq, const xi_rxq_lane_t *lane)
+{
+    return UINT64_C(1) << (lane - rxq->lanes);
+}
+
 void xi_rxq_break(xi_rxq_t *rxq, xi_rxq_lane_t *lane)
 {
-    rxq->usable &= ~(UINT64_C(1) << (lane - rxq->lanes));
+    rxq->usable &= ~xi_rxq_lane_bit(rxq, lane);
     xi_rxq_credit(lane);
-    xi_lane_set_broken(lane->shared);
+    xi_lane_set_break(lane->shared, lane->era, lane->head.bytes);
+    xi_lane_set_era(lane->shared, ++lane->era);
+}
+
+/* Start afresh a lap further on, where nothing in the ring has a fitting tag.
+ * The caller owns the lane. */
+static void xi_rxq_mend(xi_rxq_t *rxq, xi_rxq_lane_t *lane)
+{
+    unsigned slot;
+
+    for (slot = 0; slot < rxq->layout.geometry.lane_buffers; ++slot) {
+        xi_lane_set_slot(lane->shared, slot, lane->slots[slot]);
+    }
+
+    lane->head.bytes += rxq->layout.geometry.ring_size;
+    xi_record_vet(xi_rxq_record(rxq, lane), lane->head.bytes);
+    xi_rxq_credit(lane);
+    xi_lane_set_era(lane->shared, ++lane->era);
+    rxq->usable |= xi_rxq_lane_bit(rxq, lane);
+}
+
+static int xi_rxq_ends_at_head(const xi_rxq_lane_t *lane)
+{
+    return xi_cursor_equal(xi_lane_tail(lane->shared), lane->head);
 }
 
 /*
  * A dead owner leaves a tail that is out of date, and perhaps half a message,
  * which is harmless without its header. Once all that it published is consumed,
- * the head is the true tail.
+ * the head is the true tail. Returns whether a live one has left a tail that no
+ * records lead to.
  */
-static void
-xi_rxq_reclaim(const xi_rxq_t *rxq, xi_rxq_lane_t *lane, const xi_port_t *port)
+static int
+xi_rxq_reclaim_lane(xi_rxq_t *rxq, xi_rxq_lane_t *lane, const xi_port_t *port)
 {
-    uint64_t owner = xi_lane_owner(lane->shared);
+    uint64_t owner     = xi_lane_owner(lane->shared);
+    int      is_free   = (owner == XI_LANE_NO_OWNER);
+    int      was_sound = !xi_era_is_broken(lane->era);
+    int      is_corrupt;
 
-    /* In this order: the owner may have published just before it died, and it
-     * may have given the lane up to another before that. */
-    if ((owner != XI_LANE_NO_OWNER) && xi_port_is_gone(port, owner) &&
-        !xi_rxq_has_record(rxq, lane) &&
-        xi_lane_take(lane->shared, owner, port->addr.id)) {
-        xi_lane_give_up(lane->shared, lane->head);
+    if ((is_free ? (was_sound && xi_rxq_ends_at_head(lane)) :
+                   !xi_port_is_gone(port, owner)) ||
+        !xi_lane_take(lane->shared, owner, port->addr.id)) {
+        return 0;
     }
+
+    /* Only now, since the owner may have published just before it went */
+    if (was_sound && xi_rxq_has_record(rxq, lane)) {
+        xi_lane_hand_back(lane->shared, owner);
+        return 0;
+    }
+
+    is_corrupt = is_free && was_sound && !xi_rxq_ends_at_head(lane);
+    if (is_corrupt) {
+        xi_rxq_break(rxq, lane);
+    }
+    if (is_corrupt || !was_sound) {
+        xi_rxq_mend(rxq, lane);
+    }
+    xi_lane_give_up(lane->shared, lane->head);
+    return is_corrupt;
 }
 
 /* A ring that nobody has used is left alone, so that it takes no memory. Its
@@ -169,7 +217,28 @@ static void xi_rxq_reclaim_desks(xi_rxq_t *rxq, const xi_port_t *port)
     }
 }
 
-void xi_rxq_sweep(xi_rxq_t *rxq, const xi_port_t *port)
+uint64_t xi_rxq_reclaim(xi_rxq_t *rxq, const xi_port_t *port)
+{
+    uint64_t       corrupt = 0;
+    xi_rxq_lane_t *lane;
+
+    for (lane = rxq->lanes; lane < rxq->lanes + rxq->layout.geometry.num_lanes;
+         ++lane) {
+        if (xi_era_is_broken(lane->era) ||
+            (lane->head.bytes == lane->reclaimed_head)) {
+            corrupt |= xi_rxq_reclaim_lane(rxq, lane, port) ?
+                               xi_rxq_lane_bit(rxq, lane) :
+                               0;
+        }
+        lane->reclaimed_head = lane->head.bytes;
+    }
+
+    xi_rxq_reclaim_desks(rxq, port);
+    xi_doorbell_set_pulse(rxq->layout.doorbell, ++rxq->pulse);
+    return corrupt;
+}
+
+void xi_rxq_sweep(xi_rxq_t *rxq)
 {
     uint64_t       busy = 0;
     uint64_t       left;
@@ -179,11 +248,8 @@ void xi_rxq_sweep(xi_rxq_t *rxq, const xi_port_t *port)
         lane = &rxq->lanes[__builtin_ctzll(left)];
         if ((lane->head.bytes != lane->swept_head) ||
             xi_rxq_finds_record(rxq, lane)) {
-            lane->swept_head  = lane->head.bytes;
-            lane->idle_sweeps = 0;
+            lane->swept_head = lane->head.bytes;
             busy |= left & -left;
-        } else if ((++lane->idle_sweeps % XI_RXQ_PROBE_PERIOD) == 0) {
-            xi_rxq_reclaim(rxq, lane, port);
         }
     }
 
@@ -191,13 +257,11 @@ void xi_rxq_sweep(xi_rxq_t *rxq, const xi_port_t *port)
      * such lanes for one more period, so that its message is not late. */
     rxq->lingering = xi_doorbell_read(rxq->layout.doorbell) & ~busy;
     xi_doorbell_clear(rxq->layout.doorbell, rxq->lingering);
+    rxq->cleared |= rxq->lingering;
     xi_doorbell_ring(rxq->layout.doorbell, busy);
 
     xi_rxq_quiet_desks(rxq, rxq->served_desks);
     rxq->served_desks = 0;
-    if ((++rxq->sweeps % XI_RXQ_PROBE_PERIOD) == 0) {
-        xi_rxq_reclaim_desks(rxq, port);
-    }
 }
 
 xi_rxq_sleep_t xi_rxq_sleep(xi_rxq_t *rxq)
@@ -212,12 +276,13 @@ xi_rxq_sleep_t xi_rxq_sleep(xi_rxq_t *rxq)
     xi_doorbell_set_sleeper(bell, ++rxq->sleeps);
     xi_doorbell_fence();
     rxq->lingering |= xi_doorbell_clear(bell, UINT64_MAX);
+    rxq->cleared |= rxq->lingering;
     has_job = xi_rxq_quiet_desks(rxq, 0);
 
     for (left = rxq->usable; left != 0; left &= left - 1) {
         lane = &rxq->lanes[__builtin_ctzll(left)];
         if (xi_lane_owner(lane->shared) != XI_LANE_NO_OWNER) {
-            unsure |= left & -left & rxq->lingering;
+            unsure |= left & -left & rxq->cleared;
         }
         if (xi_rxq_finds_record(rxq, lane)) {
             busy |= left & -left;
@@ -230,7 +295,7 @@ xi_rxq_sleep_t xi_rxq_sleep(xi_rxq_t *rxq)
         return XI_RXQ_AWAKE;
     }
 
-    rxq->lingering = 0;
+    rxq->lingering = rxq->cleared = 0;
     return (unsure != 0) ? XI_RXQ_DOZING : XI_RXQ_ASLEEP;
 }
 

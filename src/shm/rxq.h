@@ -18,9 +18,11 @@ typedef struct {
     char       *ring;
     xi_cursor_t head;
     xi_lane_t  *shared;
+    uint64_t    era;
     uint64_t    swept_head; /* head.bytes at the last xi_rxq_sweep() */
-    unsigned    idle_sweeps;
-    uint16_t    slots[XI_LANE_MAX_BUFFERS];
+
+    uint64_t reclaimed_head; /* and at the last xi_rxq_reclaim() */
+    uint16_t slots[XI_LANE_MAX_BUFFERS];
 } xi_rxq_lane_t;
 
 typedef struct {
@@ -28,15 +30,15 @@ typedef struct {
     uint64_t    ring_mask;
     uint64_t    usable;    /* a bit for each lane that is not broken */
     uint64_t    lingering; /* lanes still polled after their bit was cleared */
+    uint64_t    cleared;   /* all whose bit was cleared since the last sleep */
     xi_rxq_lane_t *lanes;
     uint16_t      *spares; /* stack of the buffers that are in no lane */
     unsigned       num_spares;
     xi_segment_t   segment;
     int            fd; /* of the segment */
     uint64_t       sleeps;
-    uint64_t       sweeps;
-    uint32_t
-            served_desks; /* since the last sweep; the server sets these bits */
+    uint64_t       pulse;
+    uint32_t served_desks; /* since the last sweep; the server sets them */
 } xi_rxq_t;
 
 typedef struct {
@@ -58,12 +60,19 @@ int xi_rxq_create(xi_rxq_t *rxq, const xi_geometry_t *geometry);
 
 void xi_rxq_destroy(const xi_rxq_t *rxq);
 
+/* Tell the senders that the end is an orderly one. */
+void xi_rxq_close(xi_rxq_t *rxq);
+
+/* For calling every few milliseconds: stop polling the lanes that fell idle,
+ * and find records whose doorbell was not rung. */
+void xi_rxq_sweep(xi_rxq_t *rxq);
+
 /*
- * Housekeeping, for calling every few milliseconds: stop polling the lanes that
- * fell idle, find records whose doorbell was not rung, and take back the lanes
- * and desks of dead senders. The port is the receiver's own.
+ * For calling less often, since it makes system calls: take back the lanes and
+ * desks of dead senders, and mend broken lanes. The port is the receiver's own.
+ * Returns a bit for each lane that it found corrupt, and broke.
  */
-void xi_rxq_sweep(xi_rxq_t *rxq, const xi_port_t *port);
+uint64_t xi_rxq_reclaim(xi_rxq_t *rxq, const xi_port_t *port);
 
 typedef enum {
     XI_RXQ_ASLEEP,
@@ -77,7 +86,7 @@ xi_rxq_sleep_t xi_rxq_sleep(xi_rxq_t *rxq);
 /* Wake the senders that wait for us. */
 void xi_rxq_wake_waiters(xi_rxq_t *rxq, const xi_port_t *port);
 
-/* Stop using a lane for good, and tell its senders. */
+/* Drop what is in a lane, and tell its senders. */
 void xi_rxq_break(xi_rxq_t *rxq, xi_rxq_lane_t *lane);
 
 /*

@@ -2,6 +2,8 @@
 
 #include "segment.h"
 
+#include "fd.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -19,18 +21,39 @@ static int xi_segment_size_is_allowed(size_t size)
     return (getrlimit(RLIMIT_FSIZE, &limit) != 0) || (size <= limit.rlim_cur);
 }
 
+/* Under strict overcommit, a page that cannot be had is a SIGBUS when it is
+ * first touched. So take them all now, while that can still be an error. */
+static int xi_segment_reserve(int fd, size_t size)
+{
+    int  policy = open("/proc/sys/vm/overcommit_memory", O_RDONLY | O_CLOEXEC);
+    char mode   = '0';
+    int  ret    = 0;
+
+    if (policy >= 0) {
+        if (read(policy, &mode, sizeof(mode)) != sizeof(mode)) {
+            mode = '0';
+        }
+        close(policy);
+    }
+
+    while ((mode == '2') && ((ret = fallocate(fd, 0, 0, (off_t)size)) != 0) &&
+           (errno == EINTR)) {
+    }
+    return ret;
+}
+
 static int
 xi_segment_map_at(xi_segment_t *segment, int fd, size_t size, void *fixed)
 {
     void *base = mmap(fixed, size, PROT_READ | PROT_WRITE,
                       MAP_SHARED | ((fixed != NULL) ? MAP_FIXED : 0), fd, 0);
 
+    segment->size = size;
     if (base == MAP_FAILED) {
         return -errno;
     }
 
     segment->base = base;
-    segment->size = size;
     return 0;
 }
 
@@ -43,14 +66,15 @@ int xi_segment_create(xi_segment_t *segment, const char *label, size_t size,
         return -EFBIG;
     }
 
-    fd = memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    fd = xi_fd_lift(memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (fd < 0) {
         return -errno;
     }
 
     if ((ftruncate(fd, (off_t)size) != 0) ||
+        (xi_segment_reserve(fd, size) != 0) ||
         (fcntl(fd, F_ADD_SEALS, XI_SEGMENT_SEALS) != 0)) {
-        ret = -errno;
+        ret = (errno == ENOSPC) ? -ENOMEM : -errno;
         goto err_close;
     }
 
@@ -71,6 +95,7 @@ int xi_segment_map(xi_segment_t *segment, int fd)
 {
     int         seals = fcntl(fd, F_GET_SEALS);
     struct stat info;
+    int         ret;
 
     if ((seals < 0) || ((seals & XI_SEGMENT_SEALS) != XI_SEGMENT_SEALS)) {
         return -EBADFD;
@@ -78,7 +103,13 @@ int xi_segment_map(xi_segment_t *segment, int fd)
     if (fstat(fd, &info) != 0) {
         return -errno;
     }
-    return xi_segment_map_at(segment, fd, info.st_size, NULL);
+
+    ret = xi_segment_map_at(segment, fd, info.st_size, NULL);
+    if (ret == 0) {
+        /* A core dump would touch every page of every peer. */
+        madvise(segment->base, segment->size, MADV_DONTDUMP);
+    }
+    return ret;
 }
 
 void xi_segment_unmap(const xi_segment_t *segment)

@@ -23,7 +23,8 @@ typedef struct {
 int xi_segment_create(xi_segment_t *segment, const char *label, size_t size,
                       void *fixed, int *fd_p);
 
-/* Map a peer's segment; -EBADFD if it is not sealed. The fd may then go. */
+/* Map a peer's segment; -EBADFD if it is not sealed. The fd may then go.
+ * If there is no room for it, the size is set all the same. */
 int xi_segment_map(xi_segment_t *segment, int fd);
 
 /* Does nothing to a zeroed structure. */

@@ -72,37 +72,83 @@ static int xi_txq_has_room(const xi_txq_t *txq, const xi_lane_t *lane,
     return xi_txq_fits(txq, tail, *head, need_buffer);
 }
 
-/* Become the owner of a lane, if it is free and has room. */
+/* Whether sound records lead from this point to the tail */
+static int xi_txq_chain_is_sound(const xi_txq_t *txq, const char *ring,
+                                 xi_cursor_t at, xi_cursor_t tail)
+{
+    uint64_t header;
+
+    if ((at.bytes % XI_RECORD_ALIGN) ||
+        (tail.bytes - at.bytes > txq->ring_mask)) {
+        return 0;
+    }
+
+    for (;;) {
+        header = xi_record_poll(ring + (at.bytes & txq->ring_mask));
+        if (!xi_record_is_at(header, at.bytes) || (at.bytes >= tail.bytes)) {
+            return !xi_record_is_at(header, at.bytes) &&
+                   xi_cursor_equal(at, tail);
+        }
+        if (xi_record_length(header) >
+            ((header & XI_RECORD_BOUNCE) ? txq->layout.geometry.buffer_size :
+                                           XI_RECORD_MAX_INLINE)) {
+            return 0;
+        }
+
+        at.buffers += (header & XI_RECORD_BOUNCE) != 0;
+        at.bytes += XI_RECORD_SIZE(
+                (header & XI_RECORD_BOUNCE) ? 0 : xi_record_length(header));
+    }
+}
+
+/* The receiver drops all that follows a corrupt record. So each sender checks
+ * the records of the one before it, and only the culprit loses any. */
+static int
+xi_txq_may_follow(const xi_txq_t *txq, const xi_lane_t *lane, xi_cursor_t tail)
+{
+    const char *ring = xi_layout_ring(&txq->layout, lane - txq->layout.lanes);
+
+    return xi_txq_chain_is_sound(txq, ring, xi_lane_run(lane), tail) ||
+           xi_txq_chain_is_sound(txq, ring, xi_lane_head(lane), tail);
+}
+
+/* Become the owner of a lane, if it is free, sound and has room. */
 static int xi_txq_try_lane(xi_txq_t *txq, xi_lane_t *lane, int need_buffer)
 {
+    int         is_last = (lane == txq->lane);
     xi_cursor_t head, tail;
+    uint64_t    era;
+    int         follows;
 
     if ((xi_lane_owner(lane) != XI_LANE_NO_OWNER) ||
         !xi_lane_take(lane, XI_LANE_NO_OWNER, txq->id)) {
         return 0;
     }
 
-    tail = xi_lane_tail(lane);
-    head = (lane == txq->lane) ? txq->head : xi_lane_head(lane);
-    if ((tail.bytes % XI_RECORD_ALIGN) || (tail.bytes < head.bytes)) {
-        txq->fault = "a lane's tail is corrupt";
-    }
-    if ((txq->fault != NULL) || xi_lane_is_broken(lane) ||
-        !xi_txq_has_room(txq, lane, tail, &head, need_buffer)) {
-        xi_lane_give_up(lane, tail);
+    tail    = xi_lane_tail(lane);
+    era     = xi_lane_era(lane);
+    head    = is_last ? txq->head : xi_lane_head(lane);
+    follows = !is_last || !xi_cursor_equal(tail, txq->tail);
+    if ((is_last ? (era != txq->era) : xi_era_is_broken(era)) ||
+        !xi_txq_has_room(txq, lane, tail, &head, need_buffer) ||
+        (tail.bytes < head.bytes) ||
+        (follows && !xi_txq_may_follow(txq, lane, tail))) {
+        xi_lane_hand_back(lane, XI_LANE_NO_OWNER);
         return 0;
     }
 
-    txq->crowded = (lane == txq->lane) && (tail.bytes != txq->tail.bytes);
-    if (lane != txq->lane) {
+    txq->crowded = is_last && follows;
+    if (!is_last) {
         txq->sent = 0;
     }
-    if ((lane != txq->lane) || txq->crowded) {
+    if (follows) {
+        xi_lane_start_run(lane, tail);
         txq->streak_start = tail.bytes;
         txq->streak       = 0;
     }
 
     txq->lane  = lane;
+    txq->era   = era;
     txq->ring  = xi_layout_ring(&txq->layout, xi_txq_lane_index(txq));
     txq->tail  = tail;
     txq->head  = head;
@@ -113,15 +159,39 @@ static int xi_txq_try_lane(xi_txq_t *txq, xi_lane_t *lane, int need_buffer)
 /* Whether the receiver has consumed our lane up to this position */
 static int xi_txq_is_consumed(xi_txq_t *txq, uint64_t position)
 {
+    xi_cursor_t head;
+
     if (txq->head.bytes < position) {
-        txq->head = xi_lane_head(txq->lane);
+        /* Mending a lane moves its head past what was dropped. */
+        head = xi_lane_head(txq->lane);
+        if (xi_lane_era(txq->lane) == txq->era) {
+            txq->head = head;
+        }
     }
     return txq->head.bytes >= position;
 }
 
-static int xi_txq_may_move(xi_txq_t *txq)
+int xi_txq_is_drained(xi_txq_t *txq)
 {
-    return (txq->lane == NULL) || xi_txq_is_consumed(txq, txq->sent);
+    return (txq->lane == NULL) ||
+           xi_txq_is_consumed(txq, (txq->lease_bit != 0) ? txq->tail.bytes :
+                                                           txq->sent);
+}
+
+void xi_txq_audit(xi_txq_t *txq)
+{
+    if ((txq->lane == NULL) || (xi_lane_era(txq->lane) == txq->era)) {
+        return;
+    }
+
+    /* After too many more breaks, there is no telling where ours was. */
+    xi_txq_cleanup(txq);
+    if ((txq->sent > txq->head.bytes) &&
+        ((txq->sent > xi_lane_break(txq->lane, txq->era)) ||
+         (xi_lane_era(txq->lane) - txq->era >= 2 * XI_LANE_NUM_BREAKS))) {
+        txq->fault = "messages were lost behind a corrupt record";
+    }
+    txq->lane = NULL;
 }
 
 /* Move to a lane that nobody is using. The lowest keeps the fewest pages. */
@@ -136,7 +206,7 @@ static int xi_txq_try_quiet_lane(xi_txq_t *txq, int need_buffer)
         if (xi_lane_owner(lane) != XI_LANE_NO_OWNER) {
             continue;
         }
-        if (!xi_txq_may_move(txq)) {
+        if (!xi_txq_is_drained(txq)) {
             return 0;
         }
         if (xi_txq_try_lane(txq, lane, need_buffer)) {
@@ -149,21 +219,15 @@ static int xi_txq_try_quiet_lane(xi_txq_t *txq, int need_buffer)
 /* Move to any lane. The random id spreads the senders over them. */
 static int xi_txq_try_any_lane(xi_txq_t *txq, int need_buffer)
 {
-    unsigned   num_lanes  = txq->layout.geometry.num_lanes;
-    unsigned   num_broken = 0;
-    xi_lane_t *lane;
-    unsigned   i;
+    unsigned num_lanes = txq->layout.geometry.num_lanes;
+    unsigned i;
 
     for (i = 0; i < num_lanes; ++i) {
-        lane = &txq->layout.lanes[((txq->id >> 1) + i) % num_lanes];
-        if (xi_txq_try_lane(txq, lane, need_buffer)) {
+        if (xi_txq_try_lane(
+                    txq, &txq->layout.lanes[((txq->id >> 1) + i) % num_lanes],
+                    need_buffer)) {
             return 1;
         }
-        num_broken += xi_lane_is_broken(lane);
-    }
-
-    if (num_broken == num_lanes) {
-        txq->fault = "the receiver found a corrupt record in every lane";
     }
     return 0;
 }
@@ -185,13 +249,9 @@ void xi_txq_extend_tiny(xi_txq_t *txq)
     }
 }
 
-/* Find room in the leased lane, or give it up if it is broken. */
+/* Find room in the leased lane. */
 static int xi_txq_renew(xi_txq_t *txq, int need_buffer)
 {
-    if (xi_lane_is_broken(txq->lane)) {
-        xi_txq_give_up(txq);
-        return 0;
-    }
     if (!xi_txq_has_room(txq, txq->lane, txq->tail, &txq->head, need_buffer)) {
         return 0;
     }
@@ -202,8 +262,7 @@ static int xi_txq_renew(xi_txq_t *txq, int need_buffer)
 
 int xi_txq_acquire(xi_txq_t *txq, int need_buffer)
 {
-    int broken;
-
+    xi_txq_audit(txq);
     if (txq->fault != NULL) {
         return 0;
     }
@@ -216,20 +275,10 @@ int xi_txq_acquire(xi_txq_t *txq, int need_buffer)
     if ((txq->lane != NULL) && xi_txq_try_lane(txq, txq->lane, need_buffer)) {
         return 1;
     }
-
-    /* Read this first, since only then is the head final. */
-    broken = (txq->lane != NULL) && xi_lane_is_broken(txq->lane);
-    if (xi_txq_may_move(txq)) {
-        return xi_txq_try_any_lane(txq, need_buffer);
-    }
-    if (broken) {
-        txq->fault = "messages were lost behind a corrupt record";
-    }
-    return 0;
+    return xi_txq_is_drained(txq) && xi_txq_try_any_lane(txq, need_buffer);
 }
 
-/* Give up a lane that was acquired but not written to, unless it is leased. */
-static void xi_txq_discard(xi_txq_t *txq)
+void xi_txq_discard(xi_txq_t *txq)
 {
     if (txq->lease_bit == 0) {
         xi_txq_give_up(txq);

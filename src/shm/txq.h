@@ -39,6 +39,7 @@ typedef struct {
 
     xi_lane_t       *lane;    /* the one last used, or NULL */
     xi_cursor_t      head;    /* its head when we last looked */
+    uint64_t         era;     /* and its era when we last owned it */
     uint64_t         sent;    /* end of our last record in it, unless leased */
     int              crowded; /* someone else used it between our turns */
     uint64_t         streak_start; /* all records from here on are ours */
@@ -63,6 +64,15 @@ void xi_txq_cleanup(xi_txq_t *txq);
 
 /* Give back a lease that was not used since the last call. */
 void xi_txq_sweep(xi_txq_t *txq);
+
+/* Set the fault if the receiver has dropped any of our messages. */
+void xi_txq_audit(xi_txq_t *txq);
+
+/* Whether the receiver has consumed all that we sent */
+int xi_txq_is_drained(xi_txq_t *txq);
+
+/* Undo a reservation. */
+void xi_txq_discard(xi_txq_t *txq);
 
 /* Whether a message of any kind could be sent now */
 int xi_txq_is_ready(xi_txq_t *txq);

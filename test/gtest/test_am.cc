@@ -2,7 +2,7 @@
 
 // Active messages within one process, at several inline grants.
 
-#include "common/entity.h"
+#include "common/operations.h"
 
 #include <cstring>
 
@@ -185,8 +185,11 @@ using Corruption = UctTest;
 
 TEST_F(Corruption, BadRecordIsNamedAndItsSenderFails)
 {
-    Entity   entity;
-    uct_ep_h ep = entity.connect(entity.address());
+    Entity   entity, bystander;
+    uct_ep_h ep    = entity.connect(entity.address());
+    uct_ep_h other = bystander.connect(entity.address());
+
+    stream(bystander, other, entity, 1);
 
     // Two short messages lie a cache line apart: spoil the second one's length.
     entity.handler = [](char *data, size_t, unsigned) {
@@ -195,12 +198,32 @@ TEST_F(Corruption, BadRecordIsNamedAndItsSenderFails)
     };
     ASSERT_EQ(entity.send(ep, "message1"), UCS_OK);
     ASSERT_EQ(entity.try_send(ep, "message2"), UCS_OK);
-    keep_doing([&] { entity.progress(); }, 0.05);
-    EXPECT_TRUE(Log::take("corrupt record"));
+    ASSERT_TRUE(
+            entity.progress_until([&] { return entity.failures.size() == 1; }));
 
-    EXPECT_EQ(entity.send(ep, "message3"), UCS_ERR_IO_ERROR);
-    EXPECT_TRUE(Log::take("messages were lost"));
-    EXPECT_EQ(entity.failures.size(), 1U);
+    std::string log = Log::take_all();
+    EXPECT_TRUE(contains(log, "corrupt record in lane"));
+    EXPECT_TRUE(contains(log, "messages were lost"));
+
+    EXPECT_EQ(entity.try_send(ep, "message3"), UCS_ERR_IO_ERROR);
+
+    stream(bystander, other, entity, 1000);
+    EXPECT_TRUE(bystander.failures.empty());
+}
+
+TEST_F(Corruption, APackCallbackThatClaimsTooMuchSendsNothing)
+{
+    Entity   entity;
+    uct_ep_h ep = entity.connect(entity.address());
+
+    stream(entity, ep, entity, 1);
+    EXPECT_EQ(uct_ep_am_bcopy(
+                      ep, Entity::AM_ID,
+                      [](void *, void *) { return size_t(1) << 30; }, nullptr,
+                      0),
+              UCS_ERR_INVALID_PARAM);
+    EXPECT_TRUE(Log::take("am_bcopy length"));
+    stream(entity, ep, entity, 100);
 }
 
 } // namespace

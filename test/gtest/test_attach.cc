@@ -11,6 +11,7 @@
 extern "C" {
 #include <shm/attach.h>
 #include <shm/fdpass.h>
+#include <shm/name.h>
 }
 
 namespace {
@@ -40,7 +41,7 @@ protected:
     int attach_with(const void *request, size_t size)
     {
         sockaddr_un name;
-        socklen_t   length = xi_port_sockaddr(server.port.addr.id, &name);
+        socklen_t   length = xi_name_address(server.port.addr.id, &name);
         int         on     = 1;
         int         pair[2];
 

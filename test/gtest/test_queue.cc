@@ -2,9 +2,13 @@
 
 // The queue's promises, one by one, and what it makes of corrupt shared memory.
 
+#include "common/process.h"
 #include "common/queue.h"
 
+#include <climits>
 #include <list>
+#include <map>
+#include <set>
 #include <utility>
 
 namespace {
@@ -152,33 +156,69 @@ TEST_F(Queue, OverlongRecordsAreCorrupt)
     EXPECT_EQ(peek(257, XI_RECORD_BOUNCE), XI_RXQ_CORRUPT);
 }
 
-TEST_F(Queue, BrokenLaneFailsOnlySendersWhoseMessagesItHeld)
+// Three senders in one lane, of which the second spoils what it has written
+TEST_F(Queue, ACorruptSenderFailsAloneAndItsLaneIsMended)
 {
-    QueueSender victim(receiver), bystander(receiver);
+    const std::function<void(xi_lane_t *, uint64_t *)> faults[] = {
+        [](xi_lane_t *, uint64_t *header) { *header |= UINT64_C(1) << 63; },
+        [](xi_lane_t *, uint64_t *header) {
+            *header += UINT64_C(100) << XI_RECORD_LENGTH_SHIFT;
+        },
+        [](xi_lane_t *, uint64_t *header) { *header ^= XI_RECORD_BOUNCE; },
+        [](xi_lane_t *, uint64_t *header) { *header             = 0; },
+        [](xi_lane_t *lane, uint64_t *) { lane->tail.bytes += 3; },
+        [](xi_lane_t *lane, uint64_t *) { lane->tail.bytes += 64; },
+        [](xi_lane_t *lane, uint64_t *) { lane->tail.bytes -= 64; },
+        [](xi_lane_t *lane, uint64_t *) { lane->tail.bytes      = UINT64_MAX; },
+        [](xi_lane_t *lane, uint64_t *) { ++lane->tail.buffers; }
+    };
 
-    ASSERT_TRUE(bystander.send("safe"));
-    ASSERT_EQ(receiver.receive(), "safe");
-    receiver.sweep_fully();
-    ASSERT_TRUE(victim.send("lost"));
-    ASSERT_EQ(lane_of(victim), lane_of(bystander));
-    xi_rxq_break(&receiver.rxq, lane_of(victim));
+    for (const auto &fault : faults) {
+        SCOPED_TRACE(&fault - faults);
+        QueueReceiver              fresh;
+        QueueSender                before(fresh), culprit(fresh), after(fresh);
+        std::multiset<std::string> received;
+        auto send = [&](QueueSender &sender, const char *message) {
+            xi_doorbell_clear(fresh.rxq.layout.doorbell, 1);
+            return sender.send(message);
+        };
 
-    EXPECT_FALSE(victim.send("more"));
-    EXPECT_STREQ(victim.txq.fault,
-                 "messages were lost behind a corrupt record");
-    ASSERT_TRUE(bystander.send("moved"));
-    EXPECT_EQ(receiver.receive(), "moved");
+        ASSERT_TRUE(send(before, "before") && send(culprit, "culprit"));
+        ASSERT_EQ(fresh.rxq.lanes[0].shared->tail.bytes, 128U);
+        fault(fresh.rxq.lanes[0].shared,
+              reinterpret_cast<uint64_t *>(fresh.rxq.lanes[0].ring + 64));
+        ASSERT_TRUE(send(after, "after"));
+        xi_doorbell_ring(fresh.rxq.layout.doorbell, 1);
+        for (int i = 0; i < 5; ++i) {
+            fresh.sweep_fully();
+            received.insert(fresh.receive().value_or(""));
+        }
+
+        EXPECT_EQ(received.count("before") + received.count("after"), 2U);
+        EXPECT_EQ(fresh.rxq.lanes[0].era, 2U);
+        for (QueueSender *sender : { &before, &after }) {
+            EXPECT_TRUE(send(*sender, "again"));
+            EXPECT_EQ(fresh.receive(), "again");
+        }
+        EXPECT_EQ(culprit.send("more"),
+                  fresh.rxq.lanes[0].shared->broke_at[0] >= 128);
+    }
 }
 
-TEST_F(Queue, SenderFailsWhenEveryLaneIsBroken)
+TEST_F(Queue, ALeaseholderLearnsOfItsLossAndMendedLanesTakeNewSenders)
 {
-    QueueSender sender(receiver);
+    for (unsigned i = 0; i < 3 * SMALL_GEOMETRY.num_lanes; ++i) {
+        QueueSender sender(receiver);
 
-    for (unsigned i = 0; i < SMALL_GEOMETRY.num_lanes; ++i) {
-        xi_rxq_break(&receiver.rxq, &receiver.rxq.lanes[i]);
+        earn_lease(sender);
+        ASSERT_TRUE(sender.send("lost"));
+        xi_rxq_break(&receiver.rxq, lane_of(sender));
+        xi_txq_audit(&sender.txq);
+        EXPECT_STREQ(sender.txq.fault,
+                     "messages were lost behind a corrupt record");
+        receiver.sweep_fully();
+        EXPECT_EQ(receiver.receive(), std::nullopt);
     }
-    EXPECT_FALSE(sender.send("x"));
-    EXPECT_NE(sender.txq.fault, nullptr);
 }
 
 TEST_F(Queue, SenderChecksBufferNumber)
@@ -190,15 +230,6 @@ TEST_F(Queue, SenderChecksBufferNumber)
     EXPECT_EQ(xi_txq_reserve_bounce(&sender.txq), nullptr);
     EXPECT_STREQ(sender.txq.fault, "a bounce buffer's number is out of range");
     EXPECT_EQ(receiver.num_owned(), 0U);
-}
-
-TEST_F(Queue, SenderChecksTail)
-{
-    QueueSender sender(receiver);
-
-    xi_lane_give_up(receiver.rxq.lanes[0].shared, { 3, 0 });
-    EXPECT_FALSE(sender.send("x"));
-    EXPECT_STREQ(sender.txq.fault, "a lane's tail is corrupt");
 }
 
 TEST_F(Queue, EveryHeaderFieldIsChecked)
@@ -218,6 +249,44 @@ TEST_F(Queue, EveryHeaderFieldIsChecked)
     --segment.size;
     EXPECT_STREQ(xi_layout_parse(&layout, &segment),
                  "it is smaller than its header says");
+}
+
+TEST(QueueCounters, ProcessesPass2To31And2To32WithALongIdleSender)
+{
+    for (uint64_t edge : { UINT64_C(1) << 31, UINT64_C(1) << 32 }) {
+        QueueReceiver            receiver;
+        std::map<char, unsigned> counts;
+        auto                     sender = [&](char name, unsigned pause_at) {
+            return [&receiver, name, pause_at](Channel &parent) {
+                QueueSender self(receiver);
+
+                for (unsigned i = 0; i < 5000; ++i) {
+                    ASSERT_TRUE(eventually([&] {
+                        return self.send(name + std::to_string(i));
+                    }));
+                    if (i == pause_at) {
+                        parent.receive();
+                    }
+                }
+            };
+        };
+        auto receive = [&](unsigned total) {
+            return eventually([&] {
+                while (auto message = receiver.receive()) {
+                    EXPECT_EQ(message->substr(1),
+                              std::to_string(counts[message->front()]++));
+                }
+                xi_rxq_sweep(&receiver.rxq);
+                return counts['i'] + counts['b'] == total;
+            });
+        };
+
+        receiver.preset({ edge - 2048, edge - 1 });
+        Child idle(sender('i', 3)), busy(sender('b', UINT_MAX));
+        ASSERT_TRUE(receive(5004));
+        idle.send();
+        ASSERT_TRUE(receive(10000));
+    }
 }
 
 } // namespace

@@ -208,7 +208,10 @@ protected:
         } else if (dice < 950) {
             release();
         } else if (dice < 985) {
-            xi_rxq_sweep(&receiver->rxq, &receiver->port);
+            xi_rxq_sweep(&receiver->rxq);
+            if (below(8) == 0) {
+                ASSERT_EQ(xi_rxq_reclaim(&receiver->rxq, &receiver->port), 0U);
+            }
         } else if (dice < 987) {
             replace(sender);
         } else if (sender.open) {

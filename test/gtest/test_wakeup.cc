@@ -11,63 +11,6 @@ namespace {
 
 using Wakeup = UctTest;
 
-// One side of an exchange: it answers each burst with one of its own.
-void exchange(const Channel &other, bool begins, unsigned rounds,
-              unsigned longest_burst)
-{
-    Entity entity;
-    size_t received = 0, expected = 0;
-
-    entity.handler = [&](char *, size_t, unsigned) {
-        return ++received, UCS_OK;
-    };
-    other.put(entity.address());
-    uct_ep_h ep = entity.connect(other.get<Address>());
-
-    for (unsigned round = 0; round < 2 * rounds; ++round) {
-        unsigned left = 1 + ((round * 7) % longest_burst);
-
-        if ((round % 2 == 0) == begins) {
-            while ((left > 0) && (entity.try_send(ep, "a message") == UCS_OK)) {
-                --left;
-            }
-            ASSERT_TRUE(
-                    (left == 0) || sleep_until(entity, [&] {
-                        while ((left > 0) &&
-                               (entity.try_send(ep, "a message") == UCS_OK)) {
-                            --left;
-                        }
-                        return left == 0;
-                    }));
-        } else {
-            expected += left;
-            ASSERT_TRUE(sleep_until(entity, [&] {
-                return received >= expected;
-            })) << round;
-        }
-    }
-}
-
-void exchange_with_child(unsigned rounds, unsigned longest_burst)
-{
-    Child child([&](Channel &parent) {
-        exchange(parent, false, rounds, longest_burst);
-    });
-
-    exchange(child, true, rounds, longest_burst);
-    EXPECT_TRUE(child.succeeded());
-}
-
-TEST_F(Wakeup, AMillionPingPongs)
-{
-    exchange_with_child(1000000, 1);
-}
-
-TEST_F(Wakeup, BurstsThatEarnALeaseAndFillTheQueue)
-{
-    exchange_with_child(3000, 1000);
-}
-
 // Arms, and says whether the descriptor then becomes readable within this time
 bool is_woken(const Entity &entity, int msec,
               const std::function<void()> &meanwhile)

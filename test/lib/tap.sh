@@ -145,20 +145,36 @@ pair() {
     return "$status"
 }
 
-# relay NAME COMMAND...: take over the results of a program that prints TAP
-relay() {
-    local tap=$scratch/$1.tap status=0 line
-    bounded "${@:2}" >"$tap" 2>&1 </dev/null || status=$?
+# record NAME COMMAND...: run a program that prints TAP, and keep its results.
+# Several may run at once.
+record() {
+    bounded "${@:2}" >"$scratch/$1.tap" 2>&1 </dev/null
+    echo $? >"$scratch/$1.status"
+}
 
-    while IFS= read -r line; do
-        if [[ $line =~ ^((not )?ok)\ [0-9]+\ -\ (.*) ]]; then
-            echo "${BASH_REMATCH[1]} $((++num_tests)) - $1: ${BASH_REMATCH[3]}"
-        else
-            echo "# ${line#\# }"
+# replay NAME...: take over those results
+replay() {
+    local name tap status line
+
+    for name; do
+        tap=$scratch/$name.tap
+        status=$(<"$scratch/$name.status")
+        while IFS= read -r line; do
+            if [[ $line =~ ^((not )?ok)\ [0-9]+\ -\ (.*) ]]; then
+                echo "${BASH_REMATCH[1]} $((++num_tests)) - $name: ${BASH_REMATCH[3]}"
+            else
+                echo "# ${line#\# }"
+            fi
+        done <"$tap"
+
+        if ! grep -q '^1\.\.[1-9]' "$tap" || { ((status != 0)) && ! grep -q '^not ok' "$tap"; }; then
+            echo "not ok $((++num_tests)) - $name: ended early, with status $status"
         fi
-    done <"$tap"
+    done
+}
 
-    if ! grep -q '^1\.\.[1-9]' "$tap" || { ((status != 0)) && ! grep -q '^not ok' "$tap"; }; then
-        echo "not ok $((++num_tests)) - $1: ended early, with status $status"
-    fi
+# relay NAME COMMAND...
+relay() {
+    record "$@"
+    replay "$1"
 }

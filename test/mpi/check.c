@@ -119,3 +119,25 @@ void check_guard(const char *what, const void *buffer, size_t size)
                     sizeof(guard_bytes)),
             what, size);
 }
+
+static unsigned pair_seed(int from, int to)
+{
+    return ((from + 1) << 16) + to;
+}
+
+void all_to_all(char *out, char *in, size_t block)
+{
+    int peer;
+
+    for (peer = 0; peer < num_ranks; ++peer) {
+        fill(out + (peer * block), block, pair_seed(rank, peer));
+    }
+    guard(in, block * num_ranks);
+    MPI_Alltoall(out, (int)block, MPI_BYTE, in, (int)block, MPI_BYTE,
+                 MPI_COMM_WORLD);
+    for (peer = 0; peer < num_ranks; ++peer) {
+        check_bytes("MPI_Alltoall", in + (peer * block), block,
+                    pair_seed(peer, rank));
+    }
+    check_guard("the end of MPI_Alltoall", in, block * num_ranks);
+}

@@ -35,4 +35,7 @@ void check_bytes(const char *what, const void *buffer, size_t size,
 void check_guard(const char *what, const void *buffer, size_t size);
 void require(int condition, const char *what, size_t size);
 
+/* MPI_Alltoall, checked, between two buffers from new_buffer() */
+void all_to_all(char *out, char *in, size_t block);
+
 #endif

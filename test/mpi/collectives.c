@@ -55,28 +55,6 @@ static void all_gather(size_t block)
     }
 }
 
-static unsigned pair_seed(int from, int to)
-{
-    return ((from + 1) << 16) + to;
-}
-
-static void all_to_all(size_t block)
-{
-    int peer;
-
-    for (peer = 0; peer < num_ranks; ++peer) {
-        fill(out + (peer * block), block, pair_seed(rank, peer));
-    }
-    guard(in, block * num_ranks);
-    MPI_Alltoall(out, (int)block, MPI_BYTE, in, (int)block, MPI_BYTE,
-                 MPI_COMM_WORLD);
-    for (peer = 0; peer < num_ranks; ++peer) {
-        check_bytes("MPI_Alltoall", in + (peer * block), block,
-                    pair_seed(peer, rank));
-    }
-    check_guard("the end of MPI_Alltoall", in, block * num_ranks);
-}
-
 int main(int argc, char **argv)
 {
     int size;
@@ -92,7 +70,7 @@ int main(int argc, char **argv)
         broadcast(size);
         all_reduce(size);
         all_gather(block);
-        all_to_all(block);
+        all_to_all(out, in, block);
     }
 
     free(in);

@@ -23,7 +23,8 @@ $(objects): %.o: gtest/copied
 
 # Three fixtures send on a new endpoint and do not expect UCS_ERR_NO_RESOURCE,
 # though any send may return it. Ours connect in the background, so the copy
-# repeats those three sends. No check is changed, and no test is excluded.
+# repeats those three sends. One test has room for only 8 bytes of a key, and
+# gets more. No check is changed, and no test is excluded.
 repeat = s/ucs_status_t status = \($(1)[^;]*\);/ucs_status_t status; \
 	while ((status = \1) == UCS_ERR_NO_RESOURCE) { progress(); }/
 
@@ -36,4 +37,6 @@ gtest/copied: $(MAKEFILE_LIST)
 	sed -i -z '$(call repeat,uct_ep_am_zcopy)' gtest/uct/test_pending.cc
 	sed -i 's/(test->\*m_send)(.*);/while (& == UCS_ERR_NO_RESOURCE) { m_entity.progress(); }/; s/); == UCS/) == UCS/' \
 		gtest/uct/test_fence.cc
+	sed -i '/test_md, invalidate/,/^}/{s/<uint64_t> keys_set/<std::string> keys_set/; s/, &key)/, \&key[0])/; \
+		s/uint64_t key;/std::string key(md_attr().rkey_packed_size, 0);/}' gtest/uct/test_md.cc
 	touch $@

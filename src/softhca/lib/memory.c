@@ -60,9 +60,9 @@ static int sh_may_lock_any_amount(void)
 /* Fail where pinning the pages would. On success, mr->charged is charged. */
 static int sh_mr_pin(sh_mr_t *mr, unsigned access)
 {
-    size_t        page  = sysconf(_SC_PAGESIZE);
-    size_t        skip  = (uintptr_t)mr->ibv.addr % page;
-    char         *start = (char *)mr->ibv.addr - skip;
+    size_t page  = sysconf(_SC_PAGESIZE);
+    size_t skip  = (uintptr_t)mr->ibv.addr % page;
+    char  *start = (skip > 0) ? ((char *)mr->ibv.addr - skip) : mr->ibv.addr;
     struct rlimit limit;
     int           error = 0;
 

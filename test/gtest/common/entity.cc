@@ -162,8 +162,8 @@ ucs_status_t Entity::open_md(Settings &settings)
     uct_md_config_t *config;
 
     must_succeed(uct_md_config_read(component, nullptr, nullptr, &config));
-    for (const char *key :
-         { "SOURCE_ADDRESS", "GID_INDEX", "PKEY", "XRC_DOMAIN", "RCACHE" }) {
+    for (const char *key : { "SHM_DIR", "SOURCE_ADDRESS", "GID_INDEX", "PKEY",
+                             "XRC_DOMAIN", "RCACHE" }) {
         if (auto setting = settings.extract(key);
             setting && (result == UCS_OK)) {
             result = uct_config_modify(config, key, setting.mapped().c_str());

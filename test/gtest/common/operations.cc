@@ -126,16 +126,17 @@ void stream(const Entity &sender, uct_ep_h ep, Entity &receiver, uint32_t count)
     receiver.handler = usual;
 }
 
-uint32_t use_up_credits(const Entity &sender, uct_ep_h ep)
+uint32_t use_up_credits(const Entity &sender, uct_ep_h ep, uint32_t stream)
 {
     uint32_t sent = 0;
 
-    EXPECT_EQ(sender.send(ep, numbered(0, sent++, STREAM_MAX_LENGTH)), UCS_OK);
+    EXPECT_EQ(sender.send(ep, numbered(stream, sent++, STREAM_MAX_LENGTH)),
+              UCS_OK);
     keep_doing(
             [&] {
                 sender.progress();
-                sent += sender.try_send(ep,
-                                        numbered(0, sent, STREAM_MAX_LENGTH)) ==
+                sent += sender.try_send(ep, numbered(stream, sent,
+                                                     STREAM_MAX_LENGTH)) ==
                         UCS_OK;
             },
             0.3);

@@ -76,7 +76,7 @@ void stream(const Entity &sender, uct_ep_h ep, Entity &receiver,
             uint32_t count);
 
 // Send until the receiver, which makes no progress, has no credits to give.
-uint32_t use_up_credits(const Entity &sender, uct_ep_h ep);
+uint32_t use_up_credits(const Entity &sender, uct_ep_h ep, uint32_t stream = 0);
 
 // Sleep on the interface's descriptor between progress calls.
 bool sleep_until(const Entity &entity, const std::function<bool()> &condition);

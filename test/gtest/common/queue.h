@@ -51,7 +51,11 @@ struct QueueReceiver {
         for (uint64_t left = xi_rxq_active(&rxq); left != 0; left &= left - 1) {
             xi_rxq_lane_t *lane = &rxq.lanes[__builtin_ctzll(left)];
 
-            if (xi_rxq_peek(&rxq, lane, &message) == XI_RXQ_MESSAGE) {
+            xi_rxq_result_t result = xi_rxq_peek(&rxq, lane, &message);
+
+            if (result == XI_RXQ_CORRUPT) {
+                xi_rxq_break(&rxq, lane);
+            } else if (result == XI_RXQ_MESSAGE) {
                 std::string bytes(static_cast<char *>(message.data),
                                   message.length);
 
@@ -66,8 +70,9 @@ struct QueueReceiver {
     // Enough sweeps to retire idle lanes, and to test their owners for life
     void sweep_fully()
     {
-        for (int i = 0; i < 40; ++i) {
-            xi_rxq_sweep(&rxq, &port);
+        for (int i = 0; i < 4; ++i) {
+            xi_rxq_sweep(&rxq);
+            xi_rxq_reclaim(&rxq, &port);
         }
     }
 

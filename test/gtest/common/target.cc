@@ -77,6 +77,9 @@ serve(const Channel &parent, Kind kind, const Settings &settings)
         }
 
         std::string command = parent.receive();
+        if (command == "exit") {
+            _exit(EXIT_SUCCESS);
+        }
         if (command == "holds") {
             parent.put(memory.answer(parent.get<Question>()));
             continue;

@@ -18,6 +18,7 @@ libuct_xrcinline_la_SOURCES  = \
 	%D%/base/wakeup.c %D%/base/wakeup.h \
 	%D%/shm/access.c %D%/shm/access.h \
 	%D%/shm/addr.c %D%/shm/addr.h \
+	%D%/shm/alloc.c %D%/shm/alloc.h \
 	%D%/shm/am.c %D%/shm/am.h \
 	%D%/shm/amo.c %D%/shm/amo.h \
 	%D%/shm/choice.h \
@@ -31,11 +32,13 @@ libuct_xrcinline_la_SOURCES  = \
 	%D%/shm/md.c %D%/shm/md.h \
 	%D%/shm/pace.h \
 	%D%/shm/peer.c %D%/shm/peer.h \
+	%D%/shm/permit.h \
 	%D%/shm/recv.c %D%/shm/recv.h \
 	%D%/shm/region.c %D%/shm/region.h \
 	%D%/shm/rma.c %D%/shm/rma.h \
 	%D%/shm/serve.c %D%/shm/serve.h \
-	%D%/shm/transfer.c %D%/shm/transfer.h
+	%D%/shm/transfer.c %D%/shm/transfer.h \
+	%D%/shm/upkeep.c %D%/shm/upkeep.h
 
 if HAVE_VERBS
 libuct_xrcinline_la_LIBADD  += -lrdmacm -libverbs

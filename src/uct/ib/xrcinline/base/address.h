@@ -16,7 +16,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define UCT_XRCINLINE_ADDR_VERSION 2
+#define UCT_XRCINLINE_ADDR_VERSION 3
 
 typedef enum {
     UCT_XRCINLINE_ADDR_SHM_DEVICE    = 'M',

@@ -219,6 +219,12 @@ ucs_config_field_t uct_xrcinline_md_config_table[] = {
      UCT_XRCINLINE_MD_CONFIG_FIELD(super),
      UCS_CONFIG_TYPE_TABLE(uct_md_config_table)},
 
+    {"SHM_DIR", "",
+     "A folder for the memory device's sockets. Processes that share it reach each\n"
+     "other from any network namespace. Empty means that the sockets have no file,\n"
+     "and reach their own network namespace.",
+     UCT_XRCINLINE_MD_CONFIG_FIELD(shm_dir), UCS_CONFIG_TYPE_STRING},
+
     {"SOURCE_ADDRESS", "",
      "Addresses or subnets, such as 10.1.0.0/16, with commas between. A verbs\n"
      "port is used only if it has an IP address among them. Empty means any.",

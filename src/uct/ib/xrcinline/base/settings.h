@@ -60,6 +60,7 @@ typedef struct {
 
 typedef struct {
     uct_md_config_t          super;
+    char                    *shm_dir;
     ucs_config_names_array_t source_address;
     size_t                   gid_index;
     unsigned long            pkey;

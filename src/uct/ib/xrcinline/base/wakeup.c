@@ -4,11 +4,14 @@
 
 #include "wakeup.h"
 
+#include <shm/fd.h>
 #include <ucs/debug/log.h>
 #include <ucs/time/time.h>
 
 #include <sys/timerfd.h>
 #include <unistd.h>
+
+#define UCT_XRCINLINE_WAKEUP_SLACK 1.02
 
 ucs_status_t uct_xrcinline_wakeup_init(uct_xrcinline_wakeup_t *wakeup,
                                        const int *fds, unsigned count)
@@ -17,7 +20,8 @@ ucs_status_t uct_xrcinline_wakeup_init(uct_xrcinline_wakeup_t *wakeup,
     unsigned     i;
 
     *wakeup = (uct_xrcinline_wakeup_t){
-        .timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)
+        .timer_fd = xi_fd_lift(
+                timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC))
     };
     if (wakeup->timer_fd < 0) {
         ucs_error("xrcinline: cannot create a timer: %m; check 'ulimit -n'");
@@ -65,7 +69,11 @@ ucs_status_t uct_xrcinline_wakeup_set_timer(uct_xrcinline_wakeup_t *wakeup)
             return UCS_ERR_BUSY;
         }
 
-        nsec = (long)ucs_time_to_nsec(wakeup->wake_at - now) + 1;
+        /* A little late, since the timer has another clock. One that was early
+         * would keep the user spinning until ours had caught up. */
+        nsec = (long)(ucs_time_to_nsec(wakeup->wake_at - now) *
+                      UCT_XRCINLINE_WAKEUP_SLACK) +
+               1;
         timer.it_value.tv_sec  = nsec / (long)UCS_NSEC_PER_SEC;
         timer.it_value.tv_nsec = nsec % (long)UCS_NSEC_PER_SEC;
     }

@@ -40,8 +40,7 @@ uct_xrcinline_shm_access_refuse(uct_xrcinline_shm_ep_t  *ep,
 static uct_xrcinline_shm_reach_t
 uct_xrcinline_shm_access_private(uct_xrcinline_shm_ep_t        *ep,
                                  const uct_xrcinline_shm_key_t *key,
-                                 uint64_t address, size_t length,
-                                 ucs_status_t *status_p)
+                                 ucs_status_t                  *status_p)
 {
     uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(ep);
 
@@ -56,12 +55,48 @@ uct_xrcinline_shm_access_private(uct_xrcinline_shm_ep_t        *ep,
         *status_p = UCS_ERR_INVALID_PARAM;
         return UCT_XRCINLINE_SHM_REACH_NONE;
     }
-
-    peer->job.posted = (xi_job_t){ .region_index = key->index,
-                                   .region_token = key->token,
-                                   .address      = address,
-                                   .length       = length };
     return UCT_XRCINLINE_SHM_REACH_PRIVATE;
+}
+
+/* The permit keeps the last gate mapped, so it is seldom looked up. Returns 0
+ * while that is awaited. */
+static int
+uct_xrcinline_shm_access_find_gate(uct_xrcinline_shm_permit_t    *permit,
+                                   const uct_xrcinline_shm_key_t *key)
+{
+    uct_xrcinline_shm_mapping_state_t state;
+    xi_segment_t                      segment;
+
+    permit->guard = (key->guard == UCT_XRCINLINE_SHM_GUARD_NONE) ?
+                            UCT_XRCINLINE_SHM_GUARD_NONE :
+                            UCT_XRCINLINE_SHM_GUARD_TARGET;
+    if (key->gate == NULL) {
+        return 1;
+    }
+
+    if (key->gate != permit->mapping) {
+        state = uct_xrcinline_shm_mapping_advance(key->gate, 0, &segment);
+        if ((state != UCT_XRCINLINE_SHM_MAPPING_MAPPED) ||
+            (segment.size < sizeof(xi_gate_t))) {
+            return state != UCT_XRCINLINE_SHM_MAPPING_WAITING;
+        }
+
+        uct_xrcinline_shm_mapping_replace(&permit->mapping, key->gate);
+        permit->gate = segment.base;
+    }
+
+    permit->guard = UCT_XRCINLINE_SHM_GUARD_GATE;
+    return 1;
+}
+
+static uct_xrcinline_shm_reach_t
+uct_xrcinline_shm_access_await(uct_xrcinline_shm_ep_t      *ep,
+                               uct_xrcinline_shm_mapping_t *mapping,
+                               ucs_status_t                *status_p)
+{
+    uct_xrcinline_shm_mapping_replace(&ep->awaited, mapping);
+    return uct_xrcinline_shm_access_refuse(ep, UCT_XRCINLINE_SHM_NEED_MAPPING,
+                                           status_p);
 }
 
 uct_xrcinline_shm_reach_t
@@ -69,7 +104,8 @@ uct_xrcinline_shm_access_begin(uct_xrcinline_shm_ep_t  *ep,
                                uct_xrcinline_shm_key_t *key, uint64_t address,
                                size_t length, ucs_status_t *status_p)
 {
-    uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(ep);
+    uct_xrcinline_shm_peer_t         *peer = uct_xrcinline_shm_ep_peer(ep);
+    uct_xrcinline_shm_mapping_state_t state;
 
     *status_p = uct_xrcinline_shm_access_check(key, address, length);
     if (*status_p != UCS_OK) {
@@ -82,16 +118,28 @@ uct_xrcinline_shm_access_begin(uct_xrcinline_shm_ep_t  *ep,
                                                status_p);
     }
 
-    switch (uct_xrcinline_shm_key_map(key, 0)) {
-    case UCT_XRCINLINE_SHM_MAPPING_MAPPED:
+    state = uct_xrcinline_shm_key_map(key, 0);
+    if (state == UCT_XRCINLINE_SHM_MAPPING_WAITING) {
+        return uct_xrcinline_shm_access_await(ep, key->mapping, status_p);
+    }
+    if (!uct_xrcinline_shm_access_find_gate(&peer->job.permit, key)) {
+        return uct_xrcinline_shm_access_await(ep, key->gate, status_p);
+    }
+
+    peer->job.posted = (xi_job_t){ .region_index = key->index,
+                                   .region_token = key->token,
+                                   .address      = address,
+                                   .length       = length };
+    switch ((state == UCT_XRCINLINE_SHM_MAPPING_MAPPED) ?
+                    uct_xrcinline_shm_job_enter(peer) :
+                    UCT_XRCINLINE_SHM_PERMIT_ASK) {
+    case UCT_XRCINLINE_SHM_PERMIT_IN:
         return UCT_XRCINLINE_SHM_REACH_DIRECT;
-    case UCT_XRCINLINE_SHM_MAPPING_WAITING:
-        uct_xrcinline_shm_ep_await(ep, key->mapping);
-        return uct_xrcinline_shm_access_refuse(
-                ep, UCT_XRCINLINE_SHM_NEED_MAPPING, status_p);
+    case UCT_XRCINLINE_SHM_PERMIT_ASK:
+        return uct_xrcinline_shm_access_private(ep, key, status_p);
     default:
-        return uct_xrcinline_shm_access_private(ep, key, address, length,
-                                                status_p);
+        *status_p = uct_xrcinline_shm_job_refused(peer);
+        return UCT_XRCINLINE_SHM_REACH_NONE;
     }
 }
 

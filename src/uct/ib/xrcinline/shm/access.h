@@ -11,8 +11,8 @@
 #include "ep.h"
 
 typedef enum {
-    UCT_XRCINLINE_SHM_REACH_DIRECT,  /* through uct_xrcinline_shm_key_pointer()
-                                      */
+    UCT_XRCINLINE_SHM_REACH_DIRECT,  /* by the key's pointer, and then
+                                        uct_xrcinline_shm_access_end() */
     UCT_XRCINLINE_SHM_REACH_PRIVATE, /* the peer is attached, and job.posted
                                         names the bytes */
     UCT_XRCINLINE_SHM_REACH_NONE
@@ -47,6 +47,14 @@ static UCS_F_ALWAYS_INLINE void
 uct_xrcinline_shm_access_count(const uct_xrcinline_shm_ep_t *ep)
 {
     ++uct_xrcinline_ep_iface(&ep->super)->counters.zcopy_ops;
+}
+
+static UCS_F_ALWAYS_INLINE ucs_status_t
+uct_xrcinline_shm_access_end(const uct_xrcinline_shm_ep_t *ep)
+{
+    uct_xrcinline_shm_access_count(ep);
+    uct_xrcinline_shm_permit_leave(&uct_xrcinline_shm_ep_peer(ep)->job.permit);
+    return UCS_OK;
 }
 
 #endif

@@ -6,7 +6,14 @@
 
 #include "iface.h"
 
+#include <shm/name.h>
 #include <ucs/sys/sys.h>
+
+static uint64_t uct_xrcinline_shm_addr_place(void)
+{
+    return (xi_name_folder_id() != 0) ? xi_name_folder_id() :
+                                        ucs_sys_get_ns(UCS_SYS_NS_TYPE_NET);
+}
 
 ucs_status_t uct_xrcinline_shm_get_device_address(uct_iface_h        tl_iface,
                                                   uct_device_addr_t *addr)
@@ -14,7 +21,7 @@ ucs_status_t uct_xrcinline_shm_get_device_address(uct_iface_h        tl_iface,
     uct_xrcinline_shm_device_addr_t *device = (void *)addr;
 
     device->system_id = uct_xrcinline_shm_iface(tl_iface)->system_id;
-    device->net_ns    = ucs_sys_get_ns(UCS_SYS_NS_TYPE_NET);
+    device->place     = uct_xrcinline_shm_addr_place();
     uct_xrcinline_addr_seal(&device->hdr, UCT_XRCINLINE_ADDR_SHM_DEVICE,
                             sizeof(*device));
     return UCS_OK;
@@ -42,9 +49,10 @@ uct_xrcinline_shm_addr_distance(const uct_xrcinline_shm_iface_t       *iface,
         return "it is on another machine, or has another "
                "UCX_XRCINLINE_SHM_GROUP: add a network transport to UCX_TLS";
     }
-    if (device->net_ns != ucs_sys_get_ns(UCS_SYS_NS_TYPE_NET)) {
-        return "it is in another network namespace: start both processes in "
-               "one, or add a network transport to UCX_TLS";
+    if (device->place != uct_xrcinline_shm_addr_place()) {
+        return "it is in another network namespace, or has another "
+               "UCX_XRCINLINE_SHM_DIR: set that to a folder that both share, "
+               "or add a network transport to UCX_TLS";
     }
     return NULL;
 }
@@ -54,7 +62,9 @@ int uct_xrcinline_shm_is_reachable(uct_iface_h              tl_iface,
                                    const uct_iface_addr_t  *iface_addr)
 {
     uct_xrcinline_shm_iface_t *iface = uct_xrcinline_shm_iface(tl_iface);
-    const char                *distance;
+    const uct_xrcinline_shm_device_addr_t *device = (const void *)device_addr;
+    const char                            *distance;
+    int                                    is_near;
 
     if (!uct_xrcinline_addr_is_sound(device_addr, UCT_XRCINLINE_ADDR_SHM_DEVICE,
                                      sizeof(uct_xrcinline_shm_device_addr_t),
@@ -62,10 +72,14 @@ int uct_xrcinline_shm_is_reachable(uct_iface_h              tl_iface,
         return 0;
     }
 
-    distance =
-            uct_xrcinline_shm_addr_distance(iface, (const void *)device_addr);
+    distance = uct_xrcinline_shm_addr_distance(iface, device);
+    is_near  = (device->system_id == iface->system_id);
     if (distance != NULL) {
-        ucs_debug("xrcinline: memory cannot reach the peer: %s", distance);
+        /* Peers on other machines are usual. */
+        ucs_log((is_near && !iface->saw_distance) ? UCS_LOG_LEVEL_DIAG :
+                                                    UCS_LOG_LEVEL_DEBUG,
+                "xrcinline: memory cannot reach the peer: %s", distance);
+        iface->saw_distance |= is_near;
         return 0;
     }
 

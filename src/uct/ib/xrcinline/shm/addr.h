@@ -12,7 +12,7 @@
 typedef struct {
     uct_xrcinline_addr_hdr_t hdr;
     uint64_t                 system_id; /* of this boot, and the SHM_GROUP */
-    uint64_t                 net_ns;    /* where port names can be seen */
+    uint64_t                 place;     /* where its port's name can be seen */
 } UCS_S_PACKED uct_xrcinline_shm_device_addr_t;
 
 typedef struct {

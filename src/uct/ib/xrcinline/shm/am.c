@@ -153,7 +153,6 @@ uct_xrcinline_shm_ep_commit_bounce(uct_xrcinline_ep_t *ep, uint8_t id,
 {
     uct_xrcinline_iface_t *iface = uct_xrcinline_ep_iface(ep);
 
-    ucs_assert(length <= iface->caps.bounce_size);
     uct_iface_trace_am(&iface->super, UCT_AM_TRACE_TYPE_SEND, id, payload,
                        length, "TX");
     ++iface->counters.bounce_ops;
@@ -164,7 +163,8 @@ ssize_t uct_xrcinline_shm_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
                                       uct_pack_callback_t pack_cb, void *arg,
                                       unsigned flags UCS_V_UNUSED)
 {
-    uct_xrcinline_ep_t *ep = ucs_derived_of(tl_ep, uct_xrcinline_ep_t);
+    uct_xrcinline_ep_t *ep    = ucs_derived_of(tl_ep, uct_xrcinline_ep_t);
+    size_t              limit = uct_xrcinline_ep_iface(ep)->caps.bounce_size;
     size_t              length;
     char               *dest;
 
@@ -178,6 +178,11 @@ ssize_t uct_xrcinline_shm_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
     }
 
     length = pack_cb(dest, arg);
+    if (ucs_unlikely(length > limit)) {
+        xi_txq_discard(&uct_xrcinline_shm_am_peer(ep)->txq);
+        return uct_xrcinline_ep_too_large("am_bcopy length", length, limit);
+    }
+
     UCT_TL_EP_STAT_OP(&ep->super, AM, BCOPY, length);
     uct_xrcinline_shm_ep_commit_bounce(ep, id, dest, length);
     return (ssize_t)length;

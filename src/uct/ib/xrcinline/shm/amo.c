@@ -71,11 +71,10 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_amo_any(
     switch (uct_xrcinline_shm_access_begin(ep, amo->key, amo->address,
                                            amo->size, &status)) {
     case UCT_XRCINLINE_SHM_REACH_DIRECT:
-        uct_xrcinline_shm_access_count(ep);
         xi_atomic_apply(uct_xrcinline_shm_key_pointer(amo->key, amo->address),
                         amo->size, amo->op, amo->operand, amo->compare,
                         amo->result);
-        return UCS_OK;
+        return uct_xrcinline_shm_access_end(ep);
     case UCT_XRCINLINE_SHM_REACH_PRIVATE:
         return uct_xrcinline_shm_amo_request(ep, amo);
     default:

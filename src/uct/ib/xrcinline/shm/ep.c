@@ -46,7 +46,7 @@ static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_shm_ep_t)
         uct_xrcinline_shm_job_abandon(peer);
     }
 
-    uct_xrcinline_shm_ep_await(self, NULL);
+    uct_xrcinline_shm_mapping_replace(&self->awaited, NULL);
     uct_xrcinline_shm_ep_unblock(self);
     ucs_free(self->fetched);
     uct_xrcinline_shm_peer_put(peer);
@@ -74,18 +74,6 @@ void uct_xrcinline_shm_ep_unblock(uct_xrcinline_shm_ep_t *ep)
     }
 }
 
-void uct_xrcinline_shm_ep_await(uct_xrcinline_shm_ep_t      *ep,
-                                uct_xrcinline_shm_mapping_t *mapping)
-{
-    if (mapping != NULL) {
-        uct_xrcinline_shm_mapping_hold(mapping);
-    }
-    if (ep->awaited != NULL) {
-        uct_xrcinline_shm_mapping_put(ep->awaited);
-    }
-    ep->awaited = mapping;
-}
-
 ucs_status_t uct_xrcinline_shm_ep_refuse(uct_xrcinline_shm_ep_t  *ep,
                                          uct_xrcinline_shm_need_t need)
 {
@@ -101,7 +89,7 @@ static int uct_xrcinline_shm_ep_has_mapping(uct_xrcinline_shm_ep_t *ep)
     if ((ep->awaited != NULL) &&
         (uct_xrcinline_shm_mapping_advance(ep->awaited, 0, &segment) !=
          UCT_XRCINLINE_SHM_MAPPING_WAITING)) {
-        uct_xrcinline_shm_ep_await(ep, NULL);
+        uct_xrcinline_shm_mapping_replace(&ep->awaited, NULL);
     }
     return ep->awaited == NULL;
 }

@@ -30,7 +30,8 @@ struct uct_xrcinline_shm_ep {
     uct_xrcinline_ep_t       super; /* its send queue is a peer */
     uct_xrcinline_shm_need_t need;
     xi_job_kind_t wanted_job; /* that UCT_XRCINLINE_SHM_NEED_DESK is for */
-    uct_xrcinline_shm_mapping_t *awaited; /* or NULL */
+    uct_xrcinline_shm_mapping_t
+            *awaited; /* for UCT_XRCINLINE_SHM_NEED_MAPPING, or NULL */
     uct_xrcinline_shm_fetched_t *fetched; /* or NULL */
     int                          is_blocked;
     ucs_list_link_t              blocked_list;
@@ -57,10 +58,6 @@ int uct_xrcinline_shm_ep_is_ready(uct_xrcinline_ep_t *base_ep);
 /* Like uct_xrcinline_ep_refuse(), and remember what to wait for. */
 ucs_status_t uct_xrcinline_shm_ep_refuse(uct_xrcinline_shm_ep_t  *ep,
                                          uct_xrcinline_shm_need_t need);
-
-/* The mapping that UCT_XRCINLINE_SHM_NEED_MAPPING means, or NULL for none */
-void uct_xrcinline_shm_ep_await(uct_xrcinline_shm_ep_t      *ep,
-                                uct_xrcinline_shm_mapping_t *mapping);
 
 /* Whether a user who sleeps is to be woken for this endpoint */
 void uct_xrcinline_shm_ep_block(uct_xrcinline_shm_ep_t *ep);

@@ -15,29 +15,11 @@
 
 ucs_status_t uct_xrcinline_shm_events_init(uct_xrcinline_shm_iface_t *iface)
 {
-    ucs_status_t status;
-
     ucs_list_head_init(&iface->blocked);
     iface->nap = iface->memory_nap = 0;
     iface->accesses_at_nap         = 0;
-    iface->alarm_fd                = xi_port_open_alarm(&iface->port);
-    if (iface->alarm_fd < 0) {
-        ucs_error("xrcinline: cannot open a Unix socket: %s; check 'ulimit -n'",
-                  strerror(-iface->alarm_fd));
-        return UCS_ERR_IO_ERROR;
-    }
-
-    status = uct_xrcinline_wakeup_init(&iface->super.wakeup, &iface->alarm_fd,
-                                       1);
-    if (status != UCS_OK) {
-        close(iface->alarm_fd);
-    }
-    return status;
-}
-
-void uct_xrcinline_shm_events_cleanup(uct_xrcinline_shm_iface_t *iface)
-{
-    close(iface->alarm_fd);
+    return uct_xrcinline_wakeup_init(&iface->super.wakeup,
+                                     &iface->port.alarm_fd, 1);
 }
 
 static ucs_time_t uct_xrcinline_shm_nap_longer(ucs_time_t nap)
@@ -145,7 +127,7 @@ uct_xrcinline_shm_iface_event_arm(uct_iface_h tl_iface, unsigned wanted)
     uct_xrcinline_shm_iface_t *iface = uct_xrcinline_shm_iface(tl_iface);
     xi_rxq_sleep_t             sleep = XI_RXQ_ASLEEP;
 
-    if (xi_port_clear_alarm(iface->alarm_fd) || (iface->super.num_untold > 0) ||
+    if (xi_port_clear_alarm(&iface->port) || (iface->super.num_untold > 0) ||
         (!ucs_list_is_empty(&iface->blocked) &&
          uct_xrcinline_shm_events_watch_blocked(iface))) {
         return UCS_ERR_BUSY;
@@ -164,6 +146,8 @@ uct_xrcinline_shm_iface_event_arm(uct_iface_h tl_iface, unsigned wanted)
                 ucs_get_time() +
                         ucs_time_from_msec(UCT_XRCINLINE_SHM_DOZE_MSEC));
     }
+
+    uct_xrcinline_shm_upkeep_arm(iface);
 
     /* There will be no next progress call for those whom the last one missed.
      */

@@ -10,8 +10,6 @@
 /* Needs the port. */
 ucs_status_t uct_xrcinline_shm_events_init(uct_xrcinline_shm_iface_t *iface);
 
-void uct_xrcinline_shm_events_cleanup(uct_xrcinline_shm_iface_t *iface);
-
 ucs_status_t
 uct_xrcinline_shm_iface_event_arm(uct_iface_h tl_iface, unsigned wanted);
 

@@ -34,6 +34,7 @@ static ucs_status_t
 uct_xrcinline_shm_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
 {
     uct_xrcinline_iface_query(&uct_xrcinline_shm_iface(tl_iface)->super, attr);
+    attr->cap.flags |= UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE;
     attr->device_addr_len = sizeof(uct_xrcinline_shm_device_addr_t);
     attr->iface_addr_len  = sizeof(uct_xrcinline_shm_iface_addr_t);
     attr->latency         = ucs_linear_func_make(UCT_XRCINLINE_SHM_LATENCY, 0);
@@ -140,9 +141,12 @@ uct_xrcinline_shm_iface_listen(uct_xrcinline_shm_iface_t *iface)
     int          ret;
 
     ret = xi_port_open(&iface->port);
+    if ((ret == 0) && ((ret = xi_port_open_alarm(&iface->port)) != 0)) {
+        xi_port_close(&iface->port);
+    }
     if (ret != 0) {
-        ucs_error("xrcinline: cannot open a Unix socket: %s; check 'ulimit -n' "
-                  "and the sandbox's rules",
+        ucs_error("xrcinline: cannot open a Unix socket: %s; check 'ulimit "
+                  "-n', the sandbox's rules and UCX_XRCINLINE_SHM_DIR",
                   strerror(-ret));
         return UCS_ERR_IO_ERROR;
     }
@@ -159,7 +163,7 @@ uct_xrcinline_shm_iface_listen(uct_xrcinline_shm_iface_t *iface)
             UCS_ASYNC_MODE_THREAD_SPINLOCK, iface->port.listen_fd,
             UCS_EVENT_SET_EVREAD, uct_xrcinline_shm_iface_serve, iface, NULL);
     if (status != UCS_OK) {
-        uct_xrcinline_shm_events_cleanup(iface);
+
         xi_port_close(&iface->port);
     }
     return status;
@@ -216,6 +220,8 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_iface_t, uct_md_h md,
     }
 
     uct_xrcinline_shm_peers_init(self);
+    uct_xrcinline_shm_upkeep_init(self);
+    self->saw_distance = 0;
     self->system_id =
             ucs_get_system_id() ^
             ucs_crc32(0, config->shm.group, strlen(config->shm.group));
@@ -227,8 +233,10 @@ static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_shm_iface_t)
     /* The endpoints go first: a closed port lets others take back its lanes. */
     uct_xrcinline_iface_shut_down(&self->super);
     uct_xrcinline_shm_peers_cleanup(self);
-    ucs_async_remove_handler(self->port.listen_fd, 1);
-    uct_xrcinline_shm_events_cleanup(self);
+    if (!xi_port_is_inherited(&self->port)) {
+        xi_rxq_close(&self->rxq);
+        ucs_async_remove_handler(self->port.listen_fd, 1);
+    }
     xi_port_close(&self->port);
     xi_rxq_destroy(&self->rxq);
 }

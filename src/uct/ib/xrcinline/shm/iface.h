@@ -10,6 +10,7 @@
 
 #include "job.h"
 #include "pace.h"
+#include "upkeep.h"
 
 #include <shm/rxq.h>
 #include <ucs/datastruct/khash.h>
@@ -28,31 +29,32 @@ typedef struct {
 
 KHASH_TYPE(uct_xrcinline_shm_peers, khint64_t, uct_xrcinline_shm_peer_t *);
 
-typedef struct {
-    uct_xrcinline_iface_t     super;
-    unsigned                  polls; /* progress calls, which pace the sweeps */
-    uct_xrcinline_shm_pace_t  pace;
-    uct_xrcinline_shm_peer_t *last_peer; /* sent to lately, or NULL */
-    ucs_list_link_t           jobs;
-    int                       has_news; /* for senders that wait for us */
-    xi_rxq_t                  rxq;
-    uct_recv_desc_t           release_desc;
-    size_t                    rx_headroom;
-    ucs_time_t                next_sweep;
-    xi_port_t                 port;
+struct uct_xrcinline_shm_iface {
+    uct_xrcinline_iface_t      super;
+    uct_xrcinline_shm_upkeep_t upkeep;
+    uct_xrcinline_shm_pace_t   pace;
+    uct_xrcinline_shm_peer_t  *last_peer; /* sent to lately, or NULL */
+    ucs_list_link_t            jobs;
+    int                        has_news; /* for senders that wait for us */
+    xi_rxq_t                   rxq;
+    uct_recv_desc_t            release_desc;
+    size_t                     rx_headroom;
+
+    xi_port_t                        port;
     khash_t(uct_xrcinline_shm_peers) peers; /* working ones, by port id */
     unsigned        num_requests;           /* for a peer's queue, under way */
     ucs_list_link_t blocked; /* endpoints that a sleeper is to be woken for */
     ucs_time_t      nap;     /* how long, when nobody can wake us for them */
     ucs_time_t memory_nap; /* and when a peer may have written to our memory */
     uint64_t   accesses_at_nap;
-    int        alarm_fd;
+
     uct_xrcinline_copy_t          copy;
     int                           saw_denial;
+    int                           saw_distance;
     uct_xrcinline_shm_initiator_t initiators[UCT_XRCINLINE_SHM_NUM_INITIATORS];
     uint64_t system_id; /* of the machine and the SHM_GROUP */
     char     scratch[UCT_XRCINLINE_SHM_MAX_COPY];
-} uct_xrcinline_shm_iface_t;
+};
 
 UCS_CLASS_DECLARE_NEW_FUNC(uct_xrcinline_shm_iface_t, uct_iface_t, uct_md_h,
                            uct_worker_h, const uct_iface_params_t *,

@@ -92,11 +92,24 @@ int uct_xrcinline_shm_job_withdraw(uct_xrcinline_shm_peer_t *peer,
     return 1;
 }
 
-ucs_status_t uct_xrcinline_shm_job_refused(void)
+ucs_status_t uct_xrcinline_shm_job_refused(const uct_xrcinline_shm_peer_t *peer)
 {
-    ucs_error("xrcinline: the peer has no region for this remote key: keep "
-              "memory registered until every access to it has completed");
+    if (peer->job.permit.guard == UCT_XRCINLINE_SHM_GUARD_NONE) {
+        ucs_error("xrcinline: the peer has no region for this remote key: keep "
+                  "memory registered until every access to it has completed");
+    } else {
+        ucs_log(peer->iface->super.super.config.failure_level,
+                "xrcinline: the peer has revoked this remote key; see that "
+                "process's output");
+    }
     return UCS_ERR_INVALID_ADDR;
+}
+
+uct_xrcinline_shm_permit_result_t
+uct_xrcinline_shm_job_enter(uct_xrcinline_shm_peer_t *peer)
+{
+    return uct_xrcinline_shm_permit_enter(&peer->job.permit, &peer->job.posted,
+                                          peer->iface->port.addr.id);
 }
 
 void uct_xrcinline_shm_job_start(
@@ -153,7 +166,7 @@ uct_xrcinline_shm_job_step_request(uct_xrcinline_shm_peer_t *peer)
         }
         break;
     default:
-        result = uct_xrcinline_shm_job_refused();
+        result = uct_xrcinline_shm_job_refused(peer);
         break;
     }
 
@@ -180,8 +193,8 @@ int uct_xrcinline_shm_job_cancel(uct_xrcinline_shm_peer_t *peer)
 {
     uct_xrcinline_shm_job_t *job = &peer->job;
 
-    if (job->desk == NULL) {
-        /* It is between two rounds, or the peer has failed. */
+    if ((job->desk == NULL) || xi_port_is_inherited(&peer->iface->port)) {
+        /* It is between two rounds, or not ours, or the peer has failed. */
     } else if (job->step == uct_xrcinline_shm_job_step_request) {
         uct_xrcinline_shm_job_leave_desk(peer, XI_DESK_ORPHAN);
     } else if (!uct_xrcinline_shm_job_withdraw(peer,

@@ -11,7 +11,7 @@
 #define UCT_XRCINLINE_SHM_JOB_H_
 
 #include "choice.h"
-#include "key.h"
+#include "permit.h"
 
 #include <shm/process.h>
 
@@ -31,6 +31,8 @@ typedef struct {
     uct_completion_t *comp; /* or NULL */
     ucs_list_link_t   list;
 
+    uct_xrcinline_shm_permit_t
+               permit; /* of the last operation begun, job or not */
     xi_job_t   posted; /* or to be */
     xi_desk_t *desk;   /* or NULL */
     char      *buffer; /* the desk's, or its old value */
@@ -52,6 +54,7 @@ typedef struct {
     size_t skip; /* bytes that the peer has moved, after the next "hole" bytes
                   */
     size_t     hole;
+    int        may_copy; /* across processes, in this round */
     int        is_alone; /* the next round, since a copy has failed */
     ucs_time_t started;  /* this round */
     ucs_time_t
@@ -77,8 +80,13 @@ void uct_xrcinline_shm_job_call(uct_xrcinline_shm_peer_t *peer);
 int uct_xrcinline_shm_job_withdraw(uct_xrcinline_shm_peer_t *peer,
                                    uint64_t                  status);
 
-/* Logs why the peer has refused a job. */
-ucs_status_t uct_xrcinline_shm_job_refused(void);
+/* Logs that the peer has no region for the job's key. */
+ucs_status_t
+uct_xrcinline_shm_job_refused(const uct_xrcinline_shm_peer_t *peer);
+
+/* Needs job.permit and job.posted. */
+uct_xrcinline_shm_permit_result_t
+uct_xrcinline_shm_job_enter(uct_xrcinline_shm_peer_t *peer);
 
 /* Have progress calls take the next steps, and then complete. */
 void uct_xrcinline_shm_job_start(

@@ -4,6 +4,8 @@
 
 #include "key.h"
 
+#include "region.h"
+
 #include <shm/process.h>
 #include <ucs/debug/memtrack_int.h>
 #include <ucs/time/time.h>
@@ -12,22 +14,33 @@
 #define UCT_XRCINLINE_SHM_KEY_POINTER_SEC       10
 #define UCT_XRCINLINE_SHM_KEY_POINTER_STEP_MSEC 1
 
-ucs_status_t uct_xrcinline_shm_mkey_pack(
-        uct_md_h tl_md, uct_mem_h memh,
-        const uct_md_mkey_pack_params_t *params UCS_V_UNUSED, void *buffer)
+ucs_status_t
+uct_xrcinline_shm_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
+                            const uct_md_mkey_pack_params_t *params,
+                            void                            *buffer)
 {
-    const uct_xrcinline_shm_region_t *region = memh;
-    uct_xrcinline_shm_packed_key_t   *packed = buffer;
+    uct_xrcinline_shm_md_t         *md     = uct_xrcinline_shm_md(tl_md);
+    uct_xrcinline_shm_region_t     *region = memh;
+    uct_xrcinline_shm_packed_key_t *packed = buffer;
 
-    *packed = (uct_xrcinline_shm_packed_key_t){ .process_id = *xi_process_id(),
-                                                .address    = region->address,
-                                                .length     = region->length,
-                                                .token      = region->token,
-                                                .index      = region->index };
-    if (region->segment != 0) {
-        packed->segment         = region->segment;
-        packed->segment_address = region->segment_address;
-        packed->port            = uct_xrcinline_shm_md(tl_md)->port.addr;
+    *packed =
+            (uct_xrcinline_shm_packed_key_t){ .process_id = *xi_process_id(),
+                                              .address    = region->address,
+                                              .length     = region->length,
+                                              .token      = region->token,
+                                              .index      = region->index,
+                                              .segment    = region->segment,
+                                              .segment_address =
+                                                      region->segment_address };
+    if (UCS_PARAM_VALUE(UCT_MD_MKEY_PACK_FIELD, params, flags, FLAGS, 0) &
+        UCT_MD_MKEY_PACK_FLAG_INVALIDATE) {
+        packed->guard = uct_xrcinline_shm_region_open_gate(md, region) ?
+                                UCT_XRCINLINE_SHM_GUARD_GATE :
+                                UCT_XRCINLINE_SHM_GUARD_TARGET;
+    }
+    if ((packed->segment != 0) ||
+        (packed->guard == UCT_XRCINLINE_SHM_GUARD_GATE)) {
+        packed->port = md->port.addr;
     }
 
     uct_xrcinline_addr_seal(&packed->hdr, UCT_XRCINLINE_ADDR_SHM_KEY,
@@ -42,10 +55,13 @@ uct_xrcinline_shm_key_set_local(uct_xrcinline_shm_key_t *key, uintptr_t local)
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
     pthread_mutex_lock(&lock);
-    if (atomic_load_explicit(&key->direct_length, memory_order_relaxed) == 0) {
+    if (!atomic_load_explicit(&key->is_mapped, memory_order_relaxed)) {
         key->shift = local - key->address;
-        atomic_store_explicit(&key->direct_length, key->length,
-                              memory_order_release);
+        atomic_store_explicit(&key->is_mapped, 1, memory_order_release);
+        if (key->guard == UCT_XRCINLINE_SHM_GUARD_NONE) {
+            atomic_store_explicit(&key->direct_length, key->length,
+                                  memory_order_release);
+        }
     }
     pthread_mutex_unlock(&lock);
 }
@@ -56,7 +72,7 @@ uct_xrcinline_shm_key_map(uct_xrcinline_shm_key_t *key, int msec)
     uct_xrcinline_shm_mapping_state_t state;
     xi_segment_t                      segment;
 
-    if (atomic_load_explicit(&key->direct_length, memory_order_acquire) != 0) {
+    if (atomic_load_explicit(&key->is_mapped, memory_order_acquire)) {
         return UCT_XRCINLINE_SHM_MAPPING_MAPPED;
     }
     if (key->mapping == NULL) {
@@ -90,6 +106,10 @@ uct_xrcinline_shm_key_get_pointer(uct_xrcinline_key_t *handle, uint64_t address,
     if (!uct_xrcinline_shm_is_within(address, 1, key->address, key->length)) {
         return UCS_ERR_INVALID_ADDR;
     }
+    if (key->guard != UCT_XRCINLINE_SHM_GUARD_NONE) {
+        /* A pointer could not be taken back. */
+        return UCS_ERR_UNREACHABLE;
+    }
 
     do {
         state = uct_xrcinline_shm_key_map(
@@ -112,6 +132,9 @@ static void uct_xrcinline_shm_key_release(uct_xrcinline_key_t *handle)
 
     if (key->mapping != NULL) {
         uct_xrcinline_shm_mapping_put(key->mapping);
+    }
+    if (key->gate != NULL) {
+        uct_xrcinline_shm_mapping_put(key->gate);
     }
     ucs_free(key);
 }
@@ -136,21 +159,27 @@ ucs_status_t uct_xrcinline_shm_rkey_unpack(const void           *buffer,
     }
 
     *key = (uct_xrcinline_shm_key_t){
-        .address        = packed->address,
-        .length         = packed->length,
-        .process_id     = packed->process_id,
-        .token          = packed->token,
-        .index          = packed->index,
+        .address    = packed->address,
+        .length     = packed->length,
+        .process_id = packed->process_id,
+        .token      = packed->token,
+        .index      = packed->index,
+        .guard      = ucs_min(packed->guard, UCT_XRCINLINE_SHM_GUARD_TARGET),
         .segment_offset = packed->address - packed->segment_address,
         .handle         = { uct_xrcinline_shm_key_get_pointer,
                             uct_xrcinline_shm_key_release }
     };
 
+    port = packed->port;
     if (key->process_id == *xi_process_id()) {
-        atomic_init(&key->direct_length, key->length);
+        uct_xrcinline_shm_key_set_local(key, key->address);
     } else if (packed->segment != 0) {
-        port         = packed->port;
         key->mapping = uct_xrcinline_shm_mapping_get(&port, packed->segment);
+    }
+    if ((key->guard == UCT_XRCINLINE_SHM_GUARD_GATE) &&
+        (key->index < XI_GATE_NUM_REGIONS)) {
+        key->gate = uct_xrcinline_shm_mapping_get(
+                &port, UCT_XRCINLINE_SHM_GATE_SEGMENT);
     }
 
     *rkey_p   = (uintptr_t)key;

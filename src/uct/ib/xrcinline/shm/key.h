@@ -10,6 +10,14 @@
 
 #include <stdatomic.h>
 
+/* What stands between a key's holder and the memory */
+typedef enum {
+    UCT_XRCINLINE_SHM_GUARD_NONE,
+    UCT_XRCINLINE_SHM_GUARD_GATE,  /* it can be revoked */
+    UCT_XRCINLINE_SHM_GUARD_TARGET /* likewise, but there is no gate: the target
+                                      does it all */
+} uct_xrcinline_shm_guard_t;
+
 typedef struct {
     uct_xrcinline_addr_hdr_t hdr;
     uint64_t                 process_id;
@@ -17,22 +25,26 @@ typedef struct {
     uint64_t                 length;
     uint64_t                 token;
     uint32_t                 index;
-    uint64_t segment; /* 0 if it cannot be mapped; then the rest is 0 too */
-    uint64_t segment_address;
-    xi_port_addr_t port;
+    uint8_t                  guard;
+    uint64_t                 segment; /* 0 if it cannot be mapped */
+    uint64_t                 segment_address;
+    xi_port_addr_t           port;
 } UCS_S_PACKED uct_xrcinline_shm_packed_key_t;
 
 /* What a uct_rkey_t points to */
 typedef struct {
     uint64_t              address;
-    atomic_uint_least64_t direct_length; /* 0 until "shift" is set */
-    uintptr_t shift; /* from the owner's addresses to ours; set once */
-    uint64_t  length;
-    uint64_t  process_id;
-    uint64_t  token;
-    uint32_t  index;
-    uint64_t  segment_offset;
+    atomic_uint_least64_t direct_length; /* 0 unless is_mapped, and unguarded */
+    uintptr_t  shift;     /* from the owner's addresses to ours; set once */
+    atomic_int is_mapped; /* "shift" is set */
+    uct_xrcinline_shm_guard_t    guard;
+    uint64_t                     length;
+    uint64_t                     process_id;
+    uint64_t                     token;
+    uint32_t                     index;
+    uint64_t                     segment_offset;
     uct_xrcinline_shm_mapping_t *mapping; /* or NULL */
+    uct_xrcinline_shm_mapping_t *gate;    /* or NULL */
     uct_xrcinline_key_t          handle;
 } uct_xrcinline_shm_key_t;
 

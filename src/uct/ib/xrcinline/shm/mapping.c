@@ -9,6 +9,7 @@
 #include <ucs/datastruct/list.h>
 #include <ucs/debug/log.h>
 #include <ucs/debug/memtrack_int.h>
+#include <ucs/time/time.h>
 
 #include <errno.h>
 #include <poll.h>
@@ -18,6 +19,10 @@
 /* Mappings that are kept with no key. They cost address space, and no memory
  * once their owner has freed it. */
 #define UCT_XRCINLINE_SHM_MAPPINGS_MAX_IDLE 256
+
+/* How often their owners are tested for life, and how many in one call */
+#define UCT_XRCINLINE_SHM_MAPPING_PROBE_SEC   1
+#define UCT_XRCINLINE_SHM_MAPPINGS_MAX_PROBES 64
 
 /* How often a request that was dropped is repeated */
 #define UCT_XRCINLINE_SHM_MAPPING_MAX_SETBACKS 16
@@ -35,6 +40,7 @@ struct uct_xrcinline_shm_mapping {
     int             reply_fd; /* of the request under way, or -1 */
     unsigned        setbacks;
     unsigned        refcount;
+    ucs_time_t      next_probe;
     ucs_list_link_t list; /* while it is idle */
 };
 
@@ -106,11 +112,18 @@ uct_xrcinline_shm_mapping_get(const xi_port_addr_t *owner, uint64_t segment)
     return mapping;
 }
 
-void uct_xrcinline_shm_mapping_hold(uct_xrcinline_shm_mapping_t *mapping)
+void uct_xrcinline_shm_mapping_replace(uct_xrcinline_shm_mapping_t **held_p,
+                                       uct_xrcinline_shm_mapping_t  *mapping)
 {
-    pthread_mutex_lock(&uct_xrcinline_shm_mappings.lock);
-    ++mapping->refcount;
-    pthread_mutex_unlock(&uct_xrcinline_shm_mappings.lock);
+    if (mapping != NULL) {
+        pthread_mutex_lock(&uct_xrcinline_shm_mappings.lock);
+        ++mapping->refcount;
+        pthread_mutex_unlock(&uct_xrcinline_shm_mappings.lock);
+    }
+    if (*held_p != NULL) {
+        uct_xrcinline_shm_mapping_put(*held_p);
+    }
+    *held_p = mapping;
 }
 
 static void
@@ -151,6 +164,31 @@ void uct_xrcinline_shm_mapping_put(uct_xrcinline_shm_mapping_t *mapping)
     pthread_mutex_unlock(&uct_xrcinline_shm_mappings.lock);
 }
 
+void uct_xrcinline_shm_mappings_reclaim(const xi_port_t *port)
+{
+    unsigned                     left = UCT_XRCINLINE_SHM_MAPPINGS_MAX_PROBES;
+    ucs_time_t                   now  = ucs_get_time();
+    uct_xrcinline_shm_mapping_t *mapping, *next;
+
+    pthread_mutex_lock(&uct_xrcinline_shm_mappings.lock);
+    ucs_list_for_each_safe(mapping, next, &uct_xrcinline_shm_mappings.idle,
+                           list) {
+        if ((left == 0) || (now < mapping->next_probe)) {
+            continue;
+        }
+
+        --left;
+        mapping->next_probe =
+                now + ucs_time_from_sec(UCT_XRCINLINE_SHM_MAPPING_PROBE_SEC);
+        if (xi_port_is_gone(port, mapping->name.port)) {
+            ucs_list_del(&mapping->list);
+            --uct_xrcinline_shm_mappings.num_idle;
+            uct_xrcinline_shm_mapping_destroy(mapping);
+        }
+    }
+    pthread_mutex_unlock(&uct_xrcinline_shm_mappings.lock);
+}
+
 void uct_xrcinline_shm_mappings_purge(void)
 {
     pthread_mutex_lock(&uct_xrcinline_shm_mappings.lock);
@@ -175,6 +213,9 @@ uct_xrcinline_shm_mapping_try(uct_xrcinline_shm_mapping_t *mapping, int msec)
     if (mapping->reply_fd < 0) {
         ret = xi_attach_request(&owner, mapping->name.segment);
         if (ret < 0) {
+            if ((ret == -EBUSY) && (msec > 0)) {
+                poll(NULL, 0, msec);
+            }
             return ret;
         }
         mapping->reply_fd = ret;

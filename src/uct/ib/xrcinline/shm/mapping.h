@@ -24,7 +24,9 @@ typedef enum {
 uct_xrcinline_shm_mapping_t *
 uct_xrcinline_shm_mapping_get(const xi_port_addr_t *owner, uint64_t segment);
 
-void uct_xrcinline_shm_mapping_hold(uct_xrcinline_shm_mapping_t *mapping);
+/* Make *held_p a reference to this one instead. Either may be NULL. */
+void uct_xrcinline_shm_mapping_replace(uct_xrcinline_shm_mapping_t **held_p,
+                                       uct_xrcinline_shm_mapping_t  *mapping);
 
 void uct_xrcinline_shm_mapping_put(uct_xrcinline_shm_mapping_t *mapping);
 
@@ -33,6 +35,10 @@ void uct_xrcinline_shm_mapping_put(uct_xrcinline_shm_mapping_t *mapping);
 uct_xrcinline_shm_mapping_state_t
 uct_xrcinline_shm_mapping_advance(uct_xrcinline_shm_mapping_t *mapping,
                                   int msec, xi_segment_t *segment_p);
+
+/* Unmap a few that no key uses and whose owner has gone, which frees the
+ * memory that it left. The port is any of ours. */
+void uct_xrcinline_shm_mappings_reclaim(const xi_port_t *port);
 
 /* Unmap all that no key uses. */
 void uct_xrcinline_shm_mappings_purge(void);

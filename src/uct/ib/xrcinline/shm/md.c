@@ -4,12 +4,16 @@
 
 #include "md.h"
 
+#include "alloc.h"
 #include "iface.h"
 #include "key.h"
 #include "region.h"
 
+#include <shm/name.h>
 #include <ucs/debug/memtrack_int.h>
 #include <ucs/sys/string.h>
+#include <uct/ib/xrcinline/base/settings.h>
+
 /* Of registering, and then packing and unpacking the key */
 #define UCT_XRCINLINE_SHM_REG_OVERHEAD 60e-9
 
@@ -20,7 +24,7 @@ uct_xrcinline_shm_md_query(uct_md_h md UCS_V_UNUSED, uct_md_attr_t *attr)
 {
     memset(attr, 0, sizeof(*attr));
     attr->cap.flags = UCT_MD_FLAG_REG | UCT_MD_FLAG_ALLOC | UCT_MD_FLAG_FIXED |
-                      UCT_MD_FLAG_NEED_RKEY;
+                      UCT_MD_FLAG_NEED_RKEY | UCT_MD_FLAG_INVALIDATE;
     attr->cap.alloc_mem_types  = UCS_BIT(UCS_MEMORY_TYPE_HOST);
     attr->cap.reg_mem_types    = UCS_BIT(UCS_MEMORY_TYPE_HOST);
     attr->cap.access_mem_types = UCS_BIT(UCS_MEMORY_TYPE_HOST);
@@ -36,6 +40,7 @@ static void uct_xrcinline_shm_md_close(uct_md_h md)
 {
     uct_xrcinline_shm_regions_cleanup(uct_xrcinline_shm_md(md));
     uct_xrcinline_shm_mappings_purge();
+    xi_name_leave_folder();
     ucs_free(md);
 }
 
@@ -64,10 +69,26 @@ uct_xrcinline_shm_list_mds(uct_md_resource_desc_t *resources, unsigned max)
     return 1;
 }
 
+static ucs_status_t uct_xrcinline_shm_md_enter_folder(const char *path)
+{
+    int ret = xi_name_enter_folder(path);
+
+    if (ret == -EBUSY) {
+        ucs_error("xrcinline: UCX_XRCINLINE_SHM_DIR is '%s' here, and "
+                  "something else in another of this process's contexts: give "
+                  "them all the same",
+                  path);
+    } else if (ret != 0) {
+        ucs_error("xrcinline: cannot use UCX_XRCINLINE_SHM_DIR=%s: %s; name a "
+                  "writable folder whose full path has at most %d bytes",
+                  path, strerror(-ret), XI_NAME_MAX_FOLDER);
+    }
+    return (ret == 0) ? UCS_OK : UCS_ERR_INVALID_PARAM;
+}
+
 static ucs_status_t
 uct_xrcinline_shm_md_open(uct_component_t *component, const char *md_name,
-                          const uct_md_config_t *config UCS_V_UNUSED,
-                          uct_md_h              *md_p)
+                          const uct_md_config_t *config, uct_md_h *md_p)
 {
     ucs_status_t            status;
     uct_xrcinline_shm_md_t *md;
@@ -82,16 +103,27 @@ uct_xrcinline_shm_md_open(uct_component_t *component, const char *md_name,
         return UCS_ERR_NO_MEMORY;
     }
 
+    status = uct_xrcinline_shm_md_enter_folder(
+            ucs_derived_of(config, uct_xrcinline_md_config_t)->shm_dir);
+    if (status != UCS_OK) {
+        goto err_free;
+    }
+
     status = uct_xrcinline_shm_regions_init(md);
     if (status != UCS_OK) {
-        ucs_free(md);
-        return status;
+        goto err_leave_folder;
     }
 
     md->super.super.ops       = &uct_xrcinline_shm_md_ops;
     md->super.super.component = component;
     *md_p                     = &md->super.super;
     return UCS_OK;
+
+err_leave_folder:
+    xi_name_leave_folder();
+err_free:
+    ucs_free(md);
+    return status;
 }
 
 static ucs_status_t

@@ -12,6 +12,7 @@
 #define UCT_XRCINLINE_SHM_MD_H_
 
 #include <shm/desk.h>
+#include <shm/gate.h>
 #include <shm/port.h>
 #include <shm/segment.h>
 #include <ucs/datastruct/pgtable.h>
@@ -20,14 +21,20 @@
 
 #include <pthread.h>
 
+/* The name of the gate's segment, which no allocation can have */
+#define UCT_XRCINLINE_SHM_GATE_SEGMENT 1
+
 typedef struct {
     uct_xrcinline_md_t super;
     pthread_mutex_t    lock; /* of all the rest */
     ucs_ptr_array_t    regions;
     ucs_pgtable_t      allocations; /* those that have a segment, by address */
     uint64_t           next_token;
-    xi_port_t port; /* where peers ask for segments; opened with the first */
-    int       has_port;
+    xi_port_t    port; /* where peers ask for segments; opened with the first */
+    int          has_port;
+    xi_segment_t gate; /* made for the first key that can be revoked */
+    int          gate_fd;
+    ucs_list_link_t retired; /* regions that a peer may still be in */
 } uct_xrcinline_shm_md_t;
 
 /* What a uct_mem_h points to */
@@ -40,6 +47,14 @@ typedef struct {
     int      fd;      /* of its own segment, or -1 */
     uint64_t segment; /* the name of the one that it lies in, or 0 */
     uint64_t segment_address;
+    int      is_gated;
+    unsigned num_servers; /* threads that are serving a job in it */
+
+    /* Once it is retired */
+    uct_completion_t *comp; /* or NULL */
+    pthread_t         thread;
+    ucs_time_t        time;
+    ucs_list_link_t   list;
 } uct_xrcinline_shm_region_t;
 
 static inline uct_xrcinline_shm_md_t *uct_xrcinline_shm_md(uct_md_h tl_md)

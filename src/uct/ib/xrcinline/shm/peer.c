@@ -4,6 +4,8 @@
 
 #include "peer.h"
 
+#include "upkeep.h"
+
 #include <shm/attach.h>
 #include <ucs/debug/memtrack_int.h>
 
@@ -11,13 +13,14 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-/* Each request holds a descriptor. Beyond this many, a peer is not asked until
- * there is something to send to it. */
+/* Each request holds a descriptor. Beyond this many, a peer waits its turn,
+ * unless there is something to send to it. */
 #define UCT_XRCINLINE_SHM_MAX_EARLY_REQUESTS 16
 
 /* A request that was dropped is repeated for about ten seconds. */
 #define UCT_XRCINLINE_SHM_RETRY_MSEC   1
-#define UCT_XRCINLINE_SHM_MAX_SETBACKS 10000
+#define UCT_XRCINLINE_SHM_SETBACK_SEC  10
+#define UCT_XRCINLINE_SHM_MIN_SETBACKS 16
 
 __KHASH_IMPL(uct_xrcinline_shm_peers, static UCS_F_MAYBE_UNUSED inline,
              khint64_t, uct_xrcinline_shm_peer_t *, 1, kh_int64_hash_func,
@@ -57,18 +60,35 @@ static void uct_xrcinline_shm_peer_detach(uct_xrcinline_shm_peer_t *peer)
     peer->iface->last_peer = NULL;
     uct_xrcinline_shm_peer_end_request(peer);
     if (uct_xrcinline_shm_peer_is_attached(peer)) {
-        xi_txq_cleanup(&peer->txq);
+        if (!xi_port_is_inherited(&peer->iface->port)) {
+            xi_txq_cleanup(&peer->txq);
+        }
         xi_segment_unmap(&peer->segment);
         peer->segment.base = NULL;
         peer->job.desk     = NULL;
     }
 }
 
+/* It then counts as having a request pending, which closes every short cut. */
 void uct_xrcinline_shm_peer_break(uct_xrcinline_shm_peer_t *peer,
                                   ucs_status_t              status)
 {
+    peer->super.num_pending += (peer->super.failure == UCS_OK);
     peer->super.failure = status;
     uct_xrcinline_shm_peer_detach(peer);
+    uct_xrcinline_shm_upkeep_mourn(peer->iface);
+}
+
+/* Tell every endpoint now, and not only when it next sends. */
+static void uct_xrcinline_shm_peer_tell_all(uct_xrcinline_shm_peer_t *peer)
+{
+    uct_xrcinline_ep_t *ep;
+
+    ucs_list_for_each(ep, &peer->iface->super.eps, list) {
+        if (ep->sq == &peer->super) {
+            uct_xrcinline_ep_report_failure(ep);
+        }
+    }
 }
 
 static void uct_xrcinline_shm_peer_fail(uct_xrcinline_shm_peer_t *peer,
@@ -113,9 +133,8 @@ uct_xrcinline_shm_peer_fail_errno(uct_xrcinline_shm_peer_t *peer, int error)
                                     "raise 'ulimit -n' in its process");
         break;
     default:
-        uct_xrcinline_shm_peer_fail(
-                peer, UCS_ERR_IO_ERROR, strerror(error),
-                "check 'ulimit -n -v' and vm.max_map_count");
+        uct_xrcinline_shm_peer_fail(peer, UCS_ERR_IO_ERROR, strerror(error),
+                                    "check 'ulimit -n'");
         break;
     }
 }
@@ -126,6 +145,7 @@ static void uct_xrcinline_shm_peer_fail_corrupt(uct_xrcinline_shm_peer_t *peer,
     uct_xrcinline_shm_peer_fail(peer, UCS_ERR_IO_ERROR, fault,
                                 "look for a stray write to its queue in any "
                                 "process that has it mapped");
+    uct_xrcinline_shm_peer_tell_all(peer);
 }
 
 /* A busy peer may be stopped, which is no failure, so that is never counted. */
@@ -135,10 +155,18 @@ uct_xrcinline_shm_peer_setback(uct_xrcinline_shm_peer_t *peer, int error)
     int passing = (error == ECONNRESET) || (error == EMFILE) ||
                   (error == ENFILE) || (error == ENOBUFS);
 
+    ucs_time_t now = ucs_get_time();
+
+    if (passing && (peer->first_setback == 0)) {
+        peer->first_setback = now;
+    }
+
+    /* Counting too keeps a user who seldom calls from using up the time. */
     if ((error == EBUSY) ||
-        (passing && (++peer->setbacks < UCT_XRCINLINE_SHM_MAX_SETBACKS))) {
-        peer->next_try = ucs_get_time() +
-                         ucs_time_from_msec(UCT_XRCINLINE_SHM_RETRY_MSEC);
+        (passing && ((++peer->setbacks < UCT_XRCINLINE_SHM_MIN_SETBACKS) ||
+                     (now - peer->first_setback <
+                      ucs_time_from_sec(UCT_XRCINLINE_SHM_SETBACK_SEC))))) {
+        peer->next_try = now + ucs_time_from_msec(UCT_XRCINLINE_SHM_RETRY_MSEC);
     } else {
         uct_xrcinline_shm_peer_fail_errno(peer, error);
     }
@@ -152,6 +180,15 @@ static void uct_xrcinline_shm_peer_map(uct_xrcinline_shm_peer_t *peer, int fd)
     int                         ret;
 
     ret = xi_segment_map(&peer->segment, fd);
+    if ((ret == -ENOMEM) || (ret == -EAGAIN)) {
+        ucs_error(
+                "xrcinline: cannot map the %zu bytes of a peer's queue, beside "
+                "%u others: %s; check 'ulimit -v -l' and vm.max_map_count",
+                peer->segment.size, kh_size(&peer->iface->peers) - 1,
+                strerror(-ret));
+        uct_xrcinline_shm_peer_break(peer, UCS_ERR_NO_MEMORY);
+        return;
+    }
     if (ret != 0) {
         uct_xrcinline_shm_peer_fail_errno(peer, -ret);
         return;
@@ -215,11 +252,35 @@ void uct_xrcinline_shm_peer_attach(uct_xrcinline_shm_peer_t *peer)
     }
 }
 
+static int
+uct_xrcinline_shm_peer_has_closed(const uct_xrcinline_shm_peer_t *peer)
+{
+    return uct_xrcinline_shm_peer_is_attached(peer) &&
+           (xi_doorbell_pulse(peer->txq.layout.doorbell) == XI_DOORBELL_CLOSED);
+}
+
+/* One that closed with nothing lost, or that we never met, fails only the
+ * endpoints that still send to it. */
 void uct_xrcinline_shm_peer_check(uct_xrcinline_shm_peer_t *peer)
 {
-    if ((peer->super.failure == UCS_OK) &&
-        xi_port_is_gone(&peer->iface->port, peer->port.id)) {
-        uct_xrcinline_shm_peer_fail_errno(peer, ECONNREFUSED);
+    int is_loss;
+
+    if ((peer->super.failure != UCS_OK) ||
+        (!uct_xrcinline_shm_peer_has_closed(peer) &&
+         !xi_port_is_gone(&peer->iface->port, peer->port.id))) {
+        return;
+    }
+
+    if (peer->reply_fd >= 0) {
+        uct_xrcinline_shm_peer_collect(peer);
+    }
+
+    is_loss = uct_xrcinline_shm_peer_is_attached(peer) &&
+              (!uct_xrcinline_shm_peer_has_closed(peer) ||
+               !xi_txq_is_drained(&peer->txq));
+    uct_xrcinline_shm_peer_fail_errno(peer, ECONNREFUSED);
+    if (is_loss) {
+        uct_xrcinline_shm_peer_tell_all(peer);
     }
 }
 
@@ -227,10 +288,18 @@ void uct_xrcinline_shm_peer_stalled(uct_xrcinline_shm_peer_t *peer)
 {
     ucs_time_t now = ucs_get_time();
 
+    if (peer->super.failure != UCS_OK) {
+        return;
+    }
+
     if (peer->txq.fault != NULL) {
         uct_xrcinline_shm_peer_fail_corrupt(peer, peer->txq.fault);
     } else if (now >= peer->next_try) {
         peer->next_try = now + ucs_time_from_msec(UCT_XRCINLINE_SHM_PROBE_MSEC);
+
+        /* What we lack may be held by the dead, and only it can take that back.
+         */
+        xi_txq_wake(&peer->txq);
         uct_xrcinline_shm_peer_check(peer);
     }
 }
@@ -243,10 +312,42 @@ void uct_xrcinline_shm_peers_sweep(uct_xrcinline_shm_iface_t *iface)
     kh_foreach_value(&iface->peers, peer, {
         if (uct_xrcinline_shm_peer_is_attached(peer)) {
             xi_txq_sweep(&peer->txq);
-        } else if (peer->reply_fd >= 0) {
-            uct_xrcinline_shm_peer_collect(peer);
+        } else if ((peer->reply_fd >= 0) ||
+                   (iface->num_requests <
+                    UCT_XRCINLINE_SHM_MAX_EARLY_REQUESTS)) {
+            uct_xrcinline_shm_peer_attach(peer);
         }
     })
+}
+
+static void uct_xrcinline_shm_peer_watch(uct_xrcinline_shm_peer_t *peer)
+{
+    uint64_t before = peer->pulse;
+
+    if (uct_xrcinline_shm_peer_is_attached(peer)) {
+        xi_txq_audit(&peer->txq);
+        if (peer->txq.fault != NULL) {
+            uct_xrcinline_shm_peer_fail_corrupt(peer, peer->txq.fault);
+            return;
+        }
+        peer->pulse = xi_doorbell_pulse(peer->txq.layout.doorbell);
+    }
+
+    if ((peer->pulse == before) || (peer->pulse == XI_DOORBELL_CLOSED)) {
+        uct_xrcinline_shm_peer_check(peer);
+    }
+}
+
+int uct_xrcinline_shm_peers_watch(uct_xrcinline_shm_iface_t *iface)
+{
+    int                       is_any_left = 0;
+    uct_xrcinline_shm_peer_t *peer;
+
+    kh_foreach_value(&iface->peers, peer, {
+        uct_xrcinline_shm_peer_watch(peer);
+        is_any_left |= (peer->super.failure == UCS_OK) &&
+                       (peer->process.id != *xi_process_id());
+    }) return is_any_left;
 }
 
 static uct_xrcinline_shm_peer_t *
@@ -272,6 +373,7 @@ uct_xrcinline_shm_peer_new(uct_xrcinline_shm_iface_t *iface,
     peer->iface                   = iface;
     peer->port                    = *port;
     peer->reply_fd                = -1;
+    iface->upkeep.is_watching     = 1;
     uct_xrcinline_gauge_up(&iface->super.counters.send_qps);
 
     if (iface->num_requests < UCT_XRCINLINE_SHM_MAX_EARLY_REQUESTS) {
@@ -304,6 +406,7 @@ void uct_xrcinline_shm_peer_put(uct_xrcinline_shm_peer_t *peer)
 {
     if (--peer->refcount == 0) {
         uct_xrcinline_shm_peer_detach(peer);
+        uct_xrcinline_shm_mapping_replace(&peer->job.permit.mapping, NULL);
         uct_xrcinline_gauge_down(&peer->iface->super.counters.send_qps);
         ucs_free(peer);
     }

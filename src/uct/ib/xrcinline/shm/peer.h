@@ -26,7 +26,9 @@ struct uct_xrcinline_shm_peer {
     int                        reply_fd; /* of the request under way, or -1 */
     ucs_time_t                 next_try; /* of a request, or a test of life */
     unsigned                   setbacks; /* requests that were dropped */
+    ucs_time_t                 first_setback;
     unsigned                   refcount;
+    uint64_t                   pulse; /* of its queue, when we last looked */
 
     /* For its private memory */
     xi_process_t process;
@@ -42,8 +44,12 @@ void uct_xrcinline_shm_peers_init(uct_xrcinline_shm_iface_t *iface);
 
 void uct_xrcinline_shm_peers_cleanup(uct_xrcinline_shm_iface_t *iface);
 
-/* Collect the replies that nobody waits for, and give back idle leases. */
+/* Attach those that nobody waits for, and give back idle leases. */
 void uct_xrcinline_shm_peers_sweep(uct_xrcinline_shm_iface_t *iface);
+
+/* Fail those that have ended. Returns whether any in another process is left.
+ */
+int uct_xrcinline_shm_peers_watch(uct_xrcinline_shm_iface_t *iface);
 
 /* Find or make the peer at a port, and count a reference to it. */
 ucs_status_t uct_xrcinline_shm_peer_get(uct_xrcinline_shm_iface_t *iface,

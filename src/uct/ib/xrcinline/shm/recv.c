@@ -9,10 +9,6 @@
 
 #include <ucs/sys/math.h>
 
-/* The clock is read once in this many progress calls. */
-#define UCT_XRCINLINE_SHM_POLLS_PER_LOOK 256
-#define UCT_XRCINLINE_SHM_SWEEP_MSEC     5
-
 static const uct_xrcinline_range_t uct_xrcinline_shm_lanes_range = {
     "SHM_LANES", XI_LAYOUT_MIN_LANES, XI_LAYOUT_MAX_LANES, .automatic = 16
 };
@@ -100,8 +96,6 @@ uct_xrcinline_shm_recv_init(uct_xrcinline_shm_iface_t          *iface,
     ucs_status_t  status;
     int           ret;
 
-    iface->polls      = 0;
-    iface->next_sweep = 0;
     uct_xrcinline_shm_pace_init(&iface->pace);
     iface->release_desc.cb = uct_xrcinline_shm_recv_release;
     iface->rx_headroom =
@@ -120,7 +114,8 @@ uct_xrcinline_shm_recv_init(uct_xrcinline_shm_iface_t          *iface,
     ret = xi_rxq_create(&iface->rxq, &geometry);
     if (ret != 0) {
         ucs_error("xrcinline: cannot create a receive queue of %zu bytes: %s; "
-                  "check 'ulimit -n -f -v', or lower UCX_XRCINLINE_SHM_LANES",
+                  "check 'ulimit -n -f -v' and the free memory, or lower "
+                  "UCX_XRCINLINE_SHM_LANES",
                   xi_geometry_segment_size(&geometry), strerror(-ret));
         return UCS_ERR_NO_MEMORY;
     }
@@ -155,15 +150,12 @@ uct_xrcinline_shm_recv_deliver(uct_xrcinline_shm_iface_t *iface,
     }
 }
 
-static UCS_F_NOINLINE void
-uct_xrcinline_shm_recv_break(uct_xrcinline_shm_iface_t *iface,
-                             xi_rxq_lane_t *lane, unsigned length)
+void uct_xrcinline_shm_recv_log_corrupt(unsigned lane)
 {
-    ucs_error("xrcinline: corrupt record of length %u in lane %td of the "
-              "receive queue, which is now closed: look for a stray write in "
-              "this process or in one that sends to it",
-              length, lane - iface->rxq.lanes);
-    xi_rxq_break(&iface->rxq, lane);
+    ucs_error("xrcinline: corrupt record in lane %u of the receive queue; its "
+              "sender's endpoint fails: look for a stray write in this process "
+              "or in that one",
+              lane);
 }
 
 static UCS_F_ALWAYS_INLINE unsigned
@@ -205,22 +197,31 @@ uct_xrcinline_shm_recv_drain(uct_xrcinline_shm_iface_t *iface, unsigned index)
     if (result == XI_RXQ_EMPTY) {
         uct_xrcinline_shm_pace_caught_up(&iface->pace, index, count);
     } else if (ucs_unlikely(result == XI_RXQ_CORRUPT)) {
-        uct_xrcinline_shm_recv_break(iface, lane, message.length);
+        uct_xrcinline_shm_recv_log_corrupt(index);
+        xi_rxq_break(&iface->rxq, lane);
     }
     return count;
 }
 
-static UCS_F_NOINLINE void
-uct_xrcinline_shm_iface_sweep(uct_xrcinline_shm_iface_t *iface)
+unsigned uct_xrcinline_shm_recv_drain_all(uct_xrcinline_shm_iface_t *iface)
 {
-    ucs_time_t now = ucs_get_time();
+    xi_rxq_t      *rxq   = &iface->rxq;
+    unsigned       count = 0;
+    xi_rxq_lane_t *lane;
+    uint64_t       lanes, end;
+    unsigned       index;
 
-    if (now >= iface->next_sweep) {
-        iface->next_sweep =
-                now + ucs_time_from_msec(UCT_XRCINLINE_SHM_SWEEP_MSEC);
-        xi_rxq_sweep(&iface->rxq, &iface->port);
-        uct_xrcinline_shm_peers_sweep(iface);
+    xi_rxq_sweep(rxq);
+    for (lanes = xi_rxq_active(rxq); lanes != 0; lanes &= lanes - 1) {
+        index = __builtin_ctzll(lanes);
+        lane  = &rxq->lanes[index];
+        end   = lane->head.bytes + rxq->layout.geometry.ring_size;
+        while ((rxq->usable & UCS_BIT(index)) && (lane->head.bytes < end) &&
+               xi_rxq_has_record(rxq, lane)) {
+            count += uct_xrcinline_shm_recv_drain(iface, index);
+        }
     }
+    return count;
 }
 
 /* A completion may end any job, or start one, so the list goes round. */
@@ -265,9 +266,8 @@ unsigned uct_xrcinline_shm_iface_progress(uct_iface_h tl_iface)
     if (ucs_unlikely(!ucs_arbiter_is_empty(&iface->super.arbiter))) {
         count += uct_xrcinline_pending_dispatch(&iface->super);
     }
-    if (ucs_unlikely((++iface->polls % UCT_XRCINLINE_SHM_POLLS_PER_LOOK) ==
-                     0)) {
-        uct_xrcinline_shm_iface_sweep(iface);
+    if (ucs_unlikely(--iface->upkeep.polls_left == 0)) {
+        count += uct_xrcinline_shm_upkeep_run(iface);
     }
     return count;
 }

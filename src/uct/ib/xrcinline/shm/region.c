@@ -8,13 +8,10 @@
 #include <ucs/async/async.h>
 #include <ucs/debug/memtrack_int.h>
 #include <ucs/sys/sys.h>
+#include <ucs/time/time.h>
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-
-/* A segment's name is its region's index, and above it some of the token. */
-#define UCT_XRCINLINE_SHM_SEGMENT_INDEX_BITS 32
+/* A completion waits this long for the thread that asked for it. */
+#define UCT_XRCINLINE_SHM_REGION_THREAD_MSEC 100
 
 static ucs_pgt_dir_t *
 uct_xrcinline_shm_pgt_dir_alloc(const ucs_pgtable_t *table UCS_V_UNUSED)
@@ -41,15 +38,46 @@ ucs_status_t uct_xrcinline_shm_regions_init(uct_xrcinline_shm_md_t *md)
     ucs_ptr_array_init(&md->regions, "xrcinline regions");
     md->next_token = ucs_generate_uuid((uintptr_t)md);
     md->has_port   = 0;
+    md->gate.base  = NULL;
+    ucs_list_head_init(&md->retired);
     return ucs_pgtable_init(&md->allocations, uct_xrcinline_shm_pgt_dir_alloc,
                             uct_xrcinline_shm_pgt_dir_release);
 }
 
+static void uct_xrcinline_shm_region_free(uct_xrcinline_shm_region_t *region,
+                                          ucs_status_t                status)
+{
+    uct_completion_t *comp = region->comp;
+
+    ucs_free(region);
+    if (comp != NULL) {
+        uct_invoke_completion(comp, status);
+    }
+}
+
 void uct_xrcinline_shm_regions_cleanup(uct_xrcinline_shm_md_t *md)
 {
+    uct_xrcinline_shm_regions_reclaim(md);
+    uct_xrcinline_shm_regions_retire(md);
+    while (!ucs_list_is_empty(&md->retired)) {
+        ucs_warn("xrcinline: a memory domain is closed while a peer is stopped "
+                 "in a copy, which it may yet finish: wait for each "
+                 "invalidation to complete");
+        uct_xrcinline_shm_region_free(
+                ucs_list_extract_head(&md->retired, uct_xrcinline_shm_region_t,
+                                      list),
+                UCS_ERR_CANCELED);
+    }
+
     if (md->has_port) {
-        ucs_async_remove_handler(md->port.listen_fd, 1);
+        if (!xi_port_is_inherited(&md->port)) {
+            ucs_async_remove_handler(md->port.listen_fd, 1);
+        }
         xi_port_close(&md->port);
+    }
+    if (md->gate.base != NULL) {
+        xi_segment_unmap(&md->gate);
+        close(md->gate_fd);
     }
     ucs_pgtable_cleanup(&md->allocations);
     ucs_ptr_array_cleanup(&md->regions, 0);
@@ -75,23 +103,35 @@ int uct_xrcinline_shm_regions_exist(uct_xrcinline_shm_md_t *md)
     return exist;
 }
 
-int uct_xrcinline_shm_regions_allow(uct_xrcinline_shm_md_t *md,
-                                    const xi_job_t         *job)
+uct_xrcinline_shm_region_t *
+uct_xrcinline_shm_region_begin_service(uct_xrcinline_shm_md_t *md,
+                                       const xi_job_t         *job)
 {
-    const uct_xrcinline_shm_region_t *region;
-    int                               allowed;
+    uct_xrcinline_shm_region_t *region;
 
     pthread_mutex_lock(&md->lock);
-    region  = uct_xrcinline_shm_regions_find(md, job->region_index);
-    allowed = (region != NULL) && (region->token == job->region_token) &&
-              uct_xrcinline_shm_is_within(job->address, job->length,
-                                          region->address, region->length);
+    region = uct_xrcinline_shm_regions_find(md, job->region_index);
+    if ((region != NULL) && (region->token == job->region_token) &&
+        uct_xrcinline_shm_is_within(job->address, job->length, region->address,
+                                    region->length)) {
+        ++region->num_servers;
+    } else {
+        region = NULL;
+    }
     pthread_mutex_unlock(&md->lock);
-    return allowed;
+    return region;
+}
+
+void uct_xrcinline_shm_region_end_service(uct_xrcinline_shm_md_t     *md,
+                                          uct_xrcinline_shm_region_t *region)
+{
+    pthread_mutex_lock(&md->lock);
+    --region->num_servers;
+    pthread_mutex_unlock(&md->lock);
 }
 
 /* Memory within an allocation can be mapped too. */
-static uct_xrcinline_shm_region_t *
+uct_xrcinline_shm_region_t *
 uct_xrcinline_shm_region_create(uct_xrcinline_shm_md_t *md, void *address,
                                 size_t length)
 {
@@ -123,16 +163,112 @@ uct_xrcinline_shm_region_create(uct_xrcinline_shm_md_t *md, void *address,
     return region;
 }
 
-static void uct_xrcinline_shm_region_destroy(uct_xrcinline_shm_md_t     *md,
-                                             uct_xrcinline_shm_region_t *region)
+/* Needs the lock. */
+static int
+uct_xrcinline_shm_region_is_in_use(const uct_xrcinline_shm_md_t     *md,
+                                   const uct_xrcinline_shm_region_t *region)
 {
+    const xi_gate_t *gate = md->gate.base;
+    unsigned         i;
+
+    for (i = 0;
+         region->is_gated && (region->comp != NULL) && (i < XI_GATE_NUM_PASSES);
+         ++i) {
+        if (xi_pass_is_for(&gate->passes[i], region->token)) {
+            return 1;
+        }
+    }
+    return region->num_servers > 0;
+}
+
+void uct_xrcinline_shm_region_destroy(uct_xrcinline_shm_md_t     *md,
+                                      uct_xrcinline_shm_region_t *region,
+                                      uct_completion_t           *comp)
+{
+    int is_in_use;
+
     pthread_mutex_lock(&md->lock);
     ucs_ptr_array_remove(&md->regions, region->index);
     if (region->fd >= 0) {
         ucs_pgtable_remove(&md->allocations, &region->pages);
     }
+    if (region->is_gated && !xi_port_is_inherited(&md->port)) {
+        xi_gate_close(md->gate.base, region->index);
+    }
+
+    region->comp = comp;
+    is_in_use    = uct_xrcinline_shm_region_is_in_use(md, region);
+    if (is_in_use) {
+        region->thread = pthread_self();
+        region->time   = ucs_get_time();
+        ucs_list_add_tail(&md->retired, &region->list);
+    }
     pthread_mutex_unlock(&md->lock);
-    ucs_free(region);
+
+    if (!is_in_use) {
+        uct_xrcinline_shm_region_free(region, UCS_OK);
+    }
+}
+
+int uct_xrcinline_shm_regions_are_retiring(uct_xrcinline_shm_md_t *md)
+{
+    int are_retiring;
+
+    pthread_mutex_lock(&md->lock);
+    are_retiring = !ucs_list_is_empty(&md->retired);
+    pthread_mutex_unlock(&md->lock);
+    return are_retiring;
+}
+
+/* Workers in several threads may share the domain, and the completion belongs
+ * to one of them. */
+static int uct_xrcinline_shm_region_is_ours_to_complete(
+        const uct_xrcinline_shm_region_t *region)
+{
+    return pthread_equal(region->thread, pthread_self()) ||
+           (ucs_get_time() - region->time >
+            ucs_time_from_msec(UCT_XRCINLINE_SHM_REGION_THREAD_MSEC));
+}
+
+unsigned uct_xrcinline_shm_regions_retire(uct_xrcinline_shm_md_t *md)
+{
+    unsigned                    count = 0;
+    uct_xrcinline_shm_region_t *region, *next;
+    UCS_LIST_HEAD(done);
+
+    pthread_mutex_lock(&md->lock);
+    ucs_list_for_each_safe(region, next, &md->retired, list) {
+        if (uct_xrcinline_shm_region_is_ours_to_complete(region) &&
+            !uct_xrcinline_shm_region_is_in_use(md, region)) {
+            ucs_list_del(&region->list);
+            ucs_list_add_tail(&done, &region->list);
+        }
+    }
+    pthread_mutex_unlock(&md->lock);
+
+    ucs_list_for_each_safe(region, next, &done, list) {
+        uct_xrcinline_shm_region_free(region, UCS_OK);
+        ++count;
+    }
+    return count;
+}
+
+void uct_xrcinline_shm_regions_reclaim(uct_xrcinline_shm_md_t *md)
+{
+    xi_gate_t *gate;
+    uint64_t   holder;
+    unsigned   i;
+
+    pthread_mutex_lock(&md->lock);
+    gate = md->gate.base;
+    for (i = 0; (gate != NULL) && (i < XI_GATE_NUM_PASSES); ++i) {
+        holder = xi_pass_holder(&gate->passes[i]);
+        if ((holder != 0) && xi_port_is_gone(&md->port, holder) &&
+            xi_pass_hand_over(&gate->passes[i], holder, md->port.addr.id)) {
+            xi_pass_return(&gate->passes[i]);
+        }
+    }
+    pthread_mutex_unlock(&md->lock);
 }
 
 ucs_status_t
@@ -148,16 +284,25 @@ ucs_status_t
 uct_xrcinline_shm_mem_dereg(uct_md_h                         tl_md,
                             const uct_md_mem_dereg_params_t *params)
 {
-    UCT_MD_MEM_DEREG_CHECK_PARAMS(params, 0);
-    uct_xrcinline_shm_region_destroy(uct_xrcinline_shm_md(tl_md), params->memh);
+    unsigned flags =
+            UCT_MD_MEM_DEREG_FIELD_VALUE(params, flags, FIELD_FLAGS, 0);
+
+    UCT_MD_MEM_DEREG_CHECK_PARAMS(params, 1);
+    uct_xrcinline_shm_region_destroy(
+            uct_xrcinline_shm_md(tl_md), params->memh,
+            (flags & UCT_MD_MEM_DEREG_FLAG_INVALIDATE) ? params->comp : NULL);
     return UCS_OK;
 }
 
-static int uct_xrcinline_shm_segment_find(void *md, uint64_t segment)
+static int uct_xrcinline_shm_segment_find(void *arg, uint64_t segment)
 {
+    uct_xrcinline_shm_md_t           *md = arg;
     const uct_xrcinline_shm_region_t *region =
             uct_xrcinline_shm_regions_find(md, (uint32_t)segment);
 
+    if (segment == UCT_XRCINLINE_SHM_GATE_SEGMENT) {
+        return (md->gate.base != NULL) ? md->gate_fd : -1;
+    }
     return ((region != NULL) && (region->segment == segment)) ? region->fd : -1;
 }
 
@@ -175,8 +320,7 @@ uct_xrcinline_shm_segments_serve(int                   fd UCS_V_UNUSED,
     pthread_mutex_unlock(&md->lock);
 }
 
-/* Needs the lock. */
-static int uct_xrcinline_shm_segments_listen(uct_xrcinline_shm_md_t *md)
+int uct_xrcinline_shm_segments_listen(uct_xrcinline_shm_md_t *md)
 {
     if (!md->has_port && (xi_port_open(&md->port) == 0)) {
         md->has_port =
@@ -191,121 +335,21 @@ static int uct_xrcinline_shm_segments_listen(uct_xrcinline_shm_md_t *md)
     return md->has_port;
 }
 
-/* Each segment holds a descriptor, and the application needs some too. */
-static int uct_xrcinline_shm_segment_may_keep(int fd)
+int uct_xrcinline_shm_region_open_gate(uct_xrcinline_shm_md_t     *md,
+                                       uct_xrcinline_shm_region_t *region)
 {
-    struct rlimit limit;
-
-    return (getrlimit(RLIMIT_NOFILE, &limit) != 0) ||
-           ((rlim_t)fd < limit.rlim_cur / 2);
-}
-
-/* Returns whether the region has taken the descriptor. */
-static int uct_xrcinline_shm_region_share(uct_xrcinline_shm_md_t     *md,
-                                          uct_xrcinline_shm_region_t *region,
-                                          int                         fd)
-{
-    region->pages.start = region->address;
-    region->pages.end   = region->address + region->length;
+    int is_gated;
 
     pthread_mutex_lock(&md->lock);
-    if (uct_xrcinline_shm_segment_may_keep(fd) &&
-        uct_xrcinline_shm_segments_listen(md) &&
-        (ucs_pgtable_insert(&md->allocations, &region->pages) == UCS_OK)) {
-        region->fd      = fd;
-        region->segment = ((region->token | UCS_BIT(31))
-                           << UCT_XRCINLINE_SHM_SEGMENT_INDEX_BITS) |
-                          region->index;
-        region->segment_address = region->address;
+    if ((region->index < XI_GATE_NUM_REGIONS) &&
+        ((md->gate.base != NULL) ||
+         (uct_xrcinline_shm_segments_listen(md) &&
+          (xi_segment_create(&md->gate, "xrcinline gate", sizeof(xi_gate_t),
+                             NULL, &md->gate_fd) == 0)))) {
+        xi_gate_open(md->gate.base, region->index, region->token);
+        region->is_gated = 1;
     }
+    is_gated = region->is_gated;
     pthread_mutex_unlock(&md->lock);
-    return region->fd >= 0;
-}
-
-/* Returns the memory or NULL, and a descriptor or -1. */
-static void *uct_xrcinline_shm_mem_map(size_t length, void *fixed, int *fd_p)
-{
-    xi_segment_t segment;
-    void        *address;
-
-    *fd_p = -1;
-
-    /* A segment is never refused for its size. It would end the process later.
-     */
-    if ((length <= ucs_get_phys_mem_size()) &&
-        (xi_segment_create(&segment, "xrcinline memory", length, fixed, fd_p) ==
-         0)) {
-        return segment.base;
-    }
-
-    address = mmap(fixed, length, PROT_READ | PROT_WRITE,
-                   MAP_PRIVATE | MAP_ANONYMOUS |
-                           ((fixed != NULL) ? MAP_FIXED : 0),
-                   -1, 0);
-    return (address == MAP_FAILED) ? NULL : address;
-}
-
-/* Memory that cannot be shared still works, as registered memory does. */
-ucs_status_t
-uct_xrcinline_shm_mem_alloc(uct_md_h tl_md, size_t *length_p, void **address_p,
-                            ucs_memory_type_t mem_type, unsigned flags,
-                            const char *name, uct_mem_h *memh_p)
-{
-    size_t length = ucs_align_up(*length_p, ucs_get_page_size());
-    uct_xrcinline_shm_region_t *region;
-    void                       *address;
-    int                         fd;
-
-    if (mem_type != UCS_MEMORY_TYPE_HOST) {
-        return UCS_ERR_UNSUPPORTED;
-    }
-
-    address = uct_xrcinline_shm_mem_map(
-            length, (flags & UCT_MD_MEM_FLAG_FIXED) ? *address_p : NULL, &fd);
-    if (address == NULL) {
-        ucs_log(uct_md_reg_log_lvl(flags),
-                "xrcinline: cannot allocate %zu bytes for %s: %m; ask for "
-                "less, or check 'ulimit -v'",
-                *length_p, name);
-        return UCS_ERR_NO_MEMORY;
-    }
-
-    region = uct_xrcinline_shm_region_create(uct_xrcinline_shm_md(tl_md),
-                                             address, length);
-    if ((fd >= 0) && ((region == NULL) ||
-                      !uct_xrcinline_shm_region_share(
-                              uct_xrcinline_shm_md(tl_md), region, fd))) {
-        close(fd);
-    }
-    if (region == NULL) {
-        munmap(address, length);
-        return UCS_ERR_NO_MEMORY;
-    }
-    if (region->fd < 0) {
-        ucs_diag("xrcinline: peers cannot map the %zu bytes for %s, and will "
-                 "copy instead: check 'ulimit -n -f'",
-                 length, name);
-    }
-
-    *length_p  = length;
-    *address_p = address;
-    *memh_p    = region;
-    return UCS_OK;
-}
-
-ucs_status_t uct_xrcinline_shm_mem_free(uct_md_h tl_md, uct_mem_h memh)
-{
-    uct_xrcinline_shm_region_t region = *(uct_xrcinline_shm_region_t *)memh;
-
-    uct_xrcinline_shm_region_destroy(uct_xrcinline_shm_md(tl_md), memh);
-
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): keys have integers */
-    munmap((void *)region.address, region.length);
-    if (region.fd >= 0) {
-        /* Peers keep their mappings, but not the pages. */
-        fallocate(region.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
-                  (off_t)region.length);
-        close(region.fd);
-    }
-    return UCS_OK;
+    return is_gated;
 }

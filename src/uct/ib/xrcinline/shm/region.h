@@ -19,17 +19,40 @@ ucs_status_t
 uct_xrcinline_shm_mem_dereg(uct_md_h                         tl_md,
                             const uct_md_mem_dereg_params_t *params);
 
-ucs_status_t
-uct_xrcinline_shm_mem_alloc(uct_md_h tl_md, size_t *length_p, void **address_p,
-                            ucs_memory_type_t mem_type, unsigned flags,
-                            const char *name, uct_mem_h *memh_p);
+/* NULL if memory has run out, which is logged */
+uct_xrcinline_shm_region_t *
+uct_xrcinline_shm_region_create(uct_xrcinline_shm_md_t *md, void *address,
+                                size_t length);
 
-ucs_status_t uct_xrcinline_shm_mem_free(uct_md_h tl_md, uct_mem_h memh);
+/* The completion, if any, comes when no revocable key reaches it any more. */
+void uct_xrcinline_shm_region_destroy(uct_xrcinline_shm_md_t     *md,
+                                      uct_xrcinline_shm_region_t *region,
+                                      uct_completion_t           *comp);
+
+/* Open the domain's port, if it is not yet. Needs the lock. */
+int uct_xrcinline_shm_segments_listen(uct_xrcinline_shm_md_t *md);
+
+/* Let peers in through the gate. If that fails, they must ask us instead. */
+int uct_xrcinline_shm_region_open_gate(uct_xrcinline_shm_md_t     *md,
+                                       uct_xrcinline_shm_region_t *region);
 
 int uct_xrcinline_shm_regions_exist(uct_xrcinline_shm_md_t *md);
 
-/* Whether a peer's job names a live region, and stays within it */
-int uct_xrcinline_shm_regions_allow(uct_xrcinline_shm_md_t *md,
-                                    const xi_job_t         *job);
+/* The live region that a peer's job stays within, or NULL. It cannot be revoked
+ * until uct_xrcinline_shm_region_end_service(). */
+uct_xrcinline_shm_region_t *
+uct_xrcinline_shm_region_begin_service(uct_xrcinline_shm_md_t *md,
+                                       const xi_job_t         *job);
+
+void uct_xrcinline_shm_region_end_service(uct_xrcinline_shm_md_t     *md,
+                                          uct_xrcinline_shm_region_t *region);
+
+int uct_xrcinline_shm_regions_are_retiring(uct_xrcinline_shm_md_t *md);
+
+/* Complete the revocations that can be. Returns how many. */
+unsigned uct_xrcinline_shm_regions_retire(uct_xrcinline_shm_md_t *md);
+
+/* Take back the passes of dead peers. */
+void uct_xrcinline_shm_regions_reclaim(uct_xrcinline_shm_md_t *md);
 
 #endif

@@ -74,9 +74,8 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_rma_put(
 
     switch (uct_xrcinline_shm_access_begin(ep, key, address, length, &status)) {
     case UCT_XRCINLINE_SHM_REACH_DIRECT:
-        uct_xrcinline_shm_access_count(ep);
         memcpy(uct_xrcinline_shm_key_pointer(key, address), buffer, length);
-        return UCS_OK;
+        return uct_xrcinline_shm_access_end(ep);
     case UCT_XRCINLINE_SHM_REACH_PRIVATE:
         return uct_xrcinline_shm_rma_put_private(ep, buffer);
     default:
@@ -199,9 +198,8 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_rma_get_short(
 
     switch (uct_xrcinline_shm_access_begin(ep, key, address, length, &status)) {
     case UCT_XRCINLINE_SHM_REACH_DIRECT:
-        uct_xrcinline_shm_access_count(ep);
         memcpy(buffer, uct_xrcinline_shm_key_pointer(key, address), length);
-        return UCS_OK;
+        return uct_xrcinline_shm_access_end(ep);
     case UCT_XRCINLINE_SHM_REACH_PRIVATE:
         status = uct_xrcinline_shm_rma_copy_across(ep, 0, buffer);
         return (status == UCS_ERR_UNSUPPORTED) ?
@@ -273,9 +271,8 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_rma_get_bcopy(
 
     switch (uct_xrcinline_shm_access_begin(ep, key, address, length, &status)) {
     case UCT_XRCINLINE_SHM_REACH_DIRECT:
-        uct_xrcinline_shm_access_count(ep);
         unpack_cb(arg, uct_xrcinline_shm_key_pointer(key, address), length);
-        return UCS_OK;
+        return uct_xrcinline_shm_access_end(ep);
     case UCT_XRCINLINE_SHM_REACH_PRIVATE:
         return uct_xrcinline_shm_rma_get_private(ep, unpack_cb, arg, length,
                                                  comp);
@@ -352,11 +349,10 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_rma_zcopy_any(
 
     switch (uct_xrcinline_shm_access_begin(ep, key, address, length, &status)) {
     case UCT_XRCINLINE_SHM_REACH_DIRECT:
-        uct_xrcinline_shm_access_count(ep);
         uct_xrcinline_shm_rma_copy_list(
                 iov, iovcnt, uct_xrcinline_shm_key_pointer(key, address),
                 is_put);
-        return UCS_OK;
+        return uct_xrcinline_shm_access_end(ep);
     case UCT_XRCINLINE_SHM_REACH_PRIVATE:
         uct_xrcinline_shm_rma_describe(&uct_xrcinline_shm_ep_peer(ep)->job, iov,
                                        iovcnt, is_put);

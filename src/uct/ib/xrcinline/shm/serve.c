@@ -80,48 +80,53 @@ static uint64_t uct_xrcinline_shm_serve_ring(xi_desk_t      *desk,
     }
 }
 
-static int uct_xrcinline_shm_serve_is_sound(uct_xrcinline_shm_iface_t *iface,
-                                            const xi_job_t            *job)
+static int
+uct_xrcinline_shm_serve_is_sound(const xi_job_t *job, const char *buffer)
 {
-    if ((job->kind == XI_JOB_ATOMIC) &&
-        (((job->length != sizeof(uint32_t)) &&
-          (job->length != sizeof(uint64_t))) ||
-         ((job->address % job->length) != 0) ||
-         (job->atomic.op >= XI_ATOMIC_NUM_OPS))) {
-        return 0;
+    if (job->kind == XI_JOB_ATOMIC) {
+        return ((job->length == sizeof(uint32_t)) ||
+                (job->length == sizeof(uint64_t))) &&
+               ((job->address % job->length) == 0) &&
+               (job->atomic.op < XI_ATOMIC_NUM_OPS);
     }
-    return (job->kind <= XI_JOB_ATOMIC) &&
-           uct_xrcinline_shm_regions_allow(
-                   uct_xrcinline_shm_md(iface->super.super.md), job);
+    return (job->kind < XI_JOB_ATOMIC) &&
+           (!xi_job_needs_buffer(job->kind) || (buffer != NULL));
 }
 
 /* The job is read once, since the initiator could change it after the check. */
 static void uct_xrcinline_shm_serve_job(uct_xrcinline_shm_iface_t *iface,
                                         xi_desk_t *desk, uint64_t served)
 {
-    xi_job_t job    = *(const volatile xi_job_t *)&desk->job;
-    char    *buffer = xi_layout_desk_buffer(&iface->rxq.layout, desk);
+    uct_xrcinline_shm_md_t *md  = uct_xrcinline_shm_md(iface->super.super.md);
+    xi_job_t                job = *(const volatile xi_job_t *)&desk->job;
+    char *buffer = xi_layout_desk_buffer(&iface->rxq.layout, desk);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): keys have integers */
-    char *memory = (char *)job.address;
+    char                       *memory = (char *)job.address;
+    xi_desk_state_t             state  = XI_DESK_DONE;
+    uct_xrcinline_shm_region_t *region;
 
-    if (!uct_xrcinline_shm_serve_is_sound(iface, &job) ||
-        (xi_job_needs_buffer(job.kind) && (buffer == NULL))) {
+    region = uct_xrcinline_shm_serve_is_sound(&job, buffer) ?
+                     uct_xrcinline_shm_region_begin_service(md, &job) :
+                     NULL;
+    if (region == NULL) {
         xi_desk_set_status(desk, XI_DESK_BAD_KEY, 0);
-    } else if (job.kind == XI_JOB_ATOMIC) {
+        return;
+    }
+
+    if (job.kind == XI_JOB_ATOMIC) {
         xi_atomic_apply(memory, job.length, job.atomic.op, job.atomic.operand,
                         job.atomic.compare, &desk->old_value);
-        xi_desk_set_status(desk, XI_DESK_DONE, job.length);
+        served = job.length;
     } else if (job.kind >= XI_JOB_SHARED_PUT) {
-        xi_desk_set_status(
-                desk, XI_DESK_DONE,
-                uct_xrcinline_shm_serve_shared(iface, desk, &job, memory));
+        served = uct_xrcinline_shm_serve_shared(iface, desk, &job, memory);
     } else {
         served = uct_xrcinline_shm_serve_ring(desk, &job, memory, buffer,
                                               served);
-        xi_desk_set_status(
-                desk, (served >= job.length) ? XI_DESK_DONE : XI_DESK_POSTED,
-                served);
+        state  = (served >= job.length) ? XI_DESK_DONE : XI_DESK_POSTED;
     }
+
+    xi_desk_set_status(desk, state, served);
+    uct_xrcinline_shm_region_end_service(md, region);
 }
 
 unsigned uct_xrcinline_shm_serve_chores(uct_xrcinline_shm_iface_t *iface)

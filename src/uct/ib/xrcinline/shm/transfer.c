@@ -19,17 +19,14 @@
  */
 #define UCT_XRCINLINE_SHM_PATIENCE_SEC 30e-6
 
-ucs_status_t uct_xrcinline_shm_transfer_alone(uct_xrcinline_shm_peer_t *peer,
-                                              int is_put, struct iovec *iov,
-                                              unsigned count, uint64_t address,
-                                              size_t length)
+/* Needs the permit entered. */
+static ucs_status_t
+uct_xrcinline_shm_transfer_across(uct_xrcinline_shm_peer_t *peer, int is_put,
+                                  struct iovec *iov, unsigned count,
+                                  uint64_t address, size_t length)
 {
     uct_xrcinline_shm_iface_t *iface = peer->iface;
     int                        ret;
-
-    if (!peer->may_copy) {
-        return UCS_ERR_UNSUPPORTED;
-    }
 
     ret = xi_process_copy(&peer->process, is_put, iov, count, address, length);
     if (ucs_likely(ret == 0)) {
@@ -54,6 +51,28 @@ ucs_status_t uct_xrcinline_shm_transfer_alone(uct_xrcinline_shm_peer_t *peer,
                  strerror(-ret));
     }
     return UCS_ERR_UNSUPPORTED;
+}
+
+ucs_status_t uct_xrcinline_shm_transfer_alone(uct_xrcinline_shm_peer_t *peer,
+                                              int is_put, struct iovec *iov,
+                                              unsigned count, uint64_t address,
+                                              size_t length)
+{
+    ucs_status_t status = UCS_ERR_UNSUPPORTED;
+
+    switch (uct_xrcinline_shm_job_enter(peer)) {
+    case UCT_XRCINLINE_SHM_PERMIT_IN:
+        if (peer->may_copy) {
+            status = uct_xrcinline_shm_transfer_across(peer, is_put, iov, count,
+                                                       address, length);
+        }
+        uct_xrcinline_shm_permit_leave(&peer->job.permit);
+        return status;
+    case UCT_XRCINLINE_SHM_PERMIT_ASK:
+        return status;
+    default:
+        return uct_xrcinline_shm_job_refused(peer);
+    }
 }
 
 static char *
@@ -87,8 +106,8 @@ uct_xrcinline_shm_transfer_copy(uct_xrcinline_shm_peer_t *peer, size_t length)
     uct_xrcinline_shm_job_t *job = &peer->job;
     struct iovec iov = { uct_xrcinline_shm_transfer_local(job), length };
 
-    return uct_xrcinline_shm_transfer_alone(peer, job->is_put, &iov, 1,
-                                            job->address, length);
+    return uct_xrcinline_shm_transfer_across(peer, job->is_put, &iov, 1,
+                                             job->address, length);
 }
 
 static void uct_xrcinline_shm_round_note(uct_xrcinline_shm_peer_t *peer)
@@ -152,7 +171,7 @@ uct_xrcinline_shm_shared_step(uct_xrcinline_shm_peer_t *peer)
     } while (!uct_xrcinline_shm_job_withdraw(peer, job->seen));
 
     if (state == XI_DESK_BAD_KEY) {
-        return uct_xrcinline_shm_job_refused();
+        return uct_xrcinline_shm_job_refused(peer);
     }
 
     served = ucs_min(xi_status_served(job->seen), length - job->moved);
@@ -202,7 +221,7 @@ static void uct_xrcinline_shm_ring_begin(uct_xrcinline_shm_peer_t *peer)
             job->is_put ? 0 : ucs_min(job->posted.length, XI_DESK_BUFFER_SIZE));
     uct_xrcinline_shm_ring_move(job, 0);
     uct_xrcinline_shm_job_call(peer);
-    job->heard = peer->may_copy ? ucs_get_time() : 0;
+    job->heard = job->may_copy ? ucs_get_time() : 0;
 }
 
 static ucs_status_t uct_xrcinline_shm_ring_step(uct_xrcinline_shm_peer_t *peer)
@@ -217,7 +236,7 @@ static ucs_status_t uct_xrcinline_shm_ring_step(uct_xrcinline_shm_peer_t *peer)
     job->seen = status;
     if (xi_status_state(status) > XI_DESK_DONE) {
         uct_xrcinline_shm_job_withdraw(peer, status);
-        return uct_xrcinline_shm_job_refused();
+        return uct_xrcinline_shm_job_refused(peer);
     }
 
     uct_xrcinline_shm_ring_move(job, served);
@@ -255,7 +274,7 @@ static int uct_xrcinline_shm_round_choose(uct_xrcinline_shm_peer_t *peer)
     uct_xrcinline_copy_t     setting = peer->iface->copy;
 
     job->way = UCT_XRCINLINE_SHM_WAY_RING;
-    if (!peer->may_copy) {
+    if (!job->may_copy) {
         return 1;
     }
     if (job->is_alone ||
@@ -311,7 +330,7 @@ uct_xrcinline_shm_round_begin(uct_xrcinline_shm_peer_t *peer)
     }
 
     job->is_alone = 0;
-    if (!peer->may_copy) {
+    if (!job->may_copy) {
         return UCS_INPROGRESS;
     }
 
@@ -322,6 +341,25 @@ uct_xrcinline_shm_round_begin(uct_xrcinline_shm_peer_t *peer)
     return (status == UCS_ERR_UNSUPPORTED) ? UCS_OK : status;
 }
 
+/* All our own copies of a round are made as it begins. */
+static ucs_status_t
+uct_xrcinline_shm_round_enter(uct_xrcinline_shm_peer_t *peer)
+{
+    uct_xrcinline_shm_permit_result_t result =
+            uct_xrcinline_shm_job_enter(peer);
+    ucs_status_t status;
+
+    if (result == UCT_XRCINLINE_SHM_PERMIT_REVOKED) {
+        return uct_xrcinline_shm_job_refused(peer);
+    }
+
+    peer->job.may_copy =
+            peer->may_copy && (result == UCT_XRCINLINE_SHM_PERMIT_IN);
+    status = uct_xrcinline_shm_round_begin(peer);
+    uct_xrcinline_shm_permit_leave(&peer->job.permit);
+    return status;
+}
+
 static ucs_status_t
 uct_xrcinline_shm_transfer_step(uct_xrcinline_shm_peer_t *peer)
 {
@@ -329,7 +367,7 @@ uct_xrcinline_shm_transfer_step(uct_xrcinline_shm_peer_t *peer)
     ucs_status_t             status = UCS_OK;
 
     while ((status == UCS_OK) && (job->iov_index < job->iov_count)) {
-        status = (job->desk == NULL) ? uct_xrcinline_shm_round_begin(peer) :
+        status = (job->desk == NULL) ? uct_xrcinline_shm_round_enter(peer) :
                  (job->way == UCT_XRCINLINE_SHM_WAY_SHARED) ?
                                        uct_xrcinline_shm_shared_step(peer) :
                                        uct_xrcinline_shm_ring_step(peer);

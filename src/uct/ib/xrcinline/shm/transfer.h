@@ -13,7 +13,7 @@
 #include "ep.h"
 
 /* Copy across processes, here and now. UCS_ERR_UNSUPPORTED means that this is
- * not allowed, and will not be tried again. The list is used up. */
+ * not allowed, and that the peer has to help. The list is used up. */
 ucs_status_t uct_xrcinline_shm_transfer_alone(uct_xrcinline_shm_peer_t *peer,
                                               int is_put, struct iovec *iov,
                                               unsigned count, uint64_t address,

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static struct {
+    pthread_mutex_t lock; /* held across a fork too */
+    int            *fds;
+    size_t          count;
+} xi_fd_unshared = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+int xi_fd_lift(int fd)
+{
+    int lifted;
+
+    if ((fd < 0) || (fd > STDERR_FILENO)) {
+        return fd;
+    }
+
+    lifted = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(fd);
+    return lifted;
+}
+
+static void xi_fd_lock(void)
+{
+    pthread_mutex_lock(&xi_fd_unshared.lock);
+}
+
+static void xi_fd_unlock(void)
+{
+    pthread_mutex_unlock(&xi_fd_unshared.lock);
+}
+
+/* Each number stays taken, by a socket with no name, so that closing it later
+ * closes nothing of the application's. */
+static void xi_fd_replace_in_child(void)
+{
+    size_t i;
+    int    fd, blank;
+
+    for (i = 0; i < xi_fd_unshared.count; ++i) {
+        fd = xi_fd_unshared.fds[i];
+        close(fd);
+        blank = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        if ((blank >= 0) && (blank != fd)) {
+            dup3(blank, fd, O_CLOEXEC);
+            close(blank);
+        }
+    }
+    xi_fd_unlock();
+}
+
+static void xi_fd_watch_forks(void)
+{
+    pthread_atfork(xi_fd_lock, xi_fd_unlock, xi_fd_replace_in_child);
+}
+
+int xi_fd_open_unshared(int type)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int                   fd   = -ENOMEM;
+    int                  *fds;
+
+    pthread_once(&once, xi_fd_watch_forks);
+    xi_fd_lock();
+    fds = realloc(xi_fd_unshared.fds,
+                  (xi_fd_unshared.count + 1) * sizeof(*fds));
+    if (fds != NULL) {
+        xi_fd_unshared.fds = fds;
+        fd = xi_fd_lift(socket(AF_UNIX, type | SOCK_CLOEXEC, 0));
+        if (fd >= 0) {
+            fds[xi_fd_unshared.count++] = fd;
+        } else {
+            fd = -errno;
+        }
+    }
+    xi_fd_unlock();
+    return fd;
+}
+
+void xi_fd_close_unshared(int fd)
+{
+    size_t i;
+
+    xi_fd_lock();
+    for (i = 0; i < xi_fd_unshared.count; ++i) {
+        if (xi_fd_unshared.fds[i] == fd) {
+            xi_fd_unshared.fds[i] = xi_fd_unshared.fds[--xi_fd_unshared.count];
+            break;
+        }
+    }
+    close(fd);
+    xi_fd_unlock();
+}

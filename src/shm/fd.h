@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Keeping long-lived descriptors out of the application's way. */
+
+#ifndef XI_FD_H_
+#define XI_FD_H_
+
+/* Move a descriptor above standard error, where a program that has closed its
+ * streams cannot print into it. Passes -1 on, with errno. */
+int xi_fd_lift(int fd);
+
+/* A Unix socket that no child of fork() holds open, or a negative errno */
+int xi_fd_open_unshared(int type);
+
+void xi_fd_close_unshared(int fd);
+
+#endif

@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "fixture.h"
+
+#include <filesystem>
+#include <fstream>
+#include <sched.h>
+
+bool on_memory()
+{
+    return Entity::device == "memory";
+}
+
+Settings tiny()
+{
+    return TINY_QUEUE + TINY_QUEUES + Settings{ { "RX_QUEUE_LEN", "32" } };
+}
+
+void send_stream(const Entity &entity, uct_ep_h ep, uint32_t stream,
+                 uint32_t count)
+{
+    for (uint32_t i = 0; i < count; ++i) {
+        ASSERT_EQ(entity.send(ep, numbered(stream, i, STREAM_MAX_LENGTH)),
+                  UCS_OK);
+    }
+}
+
+Body sender_of(uint32_t stream, uint32_t count, const Settings &settings)
+{
+    return [=](Channel &parent) {
+        auto   address = parent.get<Address>();
+        Entity entity(Settings{ { "LINGER", "60s" } } + settings);
+
+        send_stream(entity, entity.connect(address), stream, count);
+    };
+}
+
+Body idle_receiver(const Settings &settings)
+{
+    return [=](Channel &parent) {
+        Entity        entity(settings);
+        StreamChecker checker(entity, STREAM_MAX_LENGTH);
+
+        parent.put(entity.address());
+        auto count = parent.get<uint32_t>();
+        EXPECT_TRUE(
+                entity.progress_until([&] { return checker.total == count; }));
+        EXPECT_TRUE(entity.failures.empty());
+    };
+}
+
+Job::Job(unsigned num_ranks, const std::function<void(Job &, unsigned)> &body) :
+    size(num_ranks), board(shared<Board>())
+{
+    for (unsigned rank = 0; rank < size; ++rank) {
+        ranks.emplace_back([&](Channel &) {
+            body(*this, rank);
+            Log::expect_silence();
+        });
+    }
+}
+
+Job::~Job()
+{
+    ranks.clear();
+    munmap(board, sizeof(Board));
+}
+
+void Job::barrier(const Entity &entity)
+{
+    ++barriers;
+    ++board->arrivals;
+    if (!entity.progress_until(
+                [&] { return board->arrivals >= barriers * size; })) {
+        throw std::runtime_error("a rank has not come to the barrier");
+    }
+}
+
+std::vector<uct_ep_h> Job::connect_all(const Entity &entity, unsigned rank)
+{
+    std::vector<uct_ep_h> eps;
+
+    board->addresses[rank] = entity.address();
+    barrier(entity);
+    for (unsigned i = 1; i < size; ++i) {
+        eps.push_back(entity.connect(board->addresses[(rank + i) % size]));
+    }
+    return eps;
+}
+
+void Job::all_to_all(Entity &entity, unsigned rank,
+                     const std::vector<uct_ep_h> &eps, uint32_t count)
+{
+    StreamChecker checker(entity, STREAM_MAX_LENGTH);
+
+    barrier(entity);
+    for (uint32_t i = 0; i < count; ++i) {
+        for (uct_ep_h ep : eps) {
+            must_succeed(entity.send(ep, numbered(rank, i, STREAM_MAX_LENGTH)));
+        }
+    }
+    EXPECT_TRUE(entity.progress_until(
+            [&] { return checker.total == eps.size() * count; }));
+    for (uct_ep_h ep : eps) {
+        EXPECT_EQ(flush(entity, ep), UCS_OK);
+    }
+    EXPECT_TRUE(entity.failures.empty());
+    barrier(entity);
+}
+
+bool Job::succeeded()
+{
+    bool all = true;
+
+    for (Child &rank : ranks) {
+        all &= rank.succeeded();
+    }
+    return all;
+}
+
+size_t mapped_bytes()
+{
+    size_t total = 0;
+
+    for (const auto &line : grep("/proc/self/maps", "memfd:xrcinline")) {
+        total += std::stoul(line.substr(line.find('-') + 1), nullptr, 16) -
+                 std::stoul(line, nullptr, 16);
+    }
+    return total;
+}
+
+size_t count_ports()
+{
+    return grep("/proc/net/unix", "@xrcinline-").size() -
+           grep("/proc/net/unix", "@xrcinline-fabric").size();
+}
+
+Folder::Folder() : path("/tmp/xrcinline-test.XXXXXX")
+{
+    if (mkdtemp(path.data()) == nullptr) {
+        throw std::runtime_error("cannot make a folder");
+    }
+}
+
+Folder::~Folder()
+{
+    std::error_code ignored;
+
+    std::filesystem::remove_all(path, ignored);
+}
+
+double cpu_seconds()
+{
+    return double(clock()) / CLOCKS_PER_SEC;
+}
+
+bool is_sanitized()
+{
+    return !grep("/proc/self/maps", "asan").empty();
+}
+
+bool may_unshare(int flags)
+{
+    return Child([=](Channel &) { _exit(unshare(CLONE_NEWUSER | flags) != 0); })
+            .succeeded();
+}
+
+void must_unshare(int flags)
+{
+    uid_t uid = getuid();
+
+    must_succeed((unshare(CLONE_NEWUSER | flags) == 0) ? UCS_OK :
+                                                         UCS_ERR_UNSUPPORTED);
+    std::ofstream("/proc/self/uid_map") << "1234 " << uid << " 1";
+}

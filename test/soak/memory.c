@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "worker.h"
+
+#include <string.h>
+#include <uct/api/v2/uct_v2.h>
+
+#define LOAN_SIZE (256 << 10)
+#define LOAN_SEC  0.002
+
+typedef struct {
+    uct_allocated_memory_t memory;
+    uct_mem_h              memh;
+} region_t;
+
+static region_t regions[2], lendable[2];
+static char     local[CONSTANT_SIZE];
+
+/* The last loan from each seat */
+static struct {
+    unsigned life;
+    offer_t  offer;
+} loans[NUM_WORKERS];
+
+static void region_open(region_t *region, size_t size, int is_allocated)
+{
+    uct_alloc_method_t method =
+            is_allocated ? UCT_ALLOC_METHOD_MD : UCT_ALLOC_METHOD_MMAP;
+    uct_mem_alloc_params_t params = { .field_mask =
+                                              UCT_MEM_ALLOC_PARAM_FIELD_MDS,
+                                      .mds = { &node.md, 1 } };
+
+    MUST(uct_mem_alloc(size, &method, 1, &params, &region->memory));
+}
+
+static void region_offer(region_t *region, unsigned flags, offer_t *offer)
+{
+    uct_md_mkey_pack_params_t params = { UCT_MD_MKEY_PACK_FIELD_FLAGS, flags };
+
+    MUST(uct_md_mem_reg(node.md, region->memory.address, region->memory.length,
+                        UCT_MD_MEM_ACCESS_ALL, &region->memh));
+    MUST(uct_md_mkey_pack_v2(node.md, region->memh, &params, offer->key));
+    offer->address = (uintptr_t)region->memory.address;
+}
+
+static void region_revoke(const region_t *region)
+{
+    uct_completion_t          comp   = { on_completion, 1, UCS_OK };
+    uct_md_mem_dereg_params_t params = {
+        .field_mask = UCT_MD_MEM_DEREG_FIELD_MEMH |
+                      UCT_MD_MEM_DEREG_FIELD_FLAGS |
+                      UCT_MD_MEM_DEREG_FIELD_COMPLETION,
+        .memh  = region->memh,
+        .flags = UCT_MD_MEM_DEREG_FLAG_INVALIDATE,
+        .comp  = &comp
+    };
+
+    MUST(uct_md_mem_dereg_v2(node.md, &params));
+    if (!link_wait(NULL, &comp, UCS_INPROGRESS)) {
+        die("a revocation has failed");
+    }
+    ++own_seat->revocations;
+}
+
+/* The private region's key can be revoked, since it is unmapped while peers may
+ * still copy, and another mapping may take its place. */
+void memory_open(card_t *card, unsigned life)
+{
+    int i;
+
+    for (i = 0; i < 2; ++i) {
+        region_open(&lendable[i], LOAN_SIZE, i);
+        fill(lendable[i].memory.address, LOAN_SIZE, 0, 0);
+        region_open(&regions[i], REGION_SIZE, i);
+        fill((char *)regions[i].memory.address + SLICES_SIZE, CONSTANT_SIZE,
+             life, 0);
+        region_offer(&regions[i], i ? 0 : UCT_MD_MKEY_PACK_FLAG_INVALIDATE,
+                     &card->regions[i]);
+    }
+}
+
+void memory_close(void)
+{
+    int i;
+
+    for (i = 0; i < 2; ++i) {
+        region_revoke(&regions[i]);
+        MUST(uct_mem_free(&regions[i].memory));
+        MUST(uct_mem_free(&lendable[i].memory));
+    }
+}
+
+static void unpack(void *dest, const void *data, size_t length)
+{
+    memcpy(dest, data, length);
+}
+
+static int get(link_t *link, unsigned region, size_t offset, size_t length)
+{
+    size_t           split   = draw(length + 1);
+    uct_iov_t        iov[]   = { { local, split, NULL, 0, 1 },
+                                 { local + split, length - split, NULL, 0, 1 } };
+    uint64_t         address = link->addresses[region] + offset;
+    uct_rkey_t       rkey    = link->keys[region].rkey;
+    uct_completion_t comp;
+
+    memset(local, 0, length);
+    if ((length > node.attr.cap.get.max_bcopy) || (draw(3) == 0)) {
+        return COMPLETE(
+                link, &comp,
+                uct_ep_get_zcopy(link->ep, iov, 2, address, rkey, &comp));
+    }
+    return draw(2) ? COMPLETE(link, &comp,
+                              uct_ep_get_short(link->ep, local, length, address,
+                                               rkey)) :
+                     COMPLETE(link, &comp,
+                              uct_ep_get_bcopy(link->ep, unpack, local, length,
+                                               address, rkey, &comp));
+}
+
+/* Memory that its owner has freed reads as zeros, so it must still be alive. */
+void memory_read(link_t *link)
+{
+    size_t length = draw_length(CONSTANT_SIZE);
+    size_t offset = draw(CONSTANT_SIZE - length + 1);
+
+    if (get(link, draw(2), SLICES_SIZE + offset, length) &&
+        link_is_alive(link)) {
+        check("a get", local, length, link->life, offset);
+    }
+}
+
+void memory_write_and_read(link_t *link)
+{
+    size_t length =
+            sizeof(uint64_t) + draw_length(SLICE_SIZE - sizeof(uint64_t));
+    size_t offset = own_slice +
+                    (draw(SLICE_SIZE - length + 1) & ~(sizeof(uint64_t) - 1));
+    uct_iov_t  iov      = { local, length, NULL, 0, 1 };
+    uint64_t   seed     = draw(UINT32_MAX), word, old;
+    unsigned   region   = draw(2);
+    uint64_t   address  = link->addresses[region] + offset;
+    uct_rkey_t rkey     = link->keys[region].rkey;
+    int        is_short = (length <= node.attr.cap.put.max_short) && draw(2);
+    uct_completion_t comp;
+
+    fill(local, length, seed, 0);
+    memcpy(&word, local, sizeof(word));
+    if (COMPLETE(link, &comp,
+                 is_short ? uct_ep_put_short(link->ep, local, length, address,
+                                             rkey) :
+                            uct_ep_put_zcopy(link->ep, &iov, 1, address, rkey,
+                                             &comp)) &&
+        COMPLETE(link, &comp,
+                 uct_ep_atomic64_post(link->ep, UCT_ATOMIC_OP_ADD, seed,
+                                      address, rkey)) &&
+        COMPLETE(link, &comp,
+                 uct_ep_atomic_cswap64(link->ep, word + seed, word, address,
+                                       rkey, &old, &comp)) &&
+        get(link, region, offset, length) && link_is_alive(link)) {
+        if (old != word + seed) {
+            die("an atomic's result is wrong");
+        }
+        check("a put", local, length, seed, 0);
+    }
+}
+
+/* What is written there after a revocation is found before the next loan. */
+void memory_lend(link_t *link)
+{
+    region_t *region = &lendable[draw(2)];
+    offer_t   offer;
+    double    start;
+
+    check("revoked memory", region->memory.address, LOAN_SIZE, 0, 0);
+    region_offer(region, UCT_MD_MKEY_PACK_FLAG_INVALIDATE, &offer);
+    message_send(link, &offer);
+    for (start = node_seconds(); node_seconds() - start < LOAN_SEC;) {
+        wait_a_little("a loan", start);
+    }
+    region_revoke(region);
+    fill(region->memory.address, LOAN_SIZE, 0, 0);
+}
+
+void memory_note_loan(unsigned seat, unsigned life, const offer_t *loan)
+{
+    loans[seat].life  = life;
+    loans[seat].offer = *loan;
+}
+
+void memory_use_loan(link_t *link)
+{
+    uct_iov_t         iov   = { local, draw_length(LOAN_SIZE), NULL, 0, 1 };
+    offer_t           offer = loans[link->seat].offer;
+    uct_rkey_bundle_t key;
+    uct_completion_t  comp;
+
+    if (loans[link->seat].life != link->life) {
+        return;
+    }
+
+    loans[link->seat].life = 0;
+    MUST(uct_rkey_unpack(node.component, offer.key, &key));
+    while ((link->seat != own_seat - board->seats) && link_is_alive(link) &&
+           COMPLETE(NULL, &comp,
+                    uct_ep_put_zcopy(link->ep, &iov, 1, offer.address, key.rkey,
+                                     &comp))) {
+        uct_worker_progress(node.worker);
+    }
+    uct_rkey_release(node.component, &key);
+}
