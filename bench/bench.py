@@ -31,6 +31,7 @@ TESTS = [
     Test("tag_bw", 65536, 10_000, variant="heap"),
     Test("tag_bw", 1048576, 1_000, variant="heap"),
     Test("tag_bw", 16777216, 60, variant="heap"),
+    Test("tag_bw", 1048576, 1_000, variant="errors"),
     Test("put_lat", 8, 300_000),
     Test("put_bw", 8, 3_000_000),
     Test("put_bw", 8, 3_000_000, variant="bcopy"),
@@ -53,6 +54,7 @@ TESTS = [
     Test("mpi_lat", 256, 200_000),
     Test("mpi_lat", 4096, 50_000),
     Test("mpi_lat", 1048576, 500),
+    Test("endpoints", 8, 10_000),
 ]
 
 # Few enough messages for an emulated device

@@ -37,6 +37,8 @@ POSIX = Contestant(
     },
     "posix",
 )
+FEW = 1000
+FEWER = Contestant(f"{FEW} of ours", {})
 RC_VERBS = Contestant("rc_verbs", {}, "rc_verbs")
 VADER = Contestant(
     "ob1/vader", {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
@@ -45,16 +47,18 @@ VADER = Contestant(
 
 @dataclass(frozen=True)
 class Test:
-    name: str  # ucx_perftest's, or mpi_lat
+    name: str  # ucx_perftest's, mpi_lat or endpoints
     size: int
     iterations: int
     device: str = "memory"
-    variant: str = ""  # a UCT data layout, or "heap" for private buffers
+    variant: str = ""  # a UCT data layout, "heap" buffers, or "errors" mode
 
     @property
     def rivals(self) -> list[Contestant]:
         if self.device != "memory":
             return [RC_VERBS]
+        if self.name == "endpoints":
+            return [FEWER]
         return [POSIX, VADER] if self.name == "mpi_lat" else [POSIX]
 
     @property
@@ -108,6 +112,10 @@ class Machine:
         """Nanoseconds for each message."""
         if test.name == "mpi_lat":
             return self._mpi(test, who)
+        if test.name == "endpoints":
+            count = FEW if who is FEWER else test.iterations
+            command = [str(self.launcher), str(self.build / "bench/endpoints")]
+            return float(self._run([*command, str(count)], None))
         return self._perftest(test, who)
 
     def _wrap(self, command: list[str], who: Contestant | None) -> list[str]:
@@ -148,6 +156,8 @@ class Machine:
             command += ["-x", who.uct_name, "-d", test.device]
         if test.variant == "heap":
             command = ["env", "UCX_ALLOC_PRIO=heap", *command]
+        elif test.variant == "errors":
+            command += ["-e"] if who is XRCINLINE else []
         elif test.variant:
             command += ["-D", test.variant]
 

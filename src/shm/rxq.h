@@ -14,6 +14,9 @@
 #include "layout.h"
 #include "port.h"
 
+/* More would only push each other out of the nearest cache. */
+#define XI_RXQ_MAX_PREFETCH 8192
+
 typedef struct {
     char       *ring;
     xi_cursor_t head;
@@ -159,6 +162,19 @@ XI_INLINE xi_rxq_result_t xi_rxq_peek(const xi_rxq_t      *rxq,
 
     return xi_likely(message->length <= max_length) ? XI_RXQ_MESSAGE :
                                                       XI_RXQ_CORRUPT;
+}
+
+/* Have its other lines come while the handler looks at the first. */
+XI_INLINE void xi_message_prefetch(const xi_message_t *message)
+{
+    const unsigned first = XI_RECORD_ALIGN - XI_RECORD_HEADER_SIZE;
+    unsigned       offset;
+
+    for (offset = first; xi_unlikely(offset < message->length) &&
+                         (offset < XI_RXQ_MAX_PREFETCH);
+         offset += XI_RECORD_ALIGN) {
+        __builtin_prefetch((const char *)message->data + offset);
+    }
 }
 
 /* Step past a peeked message. Senders learn of it at xi_rxq_credit(). */

@@ -306,8 +306,7 @@ char *xi_txq_reserve_bounce(xi_txq_t *txq)
         return NULL;
     }
 
-    buffer = xi_lane_slot(txq->lane,
-                          txq->tail.buffers & (geometry->lane_buffers - 1));
+    buffer = xi_txq_next_buffer(txq);
     if (xi_unlikely(buffer >= xi_geometry_num_buffers(geometry))) {
         txq->fault = "a bounce buffer's number is out of range";
         xi_txq_give_up(txq);

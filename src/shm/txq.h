@@ -27,6 +27,9 @@
 /* How far ahead of a stream to ask for the ring's lines */
 #define XI_TXQ_PREFETCH 256
 
+/* And how much of a bounce buffer */
+#define XI_TXQ_MAX_PREFETCH 16384
+
 typedef struct {
     /* The fast path */
     xi_cursor_t tail;  /* of the lane, when we last owned it */
@@ -103,11 +106,36 @@ XI_INLINE char *xi_txq_record(const xi_txq_t *txq, uint64_t position)
     return txq->ring + (position & txq->ring_mask);
 }
 
+/* As the receiver says, and so not yet checked */
+XI_INLINE unsigned xi_txq_next_buffer(const xi_txq_t *txq)
+{
+    return xi_lane_slot(txq->lane,
+                        txq->tail.buffers &
+                                (txq->layout.geometry.lane_buffers - 1));
+}
+
 /* Ask for the line where the next record is likely to go. */
 XI_INLINE void xi_txq_prefetch(const xi_txq_t *txq)
 {
     if (txq->lease_bit != 0) {
         xi_prefetch_for_write(xi_txq_record(txq, txq->tail.bytes));
+    }
+}
+
+/* The next bounced message is likely to be as long as the last. Taking its
+ * buffer from the receiver's cache now keeps those misses out of its latency.
+ */
+XI_INLINE void xi_txq_prefetch_bounce(const xi_txq_t *txq, size_t length)
+{
+    const char *payload;
+    size_t      offset;
+
+    if (txq->tail.buffers < txq->limit.buffers) {
+        payload = xi_layout_payload(&txq->layout, xi_txq_next_buffer(txq));
+        for (offset = 0; (offset < length) && (offset < XI_TXQ_MAX_PREFETCH);
+             offset += XI_RECORD_ALIGN) {
+            xi_prefetch_for_write(payload + offset);
+        }
     }
 }
 

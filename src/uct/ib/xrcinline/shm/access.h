@@ -32,14 +32,21 @@ ucs_status_t uct_xrcinline_shm_access_take_desk(uct_xrcinline_shm_ep_t *ep,
 void uct_xrcinline_shm_access_unpack(void *dest, const void *data,
                                      size_t length);
 
+static UCS_F_ALWAYS_INLINE int
+uct_xrcinline_shm_access_may_be_direct(const uct_xrcinline_shm_ep_t  *ep,
+                                       const uct_xrcinline_shm_key_t *key)
+{
+    return ucs_likely(uct_xrcinline_shm_key_is_given(key) &&
+                      (ep->super.sq->num_pending == 0));
+}
+
 /* The common case, which needs none of the above */
 static UCS_F_ALWAYS_INLINE int
 uct_xrcinline_shm_access_is_direct(const uct_xrcinline_shm_ep_t *ep,
                                    uct_xrcinline_shm_key_t      *key,
                                    uint64_t address, size_t length)
 {
-    return ucs_likely(uct_xrcinline_shm_key_is_given(key) &&
-                      (ep->super.sq->num_pending == 0) &&
+    return ucs_likely(uct_xrcinline_shm_access_may_be_direct(ep, key) &&
                       uct_xrcinline_shm_key_is_direct(key, address, length));
 }
 

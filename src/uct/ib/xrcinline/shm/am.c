@@ -157,6 +157,8 @@ uct_xrcinline_shm_ep_commit_bounce(uct_xrcinline_ep_t *ep, uint8_t id,
                        length, "TX");
     ++iface->counters.bounce_ops;
     xi_txq_commit_bounce(&uct_xrcinline_shm_am_peer(ep)->txq, id, length);
+
+    xi_txq_prefetch_bounce(&uct_xrcinline_shm_am_peer(ep)->txq, length);
 }
 
 ssize_t uct_xrcinline_shm_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,

@@ -27,8 +27,8 @@
 
 typedef enum {
     UCT_XRCINLINE_SHM_WAY_SHARED, /* each side copies chunks across processes */
-    UCT_XRCINLINE_SHM_WAY_RING, /* both copy every byte, through a desk's buffer
-                                 */
+    UCT_XRCINLINE_SHM_WAY_PLAIN,  /* through a desk's ring; or if mapped, by us
+                                     alone */
     UCT_XRCINLINE_SHM_NUM_WAYS
 } uct_xrcinline_shm_way_t;
 
@@ -60,7 +60,7 @@ uct_xrcinline_shm_choice_next(uct_xrcinline_shm_choice_t *choice)
     }
 
     if (choice->cost[!choice->best] > 0) {
-        choice->best = choice->cost[UCT_XRCINLINE_SHM_WAY_RING] <
+        choice->best = choice->cost[UCT_XRCINLINE_SHM_WAY_PLAIN] <
                        choice->cost[UCT_XRCINLINE_SHM_WAY_SHARED];
     }
     return (uct_xrcinline_shm_way_t)choice->best;

@@ -53,8 +53,11 @@ typedef struct {
     size_t                  moved; /* by us, in this round */
     size_t skip; /* bytes that the peer has moved, after the next "hole" bytes
                   */
-    size_t     hole;
-    int        may_copy; /* across processes, in this round */
+    size_t hole;
+    uct_xrcinline_shm_mapping_t
+              *mapping;  /* of the memory, or NULL if it is private */
+    uintptr_t  shift;    /* from its addresses to the mapping's */
+    int        may_copy; /* ourselves, in this round */
     int        is_alone; /* the next round, since a copy has failed */
     ucs_time_t started;  /* this round */
     ucs_time_t

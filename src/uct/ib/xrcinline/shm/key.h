@@ -89,6 +89,19 @@ uct_xrcinline_shm_key_is_direct(uct_xrcinline_shm_key_t *key, uint64_t address,
             atomic_load_explicit(&key->direct_length, memory_order_acquire));
 }
 
+/* The same, as a count of the bytes from this address on */
+static UCS_F_ALWAYS_INLINE uint64_t uct_xrcinline_shm_key_direct_room(
+        uct_xrcinline_shm_key_t *key, uint64_t address)
+{
+    uint64_t room;
+
+    return __builtin_sub_overflow(atomic_load_explicit(&key->direct_length,
+                                                       memory_order_acquire),
+                                  address - key->address, &room) ?
+                   0 :
+                   room;
+}
+
 static UCS_F_ALWAYS_INLINE char *
 uct_xrcinline_shm_key_pointer(const uct_xrcinline_shm_key_t *key,
                               uint64_t                       address)

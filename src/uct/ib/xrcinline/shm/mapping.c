@@ -115,6 +115,10 @@ uct_xrcinline_shm_mapping_get(const xi_port_addr_t *owner, uint64_t segment)
 void uct_xrcinline_shm_mapping_replace(uct_xrcinline_shm_mapping_t **held_p,
                                        uct_xrcinline_shm_mapping_t  *mapping)
 {
+    if (mapping == *held_p) {
+        return;
+    }
+
     if (mapping != NULL) {
         pthread_mutex_lock(&uct_xrcinline_shm_mappings.lock);
         ++mapping->refcount;

@@ -407,6 +407,7 @@ void uct_xrcinline_shm_peer_put(uct_xrcinline_shm_peer_t *peer)
     if (--peer->refcount == 0) {
         uct_xrcinline_shm_peer_detach(peer);
         uct_xrcinline_shm_mapping_replace(&peer->job.permit.mapping, NULL);
+        uct_xrcinline_shm_mapping_replace(&peer->job.mapping, NULL);
         uct_xrcinline_gauge_down(&peer->iface->super.counters.send_qps);
         ucs_free(peer);
     }

@@ -36,8 +36,10 @@ struct uct_xrcinline_shm_peer {
     int          may_copy;   /* across processes */
     int          is_helping; /* it took part in the last large transfer */
     uint64_t     num_jobs;
-    uct_xrcinline_shm_job_t    job;
-    uct_xrcinline_shm_choice_t choices[UCT_XRCINLINE_SHM_CHOICE_NUM_SIZES];
+    uct_xrcinline_shm_job_t job;
+    uct_xrcinline_shm_choice_t
+            choices[2]
+                   [UCT_XRCINLINE_SHM_CHOICE_NUM_SIZES]; /* private, mapped */
 };
 
 void uct_xrcinline_shm_peers_init(uct_xrcinline_shm_iface_t *iface);

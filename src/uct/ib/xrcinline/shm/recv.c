@@ -182,6 +182,7 @@ uct_xrcinline_shm_recv_drain(uct_xrcinline_shm_iface_t *iface, unsigned index)
             break;
         }
 
+        xi_message_prefetch(&message);
         uct_xrcinline_shm_recv_deliver(iface, lane, &message);
         xi_rxq_consume(lane, &message);
 

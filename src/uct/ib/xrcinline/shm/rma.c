@@ -101,37 +101,46 @@ ucs_status_t uct_xrcinline_shm_ep_put_short(uct_ep_h tl_ep, const void *buffer,
     return UCS_OK;
 }
 
+static UCS_F_NOINLINE ssize_t
+uct_xrcinline_shm_rma_put_packed(uct_xrcinline_shm_ep_t *ep, size_t length,
+                                 uint64_t address, uct_xrcinline_shm_key_t *key)
+{
+    ucs_status_t status = uct_xrcinline_shm_rma_put(
+            ep, uct_xrcinline_shm_ep_iface(ep)->scratch, length, address, key);
+
+    return (status == UCS_OK) ? (ssize_t)length : status;
+}
+
 /* The length is known only after the packing. So that goes straight to the
  * target only where the longest would still be within the key. */
 ssize_t uct_xrcinline_shm_ep_put_bcopy(uct_ep_h            tl_ep,
                                        uct_pack_callback_t pack_cb, void *arg,
                                        uint64_t address, uct_rkey_t rkey)
 {
-    uct_xrcinline_shm_ep_t  *ep      = uct_xrcinline_shm_ep(tl_ep);
-    uct_xrcinline_shm_key_t *key     = uct_xrcinline_shm_key(rkey);
-    char                    *scratch = uct_xrcinline_shm_ep_iface(ep)->scratch;
-    ucs_status_t             status;
-    size_t                   length;
+    uct_xrcinline_shm_ep_t  *ep  = uct_xrcinline_shm_ep(tl_ep);
+    uct_xrcinline_shm_key_t *key = uct_xrcinline_shm_key(rkey);
+    uint64_t room = uct_xrcinline_shm_access_may_be_direct(ep, key) ?
+                            uct_xrcinline_shm_key_direct_room(key, address) :
+                            0;
+    size_t   length;
 
-    if (uct_xrcinline_shm_access_is_direct(ep, key, address,
-                                           UCT_XRCINLINE_SHM_MAX_COPY)) {
+    if (room >= UCT_XRCINLINE_SHM_MAX_COPY) {
         uct_xrcinline_shm_access_count(ep);
         length = pack_cb(uct_xrcinline_shm_key_pointer(key, address), arg);
         UCT_TL_EP_STAT_OP(&ep->super.super, PUT, BCOPY, length);
         return (ssize_t)length;
     }
 
-    length = pack_cb(scratch, arg);
+    length = pack_cb(uct_xrcinline_shm_ep_iface(ep)->scratch, arg);
     UCT_TL_EP_STAT_OP(&ep->super.super, PUT, BCOPY, length);
-    if (uct_xrcinline_shm_rma_is_tiny(ep, key, address, length)) {
-        uct_xrcinline_shm_access_count(ep);
-        uct_xrcinline_shm_copy_word_or_tiny(
-                uct_xrcinline_shm_key_pointer(key, address), scratch, length);
-        return (ssize_t)length;
+    if (ucs_unlikely((length != sizeof(uint64_t)) || (room < length))) {
+        return uct_xrcinline_shm_rma_put_packed(ep, length, address, key);
     }
 
-    status = uct_xrcinline_shm_rma_put(ep, scratch, length, address, key);
-    return (status == UCS_OK) ? (ssize_t)length : status;
+    uct_xrcinline_shm_access_count(ep);
+    memcpy(uct_xrcinline_shm_key_pointer(key, address),
+           uct_xrcinline_shm_ep_iface(ep)->scratch, sizeof(uint64_t));
+    return sizeof(uint64_t);
 }
 
 static void
@@ -315,12 +324,19 @@ static void uct_xrcinline_shm_rma_copy_list(const uct_iov_t *iov, size_t iovcnt,
     }
 }
 
-static void uct_xrcinline_shm_rma_describe(uct_xrcinline_shm_job_t *job,
-                                           const uct_iov_t *iov, size_t iovcnt,
-                                           int is_put)
+/* The key is NULL for private memory. */
+static ucs_status_t
+uct_xrcinline_shm_rma_transfer(uct_xrcinline_shm_ep_t *ep, const uct_iov_t *iov,
+                               size_t                         iovcnt,
+                               const uct_xrcinline_shm_key_t *mapped,
+                               uct_completion_t *comp, int is_put)
 {
-    size_t i;
+    uct_xrcinline_shm_job_t *job = &uct_xrcinline_shm_ep_peer(ep)->job;
+    size_t                   i;
 
+    uct_xrcinline_shm_mapping_replace(
+            &job->mapping, (mapped != NULL) ? mapped->mapping : NULL);
+    job->shift     = (mapped != NULL) ? mapped->shift : 0;
     job->is_put    = is_put;
     job->address   = job->posted.address;
     job->iov_count = 0;
@@ -329,6 +345,20 @@ static void uct_xrcinline_shm_rma_describe(uct_xrcinline_shm_job_t *job,
                 (struct iovec){ iov[i].buffer, uct_iov_get_length(&iov[i]) };
         job->iov_count += (job->iov[job->iov_count].iov_len > 0);
     }
+    return uct_xrcinline_shm_transfer_start(ep, job->posted.length, comp);
+}
+
+static int
+uct_xrcinline_shm_rma_may_get_help(const uct_xrcinline_shm_ep_t  *ep,
+                                   const uct_xrcinline_shm_key_t *key,
+                                   size_t                         length)
+{
+    const uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(ep);
+
+    return (length >= UCT_XRCINLINE_SHM_MIN_SHARED_MAPPED) &&
+           (key->mapping != NULL) && uct_xrcinline_shm_peer_is_attached(peer) &&
+           (key->process_id == peer->process.id) &&
+           (peer->iface->copy != UCT_XRCINLINE_COPY_RING);
 }
 
 static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_rma_zcopy_any(
@@ -349,14 +379,19 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_rma_zcopy_any(
 
     switch (uct_xrcinline_shm_access_begin(ep, key, address, length, &status)) {
     case UCT_XRCINLINE_SHM_REACH_DIRECT:
+        if (uct_xrcinline_shm_rma_may_get_help(ep, key, length)) {
+            uct_xrcinline_shm_permit_leave(
+                    &uct_xrcinline_shm_ep_peer(ep)->job.permit);
+            return uct_xrcinline_shm_rma_transfer(ep, iov, iovcnt, key, comp,
+                                                  is_put);
+        }
         uct_xrcinline_shm_rma_copy_list(
                 iov, iovcnt, uct_xrcinline_shm_key_pointer(key, address),
                 is_put);
         return uct_xrcinline_shm_access_end(ep);
     case UCT_XRCINLINE_SHM_REACH_PRIVATE:
-        uct_xrcinline_shm_rma_describe(&uct_xrcinline_shm_ep_peer(ep)->job, iov,
-                                       iovcnt, is_put);
-        return uct_xrcinline_shm_transfer_start(ep, length, comp);
+        return uct_xrcinline_shm_rma_transfer(ep, iov, iovcnt, NULL, comp,
+                                              is_put);
     default:
         return status;
     }
@@ -370,7 +405,7 @@ static UCS_F_ALWAYS_INLINE ucs_status_t uct_xrcinline_shm_rma_zcopy(
     size_t length = (iovcnt == 1) ? uct_iov_get_length(iov) : 0;
     char  *remote;
 
-    if ((length == 0) ||
+    if ((length - 1 >= UCT_XRCINLINE_SHM_MIN_SHARED_MAPPED - 1) ||
         !uct_xrcinline_shm_access_is_direct(ep, key, address, length)) {
         return uct_xrcinline_shm_rma_zcopy_any(ep, iov, iovcnt, address, key,
                                                comp, is_put);

@@ -15,20 +15,20 @@
 #define UCT_XRCINLINE_SHM_MAX_CHUNK   (128 * UCS_KBYTE)
 #define UCT_XRCINLINE_SHM_CHUNK_ALIGN 4096
 
+/* About what we copy before the peer has seen the job */
+#define UCT_XRCINLINE_SHM_HEAD_START 4096
+
 /* A peer that leaves the ring alone for this long is busy with something else.
  */
 #define UCT_XRCINLINE_SHM_PATIENCE_SEC 30e-6
 
-/* Needs the permit entered. */
+/* Turn the result of a copy across processes into a status. */
 static ucs_status_t
-uct_xrcinline_shm_transfer_across(uct_xrcinline_shm_peer_t *peer, int is_put,
-                                  struct iovec *iov, unsigned count,
-                                  uint64_t address, size_t length)
+uct_xrcinline_shm_transfer_judge(uct_xrcinline_shm_peer_t *peer, int ret,
+                                 int is_put, uint64_t address, size_t length)
 {
     uct_xrcinline_shm_iface_t *iface = peer->iface;
-    int                        ret;
 
-    ret = xi_process_copy(&peer->process, is_put, iov, count, address, length);
     if (ucs_likely(ret == 0)) {
         return UCS_OK;
     }
@@ -63,8 +63,11 @@ ucs_status_t uct_xrcinline_shm_transfer_alone(uct_xrcinline_shm_peer_t *peer,
     switch (uct_xrcinline_shm_job_enter(peer)) {
     case UCT_XRCINLINE_SHM_PERMIT_IN:
         if (peer->may_copy) {
-            status = uct_xrcinline_shm_transfer_across(peer, is_put, iov, count,
-                                                       address, length);
+            status = uct_xrcinline_shm_transfer_judge(
+                    peer,
+                    xi_process_copy(&peer->process, is_put, iov, count, address,
+                                    length),
+                    is_put, address, length);
         }
         uct_xrcinline_shm_permit_leave(&peer->job.permit);
         return status;
@@ -100,14 +103,29 @@ uct_xrcinline_shm_transfer_advance(uct_xrcinline_shm_job_t *job, size_t length)
     job->iov_index += (entry->iov_len == 0);
 }
 
-static ucs_status_t
-uct_xrcinline_shm_transfer_copy(uct_xrcinline_shm_peer_t *peer, size_t length)
+/* Our own copy of part of a round. Returns 0 or a negative errno. */
+static int uct_xrcinline_shm_transfer_copy_part(uct_xrcinline_shm_peer_t *peer,
+                                                size_t offset, size_t length)
 {
     uct_xrcinline_shm_job_t *job = &peer->job;
-    struct iovec iov = { uct_xrcinline_shm_transfer_local(job), length };
+    char *local = uct_xrcinline_shm_transfer_local(job) + offset;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): keys have integers */
+    char *mapped = (char *)(job->address + offset + job->shift);
 
-    return uct_xrcinline_shm_transfer_across(peer, job->is_put, &iov, 1,
-                                             job->address, length);
+    if (job->mapping == NULL) {
+        return xi_process_copy_one(&peer->process, job->is_put, local,
+                                   job->address + offset, length);
+    }
+
+    memcpy(job->is_put ? mapped : local, job->is_put ? local : mapped, length);
+    return 0;
+}
+
+static uct_xrcinline_shm_choice_t *
+uct_xrcinline_shm_round_choice(uct_xrcinline_shm_peer_t *peer)
+{
+    return uct_xrcinline_shm_choice_for(
+            peer->choices[peer->job.mapping != NULL], peer->job.posted.length);
 }
 
 static void uct_xrcinline_shm_round_note(uct_xrcinline_shm_peer_t *peer)
@@ -115,9 +133,9 @@ static void uct_xrcinline_shm_round_note(uct_xrcinline_shm_peer_t *peer)
     uct_xrcinline_shm_job_t *job = &peer->job;
 
     if (job->posted.length >= UCT_XRCINLINE_SHM_CHOICE_MIN_SIZE) {
-        uct_xrcinline_shm_choice_note(
-                uct_xrcinline_shm_choice_for(peer->choices, job->posted.length),
-                job->way, job->posted.length, ucs_get_time() - job->started);
+        uct_xrcinline_shm_choice_note(uct_xrcinline_shm_round_choice(peer),
+                                      job->way, job->posted.length,
+                                      ucs_get_time() - job->started);
     }
 }
 
@@ -127,9 +145,10 @@ static void uct_xrcinline_shm_shared_begin(uct_xrcinline_shm_peer_t *peer)
 {
     uct_xrcinline_shm_job_t *job    = &peer->job;
     size_t                   length = job->posted.length;
-    size_t                   chunk  = ucs_min(
-                               ucs_align_up((length + 1) / 2, UCT_XRCINLINE_SHM_CHUNK_ALIGN),
-                               UCT_XRCINLINE_SHM_MAX_CHUNK);
+    size_t                   chunk =
+            ucs_min(ucs_align_up((length / 2) + UCT_XRCINLINE_SHM_HEAD_START,
+                                 UCT_XRCINLINE_SHM_CHUNK_ALIGN),
+                    UCT_XRCINLINE_SHM_MAX_CHUNK);
     size_t size;
     int    ret = 0;
 
@@ -145,10 +164,7 @@ static void uct_xrcinline_shm_shared_begin(uct_xrcinline_shm_peer_t *peer)
     while (xi_desk_claim_chunk(job->desk, 0)) {
         size = ucs_min(chunk, length - job->moved);
         if (ret == 0) {
-            ret = xi_process_copy_one(&peer->process, job->is_put,
-                                      uct_xrcinline_shm_transfer_local(job) +
-                                              job->moved,
-                                      job->address + job->moved, size);
+            ret = uct_xrcinline_shm_transfer_copy_part(peer, job->moved, size);
             job->moved += (ret == 0) ? size : 0;
         }
     }
@@ -273,7 +289,7 @@ static int uct_xrcinline_shm_round_choose(uct_xrcinline_shm_peer_t *peer)
     uct_xrcinline_shm_job_t *job     = &peer->job;
     uct_xrcinline_copy_t     setting = peer->iface->copy;
 
-    job->way = UCT_XRCINLINE_SHM_WAY_RING;
+    job->way = UCT_XRCINLINE_SHM_WAY_PLAIN;
     if (!job->may_copy) {
         return 1;
     }
@@ -289,10 +305,10 @@ static int uct_xrcinline_shm_round_choose(uct_xrcinline_shm_peer_t *peer)
     if (!peer->is_helping || (setting == UCT_XRCINLINE_COPY_SHARED)) {
         job->way = UCT_XRCINLINE_SHM_WAY_SHARED;
     } else {
-        job->way = uct_xrcinline_shm_choice_next(uct_xrcinline_shm_choice_for(
-                peer->choices, job->posted.length));
+        job->way = uct_xrcinline_shm_choice_next(
+                uct_xrcinline_shm_round_choice(peer));
     }
-    return 1;
+    return (job->mapping == NULL) || (job->way == UCT_XRCINLINE_SHM_WAY_SHARED);
 }
 
 static xi_job_kind_t
@@ -316,11 +332,11 @@ uct_xrcinline_shm_round_begin(uct_xrcinline_shm_peer_t *peer)
     job->posted.length  = ucs_min(left, UCT_XRCINLINE_SHM_MAX_ROUND);
     job->moved          = 0;
     job->heard          = 0;
+    job->started        = ucs_get_time();
 
     if (uct_xrcinline_shm_round_choose(peer) &&
         uct_xrcinline_shm_job_take_desk(peer,
                                         uct_xrcinline_shm_round_kind(job))) {
-        job->started = ucs_get_time();
         if (job->way == UCT_XRCINLINE_SHM_WAY_SHARED) {
             uct_xrcinline_shm_shared_begin(peer);
         } else {
@@ -334,8 +350,15 @@ uct_xrcinline_shm_round_begin(uct_xrcinline_shm_peer_t *peer)
         return UCS_INPROGRESS;
     }
 
-    status = uct_xrcinline_shm_transfer_copy(peer, job->posted.length);
+    status = uct_xrcinline_shm_transfer_judge(
+            peer,
+            uct_xrcinline_shm_transfer_copy_part(peer, 0, job->posted.length),
+            job->is_put, job->address, job->posted.length);
     if (status == UCS_OK) {
+        if ((job->mapping != NULL) &&
+            (job->way == UCT_XRCINLINE_SHM_WAY_PLAIN)) {
+            uct_xrcinline_shm_round_note(peer);
+        }
         uct_xrcinline_shm_transfer_advance(job, job->posted.length);
     }
     return (status == UCS_ERR_UNSUPPORTED) ? UCS_OK : status;
@@ -353,8 +376,8 @@ uct_xrcinline_shm_round_enter(uct_xrcinline_shm_peer_t *peer)
         return uct_xrcinline_shm_job_refused(peer);
     }
 
-    peer->job.may_copy =
-            peer->may_copy && (result == UCT_XRCINLINE_SHM_PERMIT_IN);
+    peer->job.may_copy = (peer->may_copy || (peer->job.mapping != NULL)) &&
+                         (result == UCT_XRCINLINE_SHM_PERMIT_IN);
     status = uct_xrcinline_shm_round_begin(peer);
     uct_xrcinline_shm_permit_leave(&peer->job.permit);
     return status;
@@ -399,7 +422,8 @@ ucs_status_t uct_xrcinline_shm_transfer_start(uct_xrcinline_shm_ep_t *ep,
         status         = uct_xrcinline_shm_transfer_step(peer);
     }
 
-    ++*(peer->may_copy ? &counters->zcopy_ops : &counters->bounce_ops);
+    ++*((peer->may_copy || (job->mapping != NULL)) ? &counters->zcopy_ops :
+                                                     &counters->bounce_ops);
     if (status == UCS_INPROGRESS) {
         uct_xrcinline_shm_job_start(ep, uct_xrcinline_shm_transfer_step, comp);
     }
