@@ -9,8 +9,17 @@ bin_PROGRAMS       =
 noinst_PROGRAMS    =
 noinst_LTLIBRARIES =
 dist_doc_DATA      = README.md LICENSE
-EXTRA_DIST         = autogen.sh contrib docs
+EXTRA_DIST         = .clang-format .clang-tidy autogen.sh contrib debian xrcinline.spec
+
 DISTCLEANFILES     = ucx-config/config.h
+
+manualdir        = $(docdir)/docs
+dist_manual_DATA = \
+	docs/architecture.md docs/configuration.md docs/guarantees.md docs/install.md \
+	docs/performance.md docs/remote-access.md docs/soft-hca.md docs/troubleshooting.md \
+	docs/usage.md docs/verbs-architecture.md docs/verbs.md
+
+AM_DISTCHECK_CONFIGURE_FLAGS = --with-ucx='$(UCX_PREFIX)' --with-ucx-src='$(UCX_SRC)'
 
 include src/shm/Makefile.inc
 include src/uct/ib/xrcinline/Makefile.inc

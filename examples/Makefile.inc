@@ -1,5 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
+examplesdir        = $(docdir)/examples
+dist_examples_DATA = %D%/hello.c
+
+noinst_PROGRAMS   += %D%/hello
+%C%_hello_CPPFLAGS = $(UCX_CPPFLAGS)
+%C%_hello_LDFLAGS  = $(UCX_LDFLAGS)
+%C%_hello_LDADD    = -lucp -lucs
+
 if HAVE_MPI
 noinst_PROGRAMS  += %D%/ring
 %C%_ring_CPPFLAGS = $(MPI_CPPFLAGS)

@@ -8,6 +8,8 @@ AC_DEFUN([XI_CHECK_UCX], [
     _XI_UCX_SOURCE
     _XI_UCX_CONFIG
     _XI_UCX_LINK
+    XI_CHECK_UCX_API
+    AC_SUBST([UCX_PREFIX], [$ucx_prefix])
     AC_SUBST([UCX_BINDIR], [$ucx_prefix/bin])
     AC_SUBST([UCX_SRC], [$ucx_src])
     AC_SUBST([UCX_CPPFLAGS])
@@ -39,8 +41,10 @@ AC_DEFUN([_XI_UCX_INSTALLED], [
 
     AS_IF([test ! -f "$ucx_prefix/include/uct/api/version.h"],
         [AC_MSG_ERROR([$ucx_prefix/include/uct/api/version.h is missing: install UCX's development files (Debian: libucx-dev)])])
-    AS_CASE([$ucx_version], [1.13.*], [],
-        [AC_MSG_ERROR([UCX $ucx_version is installed, but xrcinline supports only UCX 1.13: give one with --with-ucx=PREFIX])])
+    AS_CASE([$ucx_version], [1.1[[3-9]].* | 1.2[[0-2]].*], [],
+        [1.?.* | 1.1[[0-2]].*],
+        [AC_MSG_ERROR([UCX $ucx_version is installed, but xrcinline needs 1.13 or later: give one with --with-ucx=PREFIX])],
+        [AC_MSG_WARN([xrcinline has been tried with UCX 1.13 to 1.22, and this is $ucx_version: run 'make check'])])
 ])
 
 AC_DEFUN([_XI_UCX_SOURCE], [

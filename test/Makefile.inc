@@ -4,6 +4,9 @@ TESTS = \
 	%D%/unit.test \
 	%D%/configure.test \
 	%D%/launcher.test \
+	%D%/loading.test \
+	%D%/info.test \
+	%D%/package.test \
 	%D%/perftest.test \
 	%D%/mpi.test \
 	%D%/shmem.test \
@@ -42,7 +45,7 @@ AM_TESTS_ENVIRONMENT = export \
 	XI_SRCDIR='$(abs_top_srcdir)' \
 	XI_BUILDDIR='$(abs_top_builddir)' \
 	XI_HAS_VERBS='$(HAS_VERBS)' \
-	XI_UCX_PREFIX='$(UCX_BINDIR:/bin=)' \
+	XI_UCX_PREFIX='$(UCX_PREFIX)' \
 	XI_UCX_SRC='$(UCX_SRC)' \
 	XI_UCX_CPPFLAGS='$(UCX_CPPFLAGS)' \
 	XI_UCX_LDFLAGS='$(UCX_LDFLAGS)' \
@@ -52,7 +55,7 @@ AM_TESTS_ENVIRONMENT = export \
 check_DATA = stage
 .PHONY: stage
 stage:
-	$(AM_V_GEN)$(MAKE) -s install-exec DESTDIR='$(abs_top_builddir)/stage' >stage.log 2>&1 || \
+	$(AM_V_GEN)$(MAKE) -s install DESTDIR='$(abs_top_builddir)/stage' >stage.log 2>&1 || \
 		{ cat stage.log; exit 1; }
 
 clean-local:
@@ -87,12 +90,13 @@ check_LTLIBRARIES = %D%/libmain.la %D%/libuct_fixtures.la
 	%D%/field/death.cc \
 	%D%/field/guest.cc \
 	%D%/field/load.cc \
+	%D%/field/queries.cc \
 	%D%/field/revoke.cc \
 	%D%/field/ucp.cc
 
 %C%_gtest_gtest_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
-%C%_gtest_gtest_LDFLAGS  = $(UCX_LDFLAGS) -no-install -Wl,--no-as-needed
-%C%_gtest_gtest_LDADD    = libuct_xrcinline.la libxi_shm.la %D%/libuct_fixtures.la
+%C%_gtest_gtest_LDFLAGS  = $(UCX_LDFLAGS)  -no-install
+%C%_gtest_gtest_LDADD    = libxi_shm.la %D%/libuct_fixtures.la
 %C%_gtest_gtest_SOURCES  = \
 	src/uct/ib/xrcinline/base/caps.c \
 	%D%/gtest/common/queue.h \

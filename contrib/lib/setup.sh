@@ -8,6 +8,8 @@
 build=$top/build
 obj=$build/obj
 prefix=$build/install
+ucx_prefix=/usr
+ucx_src=
 
 # What any build needs; each command adds its own.
 packages=(autoconf automake libtool make gcc libc6-dev dpkg-dev xz-utils
@@ -41,7 +43,7 @@ install_packages() {
     local package missing=() as_root=()
 
     is_debian_12 || die "this command sets up only Debian 12. Elsewhere, install
-what these Debian packages hold, with UCX 1.13 and its source tree:
+what these Debian packages hold, with UCX 1.13 to 1.22 and its source tree:
   $*
 Then follow \"Building by hand\" in docs/usage.md."
 
@@ -100,9 +102,11 @@ find_cache() {
     fi
 }
 
-# Sets ucx_src to the source tree of the installed UCX.
+# Sets ucx_src to the source tree of the installed UCX, unless one was given.
 find_ucx_source() {
     local version scratch
+
+    [[ -z $ucx_src ]] || return 0
 
     version=$(dpkg-query -W -f '${source:Version}' libucx-dev)
     find_cache
@@ -119,7 +123,8 @@ find_ucx_source() {
 
 # Configure again only if the options or the installed packages changed.
 configure_build() {
-    local options=("--prefix=$prefix" --with-ucx=/usr "--with-ucx-src=$ucx_src")
+    # Optimizing the tests would take longer than it saves.
+    local options=("--prefix=$prefix" "--with-ucx=$ucx_prefix" "--with-ucx-src=$ucx_src" CXXFLAGS=-O0)
     local stamp
 
     [[ -z ${CI:-} ]] || options+=(--enable-werror)
@@ -146,9 +151,40 @@ set_up() {
     logged make make -C "$obj" -j "$(nproc)" install
 
     export PATH=$prefix/bin:$PATH
+    if [[ $ucx_prefix != /usr ]]; then
+        export PATH=$ucx_prefix/bin:$PATH
+        export LD_LIBRARY_PATH=$ucx_prefix/lib:$ucx_prefix/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    fi
     if ((EUID == 0)); then
         export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
     fi
+}
+
+# take_ucx_options "$@": leaves the others in the array "arguments". Another UCX
+# gets a build folder of its own.
+take_ucx_options() {
+    local argument folder
+
+    arguments=()
+    for argument; do
+        if [[ $argument != --with-ucx=* && $argument != --with-ucx-src=* ]]; then
+            arguments+=("$argument")
+            continue
+        fi
+
+        folder=${argument#*=}
+        [[ -d $folder ]] || die "${argument%%=*} takes a folder, and '$folder' is none"
+        case $argument in
+        --with-ucx=*) ucx_prefix=$(realpath -- "$folder") ;;
+        *) ucx_src=$(realpath -- "$folder") ;;
+        esac
+    done
+    [[ $ucx_prefix != /usr ]] || return 0
+
+    [[ -n $ucx_src ]] || die "--with-ucx also needs --with-ucx-src=DIR, the source of that release"
+    build=$top/build/ucx-$(cksum <<<"$ucx_prefix" | cut -d ' ' -f 1)
+    obj=$build/obj
+    prefix=$build/install
 }
 
 # takes_no_arguments "$@": --help prints the comment at the top of the command

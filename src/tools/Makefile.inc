@@ -1,8 +1,20 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-bin_PROGRAMS += xrcinline-run
+bin_PROGRAMS     += xrcinline-run xrcinline-info
+dist_man1_MANS    = %D%/xrcinline-run.1 %D%/xrcinline-info.1
+dist_pkgdata_DATA = %D%/openmpi.conf
 
-xrcinline_run_SOURCES  = %D%/run.c %D%/run_env.c %D%/run_env.h \
-	src/softhca/profile.c src/softhca/profile.h
-xrcinline_run_CPPFLAGS = $(AM_CPPFLAGS) -DXI_LIBDIR='"$(libdir)"' \
+tools_cppflags = $(AM_CPPFLAGS) -DXI_LIBDIR='"$(libdir)"' \
 	-DXI_BINDIR_TO_LIBDIR="\"$$(realpath -ms --relative-to='$(bindir)' '$(libdir)')\""
+
+xrcinline_run_CPPFLAGS = $(tools_cppflags)
+xrcinline_run_SOURCES  = %D%/installed.c %D%/installed.h \
+	%D%/run.c %D%/run_env.c %D%/run_env.h \
+	src/softhca/profile.c src/softhca/profile.h
+
+xrcinline_info_CPPFLAGS = $(tools_cppflags) $(UCX_CPPFLAGS)
+xrcinline_info_LDFLAGS  = $(UCX_LDFLAGS)
+xrcinline_info_LDADD    = libxi_shm.la -lucp -luct -lucs -ldl -lpthread
+xrcinline_info_SOURCES  = %D%/installed.c %D%/installed.h \
+	%D%/info.c %D%/info.h \
+	%D%/info_checks.c %D%/info_devices.c %D%/info_print.c

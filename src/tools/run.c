@@ -4,6 +4,7 @@
 
 #include "xrcinline_config.h"
 
+#include "installed.h"
 #include "run_env.h"
 
 #include <errno.h>
@@ -57,16 +58,16 @@ static void xi_run_default_to_any(const char *name, const char *synonym)
 
 static void xi_run_choose_xrcinline(void)
 {
-    xi_run_preload("ucx/libuct_xrcinline.so.0");
+    if (XI_UCX_HAS_PLUGIN_PATH) {
+        xi_run_add_folder_of("UCX_PLUGIN_PATH", XI_LOADER);
+    } else {
+        xi_run_preload(XI_LOADER);
+    }
     xi_run_default("UCX_TLS", "xrcinline,self");
 
     /* UCX's own order has huge pages before us, and peers cannot map those. */
     xi_run_default("UCX_ALLOC_PRIO",
                    "md:xrcinline,md:sysv,md:posix,huge,thp,md:*,mmap,heap");
-
-    /* Preloading brings libucs into every process, shells too, and by default
-     * it takes over SIGHUP. */
-    xi_run_default("UCX_DEBUG_SIGNO", "0");
 
     /* Open MPI passes over UCX without a word unless it knows the transport
      * and the device, and Debian's configuration turns UCX off altogether. The

@@ -2,6 +2,8 @@
 
 #include "run_env.h"
 
+#include "installed.h"
+
 #include <errno.h>
 #include <libgen.h>
 #include <stdarg.h>
@@ -113,29 +115,15 @@ void xi_run_default(const char *name, const char *value)
     }
 }
 
-/* Look beside this program first, so that an installation can be moved. */
 static char *xi_run_find(const char *library)
 {
-    char *self = realpath("/proc/self/exe", NULL);
-    char *path = NULL;
-    char *folder, *guess;
+    char *path = xi_installed_library(library);
 
-    if (self != NULL) {
-        folder = xi_run_join(dirname(self), '/', XI_BINDIR_TO_LIBDIR);
-        guess  = xi_run_join(folder, '/', library);
-        path   = (access(guess, R_OK) == 0) ? realpath(folder, NULL) : NULL;
-        free(guess);
-        free(folder);
-        free(self);
-    }
-
-    guess = xi_run_join((path != NULL) ? path : XI_LIBDIR, '/', library);
-    free(path);
-    if (access(guess, R_OK) != 0) {
+    if ((path == NULL) || (access(path, R_OK) != 0)) {
         xi_run_die(XI_RUN_FAILED, "cannot read %s: %s; run 'make install'",
-                   guess, strerror(errno));
+                   (path != NULL) ? path : library, strerror(errno));
     }
-    return guess;
+    return path;
 }
 
 /* The dynamic loader splits LD_PRELOAD at colons and spaces. */
@@ -152,28 +140,47 @@ static int xi_run_list_has(const char *list, const char *path)
     return 0;
 }
 
-void xi_run_preload(const char *library)
+/* Last, because a sanitizer's runtime insists on being preloaded first */
+static void xi_run_append(const char *name, const char *path)
 {
-    const char *old  = getenv("LD_PRELOAD");
-    char       *path = xi_run_find(library);
+    const char *old = getenv(name);
     char       *list;
 
     if (strpbrk(path, ": ") != NULL) {
         xi_run_die(XI_RUN_FAILED,
-                   "LD_PRELOAD cannot hold '%s': install under a path with no "
-                   "space or colon",
-                   path);
+                   "%s cannot hold '%s': install under a path with no space or "
+                   "colon",
+                   name, path);
     }
 
     if ((old == NULL) || (*old == '\0')) {
-        xi_run_set("LD_PRELOAD", path);
+        xi_run_set(name, path);
     } else if (xi_run_list_has(old, path)) {
-        xi_run_remember("LD_PRELOAD");
+        xi_run_remember(name);
     } else {
-        /* Last, because a sanitizer's runtime insists on being first */
         list = xi_run_join(old, ':', path);
-        xi_run_set("LD_PRELOAD", list);
+        xi_run_set(name, list);
         free(list);
+    }
+}
+
+void xi_run_preload(const char *library)
+{
+    char *path = xi_run_find(library);
+
+    xi_run_append("LD_PRELOAD", path);
+    free(path);
+}
+
+/* Setting the variable would hide what a ucx.conf gives it. */
+void xi_run_add_folder_of(const char *name, const char *library)
+{
+    char *path = xi_run_find(library);
+
+    if ((getenv(name) == NULL) && xi_run_user_conf_sets(name)) {
+        xi_run_append("LD_PRELOAD", path);
+    } else {
+        xi_run_append(name, dirname(path));
     }
     free(path);
 }

@@ -16,6 +16,9 @@ xi_run_die(int status, const char *format, ...);
 /* Add an installed library to LD_PRELOAD. The path is relative to libdir. */
 void xi_run_preload(const char *library);
 
+/* Add its folder to a list of them, or else preload it. */
+void xi_run_add_folder_of(const char *name, const char *library);
+
 /* Set a variable, whatever it was. */
 void xi_run_set(const char *name, const char *value);
 

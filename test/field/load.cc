@@ -188,10 +188,14 @@ DEVICE_TEST(Load, PingPongsBetweenSleepersLoseNoWakeUp)
 {
     const char *rounds = getenv("XI_PING_PONGS");
 
-    exchange_with_child((rounds != nullptr) ? std::stoul(rounds) :
-                        on_memory()         ? 1000000 :
-                                              20000,
-                        1);
+    unsigned total = (rounds != nullptr) ? std::stoul(rounds) :
+                     on_memory()         ? 1000000 :
+                                           20000;
+
+    // Several pairs, since a core that halts takes long to wake
+    EXPECT_TRUE(Job(5, [=](Job &job, unsigned) {
+                    exchange_with_child(total / job.size, 1);
+                }).succeeded());
 }
 
 DEVICE_TEST(Load, BurstsBetweenSleepersFillTheQueueAndLoseNoWakeUp)

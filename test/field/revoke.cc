@@ -12,7 +12,7 @@
 #include <thread>
 
 extern "C" {
-#include <uct/api/v2/uct_v2.h>
+#include <uct/ib/xrcinline/base/compat.h>
 }
 
 namespace {
@@ -42,13 +42,11 @@ public:
 
     void lend(const Channel &borrower)
     {
-        uct_md_mkey_pack_params_t params = { UCT_MD_MKEY_PACK_FIELD_FLAGS,
-                                             UCT_MD_MKEY_PACK_FLAG_INVALIDATE };
-        std::string               key(256, '\0');
+        std::string key(256, '\0');
 
         must_succeed(uct_md_mem_reg(md, memory.address, SIZE,
                                     UCT_MD_MEM_ACCESS_ALL, &memh));
-        must_succeed(uct_md_mkey_pack_v2(md, memh, &params, key.data()));
+        must_succeed(uct_xrcinline_compat_pack_key(md, memh, 1, key.data()));
         borrower.put(memory.address);
         borrower.send(key);
     }
@@ -207,17 +205,17 @@ void revoke_from_stopped(bool dies)
     borrower.put(lender.address());
     loan.lend(borrower);
     borrower.wait_until_stopped();
-    loan.revoke(comp);
-    keep_doing([&] { lender.progress(); }, 0.3);
-    EXPECT_EQ(comp.count, 1);
+    std::thread later([&] {
+        usleep(300000);
+        EXPECT_EQ(__atomic_load_n(&comp.count, __ATOMIC_RELAXED), 1);
+        dies ? borrower.kill() : borrower.resume();
+    });
 
-    if (!dies) {
-        borrower.resume();
-        EXPECT_TRUE(borrower.succeeded());
-    } else {
-        borrower.kill();
-    }
+    loan.revoke(comp);
+    EXPECT_EQ(comp.count, UCT_XRCINLINE_MD_REVOKES_AT_ONCE ? 0 : 1);
     EXPECT_TRUE(sleep_until(lender, [&] { return comp.count == 0; }));
+    later.join();
+    EXPECT_TRUE(dies || borrower.succeeded());
     EXPECT_EQ(comp.status, UCS_OK);
 }
 

@@ -4,7 +4,7 @@
 # variables of the tests, CC, and the names of the fuzzers as its goals.
 
 objects = $(wildcard src/shm/.libs/*.o src/uct/ib/xrcinline/*/.libs/*.o)
-flags   = -g -O1 -D_GNU_SOURCE -I$(XI_SRCDIR)/src $(XI_UCX_CPPFLAGS)
+flags   = -g -O1 -D_GNU_SOURCE -I. -I$(XI_SRCDIR)/src $(XI_UCX_CPPFLAGS)
 verbs   = $(if $(filter y,$(XI_HAS_VERBS)),-lrdmacm -libverbs)
 
 vpath %.c $(XI_SRCDIR)/test/fuzz $(XI_SRCDIR)/test/node

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <uct/api/v2/uct_v2.h>
+#include <uct/ib/xrcinline/base/compat.h>
 #include <unistd.h>
 
 #define SIZE 4096
@@ -29,16 +29,15 @@ static uct_iov_t     iov;
 
 static __attribute__((noreturn)) void serve(int to_parent)
 {
-    uct_alloc_method_t        methods[] = { UCT_ALLOC_METHOD_MD,
-                                            UCT_ALLOC_METHOD_MMAP };
-    uct_mem_alloc_params_t    params    = { .field_mask =
-                                                    UCT_MEM_ALLOC_PARAM_FIELD_MDS,
-                                            .mds = { &node.md, 1 } };
-    uct_md_mkey_pack_params_t pack      = { UCT_MD_MKEY_PACK_FIELD_FLAGS, 0 };
-    uct_allocated_memory_t    memory;
-    void                     *bytes[2];
-    uct_mem_h                 memh;
-    int                       i;
+    uct_alloc_method_t     methods[] = { UCT_ALLOC_METHOD_MD,
+                                         UCT_ALLOC_METHOD_MMAP };
+    uct_mem_alloc_params_t params    = { .field_mask =
+                                                 UCT_MEM_ALLOC_PARAM_FIELD_MDS,
+                                         .mds = { &node.md, 1 } };
+    uct_allocated_memory_t memory;
+    void                  *bytes[2];
+    uct_mem_h              memh;
+    int                    i;
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     node_open(&node, fuzz_device(), NULL, NULL);
@@ -48,11 +47,11 @@ static __attribute__((noreturn)) void serve(int to_parent)
 
     offer.address = node.address;
     for (i = 0; i < 4; ++i) {
-        pack.flags           = (i % 2) ? UCT_MD_MKEY_PACK_FLAG_INVALIDATE : 0;
         offer.regions[i / 2] = (uintptr_t)bytes[i / 2];
         MUST(uct_md_mem_reg(node.md, bytes[i / 2], SIZE, UCT_MD_MEM_ACCESS_ALL,
                             &memh));
-        MUST(uct_md_mkey_pack_v2(node.md, memh, &pack, offer.keys[i]));
+        MUST(uct_xrcinline_compat_pack_key(node.md, memh, i % 2,
+                                           offer.keys[i]));
     }
     MUST((write(to_parent, &offer, sizeof(offer)) > 0) ? UCS_OK :
                                                          UCS_ERR_IO_ERROR);

@@ -10,6 +10,11 @@ set -u
 # The caller's settings must not change what is tested.
 unset "${!UCX_@}" "${!OMPI_MCA_@}"
 export PATH=$XI_PATH:$PATH
+
+# Open MPI has to load the UCX that is being tested.
+if [[ ${XI_UCX_PREFIX:-/usr} != /usr ]]; then
+    export LD_LIBRARY_PATH=$XI_UCX_PREFIX/lib:$XI_UCX_PREFIX/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+fi
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
 scratch=$(mktemp -d)

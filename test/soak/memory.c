@@ -3,7 +3,7 @@
 #include "worker.h"
 
 #include <string.h>
-#include <uct/api/v2/uct_v2.h>
+#include <uct/ib/xrcinline/base/compat.h>
 
 #define LOAN_SIZE (256 << 10)
 #define LOAN_SEC  0.002
@@ -33,13 +33,12 @@ static void region_open(region_t *region, size_t size, int is_allocated)
     MUST(uct_mem_alloc(size, &method, 1, &params, &region->memory));
 }
 
-static void region_offer(region_t *region, unsigned flags, offer_t *offer)
+static void region_offer(region_t *region, int is_revocable, offer_t *offer)
 {
-    uct_md_mkey_pack_params_t params = { UCT_MD_MKEY_PACK_FIELD_FLAGS, flags };
-
     MUST(uct_md_mem_reg(node.md, region->memory.address, region->memory.length,
                         UCT_MD_MEM_ACCESS_ALL, &region->memh));
-    MUST(uct_md_mkey_pack_v2(node.md, region->memh, &params, offer->key));
+    MUST(uct_xrcinline_compat_pack_key(node.md, region->memh, is_revocable,
+                                       offer->key));
     offer->address = (uintptr_t)region->memory.address;
 }
 
@@ -74,8 +73,7 @@ void memory_open(card_t *card, unsigned life)
         region_open(&regions[i], REGION_SIZE, i);
         fill((char *)regions[i].memory.address + SLICES_SIZE, CONSTANT_SIZE,
              life, 0);
-        region_offer(&regions[i], i ? 0 : UCT_MD_MKEY_PACK_FLAG_INVALIDATE,
-                     &card->regions[i]);
+        region_offer(&regions[i], !i, &card->regions[i]);
     }
 }
 
@@ -173,7 +171,7 @@ void memory_lend(link_t *link)
     double    start;
 
     check("revoked memory", region->memory.address, LOAN_SIZE, 0, 0);
-    region_offer(region, UCT_MD_MKEY_PACK_FLAG_INVALIDATE, &offer);
+    region_offer(region, 1, &offer);
     message_send(link, &offer);
     for (start = node_seconds(); node_seconds() - start < LOAN_SEC;) {
         wait_a_little("a loan", start);

@@ -188,8 +188,8 @@ static void worker_close(void)
 {
     links_close();
     ++own_seat->life;
-    message_release_kept();
     memory_close();
+    message_release_kept();
     node_close(&node);
 }
 

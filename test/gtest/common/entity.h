@@ -84,9 +84,10 @@ public:
 
     ucs_status_t             status; // of opening the domain and the interface
     uct_component_h          component;
-    uct_md_h                 md    = nullptr;
-    uct_iface_h              iface = nullptr;
-    uct_iface_attr_t         attr  = {};
+    uct_md_h                 md     = nullptr;
+    uct_worker_h             worker = nullptr;
+    uct_iface_h              iface  = nullptr;
+    uct_iface_attr_t         attr   = {};
     Handler                  handler; // by default, appends to received
     std::vector<std::string> received;
     std::vector<std::pair<uct_ep_h, ucs_status_t>> failures;
@@ -97,8 +98,7 @@ private:
     ucs_status_t open_iface(const Settings &settings, const Tweak &tweak);
     void         start();
 
-    ucs_async_context_t *async  = nullptr;
-    uct_worker_h         worker = nullptr;
+    ucs_async_context_t *async = nullptr;
 };
 
 // Bytes that differ with the seed and with the position

@@ -1,20 +1,28 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-execmoduledir          = $(libdir)/ucx
-execmodule_LTLIBRARIES = libuct_xrcinline.la
+# Not in UCX's own folder, where every job would get it
+execmoduledir          = $(libdir)/xrcinline
+execmodule_LTLIBRARIES = libuct_xrcinline.la libxrcinline.la
 
-libuct_xrcinline_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
-libuct_xrcinline_la_CFLAGS   = $(AM_CFLAGS) -fvisibility=hidden
-libuct_xrcinline_la_LDFLAGS  = $(UCX_LDFLAGS) -Wl,-z,nodelete -Wl,-z,defs
-libuct_xrcinline_la_LIBADD   = libxi_shm.la -luct -lucs -lm -lpthread
-libuct_xrcinline_la_SOURCES  = \
+libuct_xrcinline_la_CFLAGS  = $(AM_CFLAGS) -fvisibility=hidden
+libuct_xrcinline_la_LDFLAGS = -Wl,-z,nodelete -Wl,-z,defs
+libuct_xrcinline_la_LIBADD  = -ldl -lpthread
+libuct_xrcinline_la_SOURCES = %D%/loader.c
+
+libxrcinline_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
+libxrcinline_la_CFLAGS   = $(AM_CFLAGS) -fvisibility=hidden
+libxrcinline_la_LDFLAGS  = $(UCX_LDFLAGS) -module -avoid-version -Wl,-z,nodelete -Wl,-z,defs
+libxrcinline_la_LIBADD   = libxi_shm.la -luct -lucs -lm -lpthread
+libxrcinline_la_SOURCES  = \
 	%D%/base/address.c %D%/base/address.h \
 	%D%/base/caps.c %D%/base/caps.h \
+	%D%/base/compat.c %D%/base/compat.h \
 	%D%/base/component.c %D%/base/component.h \
 	%D%/base/ep.c %D%/base/ep.h \
 	%D%/base/iface.c %D%/base/iface.h \
 	%D%/base/report.c %D%/base/report.h \
 	%D%/base/settings.c %D%/base/settings.h \
+	%D%/base/vfs.c \
 	%D%/base/wakeup.c %D%/base/wakeup.h \
 	%D%/shm/access.c %D%/shm/access.h \
 	%D%/shm/addr.c %D%/shm/addr.h \
@@ -41,8 +49,8 @@ libuct_xrcinline_la_SOURCES  = \
 	%D%/shm/upkeep.c %D%/shm/upkeep.h
 
 if HAVE_VERBS
-libuct_xrcinline_la_LIBADD  += -lrdmacm -libverbs
-libuct_xrcinline_la_SOURCES += \
+libxrcinline_la_LIBADD  += -lrdmacm -libverbs
+libxrcinline_la_SOURCES += \
 	%D%/verbs/accept.c %D%/verbs/accept.h \
 	%D%/verbs/addr.c %D%/verbs/addr.h \
 	%D%/verbs/am.c %D%/verbs/am.h \

@@ -18,6 +18,13 @@
 
 #define UCT_XRCINLINE_ADDR_VERSION 3
 
+/* UCP has room for no more. */
+#define UCT_XRCINLINE_ADDR_MAX_DEVICE 31
+
+/* Why an address that is not sound cannot be reached */
+#define UCT_XRCINLINE_ADDR_FOREIGN \
+    "its address is of another kind of device or release, or corrupt"
+
 typedef enum {
     UCT_XRCINLINE_ADDR_SHM_DEVICE    = 'M',
     UCT_XRCINLINE_ADDR_SHM_IFACE     = 'm',

@@ -14,6 +14,7 @@ static UCS_LIST_HEAD(uct_xrcinline_backends);
 
 void uct_xrcinline_backend_register(uct_xrcinline_backend_t *backend)
 {
+    uct_xrcinline_compat_init_backend(backend);
     ucs_list_add_tail(&uct_xrcinline_backends, &backend->list);
 }
 
@@ -51,12 +52,14 @@ uct_xrcinline_md_open(uct_component_t *component, const char *md_name,
     ucs_status_t             status;
 
     ucs_list_for_each(backend, &uct_xrcinline_backends, list) {
-        status = backend->md_open(component, md_name, config, md_p);
+        status = backend->md_open(md_name, config, md_p);
         if (status == UCS_ERR_NO_ELEM) {
             continue;
         }
         if (status == UCS_OK) {
-            ucs_derived_of(*md_p, uct_xrcinline_md_t)->backend = backend;
+            *ucs_derived_of(*md_p, uct_xrcinline_md_t) =
+                    (uct_xrcinline_md_t){ { &backend->md_ops, component },
+                                          backend };
         }
         return status;
     }
@@ -67,10 +70,8 @@ uct_xrcinline_md_open(uct_component_t *component, const char *md_name,
     return UCS_ERR_NO_DEVICE;
 }
 
-static ucs_status_t
-uct_xrcinline_rkey_unpack(uct_component_t *component UCS_V_UNUSED,
-                          const void *buffer, uct_rkey_t *rkey_p,
-                          void **handle_p)
+ucs_status_t uct_xrcinline_key_unpack(const void *buffer, uct_rkey_t *rkey_p,
+                                      uct_xrcinline_key_t **handle_p)
 {
     const uct_xrcinline_addr_hdr_t *hdr = buffer;
     uct_xrcinline_backend_t        *backend;
@@ -78,8 +79,7 @@ uct_xrcinline_rkey_unpack(uct_component_t *component UCS_V_UNUSED,
     ucs_list_for_each(backend, &uct_xrcinline_backends, list) {
         if (hdr->kind == backend->key_kind) {
             *handle_p = NULL;
-            return backend->rkey_unpack(buffer, rkey_p,
-                                        (uct_xrcinline_key_t **)handle_p);
+            return backend->rkey_unpack(buffer, rkey_p, handle_p);
         }
     }
 
@@ -87,6 +87,20 @@ uct_xrcinline_rkey_unpack(uct_component_t *component UCS_V_UNUSED,
               "device that this build lacks: pass all of it, unchanged, from "
               "the same xrcinline build");
     return UCS_ERR_INVALID_PARAM;
+}
+
+/* Only one back end has keys that are pointers. */
+int uct_xrcinline_key_compare(uct_rkey_t first, uct_rkey_t second)
+{
+    uct_xrcinline_backend_t *backend;
+
+    ucs_list_for_each(backend, &uct_xrcinline_backends, list) {
+        if ((backend->rkey_compare != NULL) &&
+            !((first | second) & UCT_XRCINLINE_KEY_IS_NUMBER)) {
+            return backend->rkey_compare(first, second);
+        }
+    }
+    return (first > second) - (first < second);
 }
 
 static ucs_status_t
@@ -134,16 +148,16 @@ static uct_component_t uct_xrcinline_component = {
     .query_md_resources = uct_xrcinline_query_md_resources,
     .md_open            = uct_xrcinline_md_open,
     .cm_open            = UCT_XRCINLINE_UNSUPPORTED,
-    .rkey_unpack        = uct_xrcinline_rkey_unpack,
-    .rkey_ptr           = uct_xrcinline_rkey_ptr,
-    .rkey_release       = uct_xrcinline_rkey_release,
-    .md_config          = { .name   = UCT_XRCINLINE_NAME " memory domain",
-                            .prefix = UCT_XRCINLINE_CONFIG_PREFIX,
-                            .table  = uct_xrcinline_md_config_table,
-                            .size   = sizeof(uct_xrcinline_md_config_t) },
-    .cm_config          = UCS_CONFIG_EMPTY_GLOBAL_LIST_ENTRY,
-    .tl_list     = UCT_COMPONENT_TL_LIST_INITIALIZER(&uct_xrcinline_component),
-    .md_vfs_init = UCT_XRCINLINE_NOTHING
+
+    .rkey_ptr     = uct_xrcinline_rkey_ptr,
+    .rkey_release = uct_xrcinline_rkey_release,
+    .md_config    = { .name   = UCT_XRCINLINE_NAME " memory domain",
+                      .prefix = UCT_XRCINLINE_CONFIG_PREFIX,
+                      .table  = uct_xrcinline_md_config_table,
+                      .size   = sizeof(uct_xrcinline_md_config_t) },
+    .cm_config    = UCS_CONFIG_EMPTY_GLOBAL_LIST_ENTRY,
+    .tl_list      = UCT_COMPONENT_TL_LIST_INITIALIZER(&uct_xrcinline_component),
+    .md_vfs_init  = UCT_XRCINLINE_NOTHING
 };
 
 static uct_tl_t uct_xrcinline_tl = {
@@ -156,10 +170,26 @@ static uct_tl_t uct_xrcinline_tl = {
                        .size   = sizeof(uct_xrcinline_iface_config_t) }
 };
 
-/* UCX loads only the modules that it was built with, so this one is preloaded.
- * It is never unloaded, because UCX cannot take a component off its list. */
+/* The loader has checked UCX's release, but its options change layouts too. */
+static int uct_xrcinline_fits_ucx(void)
+{
+    return (uct_base_iface_t_class.size == sizeof(uct_base_iface_t)) &&
+           (uct_base_ep_t_class.size == sizeof(uct_base_ep_t));
+}
+
+/* The module is never unloaded, since UCX cannot take a component off its list.
+ */
 UCS_STATIC_INIT
 {
+    if (!uct_xrcinline_fits_ucx()) {
+        ucs_warn("xrcinline: stepping aside: it was built for a "
+                 "UCX " XRCINLINE_UCX_VERSION
+                 " with other configure options than this one: rebuild it with "
+                 "--with-ucx");
+        return;
+    }
+
+    uct_xrcinline_compat_init_component(&uct_xrcinline_component);
     uct_component_register(&uct_xrcinline_component);
     uct_tl_register(&uct_xrcinline_component, &uct_xrcinline_tl);
 }

@@ -9,6 +9,7 @@
 #define UCT_XRCINLINE_COMPONENT_H_
 
 #include "address.h"
+#include "compat.h"
 
 #include <uct/base/uct_iface.h>
 #include <uct/base/uct_md.h>
@@ -28,15 +29,46 @@ struct uct_xrcinline_key {
     void (*release)(uct_xrcinline_key_t *key);
 };
 
+/* A key that is a number has this bit, and any other is a pointer. */
+#define UCT_XRCINLINE_KEY_IS_NUMBER UCS_BIT(63)
+
+typedef struct {
+    uint64_t flags; /* beyond registering, and keys that can be revoked */
+    size_t   max_reg;
+    size_t   key_size;
+    ucs_linear_func_t reg_cost;
+    int               may_be_cached; /* by UCP; preset to 1 */
+    ucs_cpu_set_t     local_cpus;    /* preset to all */
+} uct_xrcinline_md_attr_t;
+
 typedef struct {
     /* Name its memory domains, up to max, and return how many. */
     unsigned (*list_mds)(uct_md_resource_desc_t *resources, unsigned max);
     /* UCS_ERR_NO_ELEM means that the name is not one of them. */
-    uct_component_md_open_func_t md_open;
-    uct_xrcinline_addr_kind_t    key_kind;
+    ucs_status_t (*md_open)(const char *name, const uct_md_config_t *config,
+                            uct_md_h *md_p);
+    void (*md_close)(uct_md_h md);
+    void (*md_query)(uct_md_h md, uct_xrcinline_md_attr_t *attr);
+
+    /* Both are NULL if it does not allocate. */
+    ucs_status_t (*mem_alloc)(uct_md_h md, size_t *length_p, void **address_p,
+                              unsigned flags, const char *name,
+                              uct_mem_h *memh_p);
+    ucs_status_t (*mem_free)(uct_md_h md, uct_mem_h memh);
+    ucs_status_t (*mem_reg)(uct_md_h md, void *address, size_t length,
+                            unsigned flags, uct_mem_h *memh_p);
+    /* With a completion, it also revokes the keys. */
+    void (*mem_dereg)(uct_md_h md, uct_mem_h memh, uct_completion_t *comp);
+
+    uct_xrcinline_addr_kind_t key_kind;
+    void (*mkey_pack)(uct_md_h md, uct_mem_h memh, int is_revocable,
+                      void *buffer);
     /* Sets *handle_p only if the key needs releasing, or can give a pointer */
     ucs_status_t (*rkey_unpack)(const void *buffer, uct_rkey_t *rkey_p,
                                 uct_xrcinline_key_t **handle_p);
+    /* Like memcmp(); NULL if its keys are numbers */
+    int (*rkey_compare)(uct_rkey_t first, uct_rkey_t second);
+
     ucs_status_t (*query_devices)(uct_md_h                   md,
                                   uct_tl_device_resource_t **devices_p,
                                   unsigned                  *num_devices_p);
@@ -44,6 +76,9 @@ typedef struct {
                                const uct_iface_params_t *params,
                                const uct_iface_config_t *config,
                                uct_iface_h              *iface_p);
+
+    /* Registering it fills in the rest. */
+    uct_md_ops_t    md_ops;
     ucs_list_link_t list;
 } uct_xrcinline_backend_t;
 
@@ -55,5 +90,15 @@ typedef struct {
 
 /* Call from a static initializer. */
 void uct_xrcinline_backend_register(uct_xrcinline_backend_t *backend);
+
+ucs_status_t uct_xrcinline_key_unpack(const void *buffer, uct_rkey_t *rkey_p,
+                                      uct_xrcinline_key_t **handle_p);
+
+int uct_xrcinline_key_compare(uct_rkey_t first, uct_rkey_t second);
+
+/* In compat.c */
+extern uct_iface_internal_ops_t uct_xrcinline_compat_iface_ops;
+void uct_xrcinline_compat_init_backend(uct_xrcinline_backend_t *backend);
+void uct_xrcinline_compat_init_component(uct_component_t *component);
 
 #endif

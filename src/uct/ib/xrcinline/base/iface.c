@@ -4,6 +4,7 @@
 
 #include "iface.h"
 
+#include "component.h"
 #include "ep.h"
 
 #include <ucs/sys/math.h>
@@ -31,7 +32,7 @@ UCS_CLASS_INIT_FUNC(uct_xrcinline_iface_t, const uct_xrcinline_device_t *device,
     ucs_status_t status;
 
     UCS_CLASS_CALL_SUPER_INIT(
-            uct_base_iface_t, device->ops, &uct_base_iface_internal_ops, md,
+            uct_base_iface_t, device->ops, &uct_xrcinline_compat_iface_ops, md,
             worker, params,
             &config->super UCS_STATS_ARG(
                     UCT_IFACE_PARAM_VALUE(params, stats_root, STATS_ROOT, NULL))
@@ -64,6 +65,7 @@ UCS_CLASS_INIT_FUNC(uct_xrcinline_iface_t, const uct_xrcinline_device_t *device,
     self->device          = *device;
     self->wakeup          = (uct_xrcinline_wakeup_t){ 0 };
     self->num_untold      = 0;
+    self->facts           = (uct_xrcinline_facts_t){ .inline_asked = 0 };
     self->saw_bad_address = 0;
     self->report          = config->report;
     return UCS_OK;
@@ -110,7 +112,29 @@ void uct_xrcinline_iface_query(uct_xrcinline_iface_t *iface,
                       UCT_IFACE_FLAG_CB_SYNC | UCT_IFACE_FLAG_EP_CHECK;
     attr->cap.event_flags = UCT_IFACE_FLAG_EVENT_SEND_COMP |
                             UCT_IFACE_FLAG_EVENT_RECV | UCT_IFACE_FLAG_EVENT_FD;
+    attr->device_addr_len = iface->device.device_addr_size;
     uct_xrcinline_caps_to_attr(&iface->caps, attr);
+}
+
+int uct_xrcinline_iface_is_reachable(uct_iface_h              tl_iface,
+                                     const uct_device_addr_t *device,
+                                     const uct_iface_addr_t  *address)
+{
+    uct_xrcinline_iface_t *iface =
+            ucs_derived_of(tl_iface, uct_xrcinline_iface_t);
+
+    return iface->device.distance(iface, device, address) == NULL;
+}
+
+int uct_xrcinline_iface_has_device_address(uct_xrcinline_iface_t   *iface,
+                                           const uct_device_addr_t *device)
+{
+    char ours[UCT_XRCINLINE_ADDR_MAX_DEVICE];
+
+    return (uct_iface_get_device_address(&iface->super.super,
+                                         (uct_device_addr_t *)ours) ==
+            UCS_OK) &&
+           (memcmp(ours, device, iface->device.device_addr_size) == 0);
 }
 
 ucs_status_t uct_xrcinline_iface_event_fd_get(uct_iface_h tl_iface, int *fd_p)

@@ -14,16 +14,44 @@
 
 typedef struct uct_xrcinline_ep uct_xrcinline_ep_t;
 
+typedef struct uct_xrcinline_iface uct_xrcinline_iface_t;
+
+/* Of one operation, in seconds, for UCP's choice of protocols */
+typedef struct {
+    double send;
+    double completion;
+    double receive;
+    double bandwidth; /* in bytes a second; 0 for the interface's */
+} uct_xrcinline_costs_t;
+
 /* What a back end tells the common code about its device */
 typedef struct {
     uct_iface_ops_t *ops;
     const char      *device;
     const char      *mode;
+    size_t           device_addr_size;
     /* Whether the endpoint's queue has room for an operation of any kind */
     int (*ep_is_ready)(uct_xrcinline_ep_t *ep);
+    /* The address is sound. */
+    int (*ep_leads_to)(const uct_xrcinline_ep_t *ep,
+                       const uct_iface_addr_t   *address);
+    /* Why these cannot be reached, or NULL. The second may be NULL. */
+    const char *(*distance)(uct_xrcinline_iface_t   *iface,
+                            const uct_device_addr_t *device,
+                            const uct_iface_addr_t  *address);
+    uct_xrcinline_costs_t (*estimate)(uct_ep_operation_t operation);
 } uct_xrcinline_device_t;
 
+/* What only xrcinline-info and other readers of UCX's VFS need */
 typedef struct {
+    char   mode_reason[128];
+    size_t inline_asked;
+    size_t base_bytes;   /* shared, or locked */
+    size_t growth_bytes; /* the most that traffic adds */
+    size_t qp_bytes;     /* an estimate, for each send QP */
+} uct_xrcinline_facts_t;
+
+struct uct_xrcinline_iface {
     uct_base_iface_t         super;
     ucs_arbiter_t            arbiter;
     uct_xrcinline_ep_t      *dispatching; /* whose pending request is running */
@@ -38,7 +66,8 @@ typedef struct {
     unsigned num_untold; /* failures that the next progress call will tell */
     int      saw_bad_address;
     int      report;
-} uct_xrcinline_iface_t;
+    uct_xrcinline_facts_t facts;
+};
 
 UCS_CLASS_DECLARE(uct_xrcinline_iface_t, const uct_xrcinline_device_t *,
                   uct_md_h, uct_worker_h, const uct_iface_params_t *,
@@ -56,6 +85,17 @@ uct_xrcinline_iface_check_seg_size(const uct_xrcinline_iface_t *iface,
 /* Fill in all attributes but the addresses and the costs. */
 void uct_xrcinline_iface_query(uct_xrcinline_iface_t *iface,
                                uct_iface_attr_t      *attr);
+
+int uct_xrcinline_iface_is_reachable(uct_iface_h              tl_iface,
+                                     const uct_device_addr_t *device,
+                                     const uct_iface_addr_t  *address);
+
+/* The address is sound. */
+int uct_xrcinline_iface_has_device_address(uct_xrcinline_iface_t   *iface,
+                                           const uct_device_addr_t *device);
+
+/* In vfs.c */
+void uct_xrcinline_iface_vfs_refresh(uct_iface_h tl_iface);
 
 ucs_status_t uct_xrcinline_iface_event_fd_get(uct_iface_h tl_iface, int *fd_p);
 

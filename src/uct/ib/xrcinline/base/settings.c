@@ -249,9 +249,11 @@ ucs_config_field_t uct_xrcinline_md_config_table[] = {
      "Keep a verbs device's registrations until their memory is unmapped.",
      UCT_XRCINLINE_MD_CONFIG_FIELD(use_rcache), UCS_CONFIG_TYPE_TERNARY},
 
+#if UCT_XRCINLINE_MD_CACHES
     {"", "", NULL,
      UCT_XRCINLINE_MD_CONFIG_FIELD(rcache),
      UCS_CONFIG_TYPE_TABLE(uct_md_config_rcache_table)},
+#endif
 
     {.name = NULL}
 };

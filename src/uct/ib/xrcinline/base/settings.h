@@ -5,6 +5,8 @@
 #ifndef UCT_XRCINLINE_SETTINGS_H_
 #define UCT_XRCINLINE_SETTINGS_H_
 
+#include "compat.h"
+
 #include <uct/base/uct_iface.h>
 #include <uct/base/uct_md.h>
 
@@ -66,7 +68,10 @@ typedef struct {
     unsigned long            pkey;
     char                    *xrc_domain;
     ucs_ternary_auto_value_t use_rcache;
-    uct_md_rcache_config_t   rcache;
+
+#if UCT_XRCINLINE_MD_CACHES
+    uct_md_rcache_config_t rcache;
+#endif
 } uct_xrcinline_md_config_t;
 
 extern ucs_config_field_t uct_xrcinline_iface_config_table[];

@@ -4,7 +4,7 @@
 
 #include "addr.h"
 
-#include "iface.h"
+#include "peer.h"
 
 #include <shm/name.h>
 #include <ucs/sys/sys.h>
@@ -57,11 +57,12 @@ uct_xrcinline_shm_addr_distance(const uct_xrcinline_shm_iface_t       *iface,
     return NULL;
 }
 
-int uct_xrcinline_shm_is_reachable(uct_iface_h              tl_iface,
-                                   const uct_device_addr_t *device_addr,
-                                   const uct_iface_addr_t  *iface_addr)
+const char *uct_xrcinline_shm_distance(uct_xrcinline_iface_t   *base_iface,
+                                       const uct_device_addr_t *device_addr,
+                                       const uct_iface_addr_t  *iface_addr)
 {
-    uct_xrcinline_shm_iface_t *iface = uct_xrcinline_shm_iface(tl_iface);
+    uct_xrcinline_shm_iface_t *iface =
+            ucs_derived_of(base_iface, uct_xrcinline_shm_iface_t);
     const uct_xrcinline_shm_device_addr_t *device = (const void *)device_addr;
     const char                            *distance;
     int                                    is_near;
@@ -69,7 +70,7 @@ int uct_xrcinline_shm_is_reachable(uct_iface_h              tl_iface,
     if (!uct_xrcinline_addr_is_sound(device_addr, UCT_XRCINLINE_ADDR_SHM_DEVICE,
                                      sizeof(uct_xrcinline_shm_device_addr_t),
                                      &iface->super.saw_bad_address)) {
-        return 0;
+        return UCT_XRCINLINE_ADDR_FOREIGN;
     }
 
     distance = uct_xrcinline_shm_addr_distance(iface, device);
@@ -80,13 +81,23 @@ int uct_xrcinline_shm_is_reachable(uct_iface_h              tl_iface,
                                                     UCS_LOG_LEVEL_DEBUG,
                 "xrcinline: memory cannot reach the peer: %s", distance);
         iface->saw_distance |= is_near;
-        return 0;
+        return distance;
     }
 
-    return (iface_addr == NULL) ||
-           uct_xrcinline_addr_is_sound(iface_addr, UCT_XRCINLINE_ADDR_SHM_IFACE,
-                                       sizeof(uct_xrcinline_shm_iface_addr_t),
-                                       &iface->super.saw_bad_address);
+    return ((iface_addr == NULL) ||
+            uct_xrcinline_addr_is_sound(iface_addr,
+                                        UCT_XRCINLINE_ADDR_SHM_IFACE,
+                                        sizeof(uct_xrcinline_shm_iface_addr_t),
+                                        &iface->super.saw_bad_address)) ?
+                   NULL :
+                   UCT_XRCINLINE_ADDR_FOREIGN;
+}
+
+int uct_xrcinline_shm_ep_leads_to(const uct_xrcinline_ep_t *ep,
+                                  const uct_iface_addr_t   *address)
+{
+    return ucs_derived_of(ep->sq, uct_xrcinline_shm_peer_t)->port.id ==
+           ((const uct_xrcinline_shm_iface_addr_t *)address)->port.id;
 }
 
 ucs_status_t uct_xrcinline_shm_addr_resolve(const uct_ep_params_t *params,

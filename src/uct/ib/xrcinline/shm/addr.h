@@ -6,8 +6,9 @@
 #define UCT_XRCINLINE_SHM_ADDR_H_
 
 #include <shm/port.h>
-#include <uct/api/uct.h>
+
 #include <uct/ib/xrcinline/base/address.h>
+#include <uct/ib/xrcinline/base/iface.h>
 
 typedef struct {
     uct_xrcinline_addr_hdr_t hdr;
@@ -27,9 +28,12 @@ ucs_status_t uct_xrcinline_shm_get_device_address(uct_iface_h        tl_iface,
 ucs_status_t uct_xrcinline_shm_get_iface_address(uct_iface_h       tl_iface,
                                                  uct_iface_addr_t *addr);
 
-int uct_xrcinline_shm_is_reachable(uct_iface_h              tl_iface,
-                                   const uct_device_addr_t *device_addr,
-                                   const uct_iface_addr_t  *iface_addr);
+const char *uct_xrcinline_shm_distance(uct_xrcinline_iface_t   *base_iface,
+                                       const uct_device_addr_t *device_addr,
+                                       const uct_iface_addr_t  *iface_addr);
+
+int uct_xrcinline_shm_ep_leads_to(const uct_xrcinline_ep_t *ep,
+                                  const uct_iface_addr_t   *address);
 
 /* Find the port that a new endpoint leads to, or log why there is none. */
 ucs_status_t uct_xrcinline_shm_addr_resolve(const uct_ep_params_t *params,

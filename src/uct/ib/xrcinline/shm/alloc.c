@@ -70,19 +70,14 @@ static void *uct_xrcinline_shm_mem_map(size_t length, void *fixed, int *fd_p)
 }
 
 /* Memory that cannot be shared still works, as registered memory does. */
-ucs_status_t
-uct_xrcinline_shm_mem_alloc(uct_md_h tl_md, size_t *length_p, void **address_p,
-                            ucs_memory_type_t mem_type, unsigned flags,
-                            const char *name, uct_mem_h *memh_p)
+ucs_status_t uct_xrcinline_shm_mem_alloc(uct_md_h tl_md, size_t *length_p,
+                                         void **address_p, unsigned flags,
+                                         const char *name, uct_mem_h *memh_p)
 {
     size_t length = ucs_align_up(*length_p, ucs_get_page_size());
     uct_xrcinline_shm_region_t *region;
     void                       *address;
     int                         fd;
-
-    if (mem_type != UCS_MEMORY_TYPE_HOST) {
-        return UCS_ERR_UNSUPPORTED;
-    }
 
     address = uct_xrcinline_shm_mem_map(
             length, (flags & UCT_MD_MEM_FLAG_FIXED) ? *address_p : NULL, &fd);

@@ -7,10 +7,9 @@
 
 #include "md.h"
 
-ucs_status_t
-uct_xrcinline_shm_mem_alloc(uct_md_h tl_md, size_t *length_p, void **address_p,
-                            ucs_memory_type_t mem_type, unsigned flags,
-                            const char *name, uct_mem_h *memh_p);
+ucs_status_t uct_xrcinline_shm_mem_alloc(uct_md_h tl_md, size_t *length_p,
+                                         void **address_p, unsigned flags,
+                                         const char *name, uct_mem_h *memh_p);
 
 ucs_status_t uct_xrcinline_shm_mem_free(uct_md_h tl_md, uct_mem_h memh);
 

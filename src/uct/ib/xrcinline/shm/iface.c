@@ -26,21 +26,48 @@
 
 /* Costs for UCP's choice of lanes and protocols. The latency is on the scale of
  * posix's, which reports 80 ns; the bandwidth is as measured. */
-#define UCT_XRCINLINE_SHM_LATENCY   50e-9
-#define UCT_XRCINLINE_SHM_OVERHEAD  5e-9
-#define UCT_XRCINLINE_SHM_BANDWIDTH (14.0 * UCS_GBYTE)
+#define UCT_XRCINLINE_SHM_LATENCY         50e-9
+#define UCT_XRCINLINE_SHM_OVERHEAD        5e-9
+#define UCT_XRCINLINE_SHM_BANDWIDTH       (14.0 * UCS_GBYTE)
+#define UCT_XRCINLINE_SHM_BOUNCE_OVERHEAD 30e-9
+#define UCT_XRCINLINE_SHM_COPY_OVERHEAD   800e-9
+#define UCT_XRCINLINE_SHM_COPY_BANDWIDTH  (22.0 * UCS_GBYTE)
 
 static ucs_status_t
 uct_xrcinline_shm_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
 {
     uct_xrcinline_iface_query(&uct_xrcinline_shm_iface(tl_iface)->super, attr);
     attr->cap.flags |= UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE;
-    attr->device_addr_len = sizeof(uct_xrcinline_shm_device_addr_t);
-    attr->iface_addr_len  = sizeof(uct_xrcinline_shm_iface_addr_t);
-    attr->latency         = ucs_linear_func_make(UCT_XRCINLINE_SHM_LATENCY, 0);
-    attr->overhead        = UCT_XRCINLINE_SHM_OVERHEAD;
+
+    attr->iface_addr_len = sizeof(uct_xrcinline_shm_iface_addr_t);
+    attr->latency        = ucs_linear_func_make(UCT_XRCINLINE_SHM_LATENCY, 0);
+    attr->overhead       = UCT_XRCINLINE_SHM_OVERHEAD;
     attr->bandwidth.dedicated = UCT_XRCINLINE_SHM_BANDWIDTH;
     return UCS_OK;
+}
+
+/* A zero-copy access costs a system call if the memory is private, and it then
+ * has both cores. */
+static uct_xrcinline_costs_t
+uct_xrcinline_shm_estimate(uct_ep_operation_t operation)
+{
+    switch (operation) {
+    case UCT_EP_OP_AM_BCOPY:
+    case UCT_EP_OP_AM_ZCOPY:
+        return (uct_xrcinline_costs_t){
+            .send    = UCT_XRCINLINE_SHM_BOUNCE_OVERHEAD,
+            .receive = UCT_XRCINLINE_SHM_BOUNCE_OVERHEAD
+        };
+    case UCT_EP_OP_PUT_ZCOPY:
+    case UCT_EP_OP_GET_ZCOPY:
+        return (uct_xrcinline_costs_t){
+            .send      = UCT_XRCINLINE_SHM_COPY_OVERHEAD,
+            .bandwidth = UCT_XRCINLINE_SHM_COPY_BANDWIDTH
+        };
+    default:
+        return (uct_xrcinline_costs_t){ .send    = UCT_XRCINLINE_SHM_OVERHEAD,
+                                        .receive = UCT_XRCINLINE_SHM_OVERHEAD };
+    }
 }
 
 static ucs_status_t uct_xrcinline_shm_iface_flush(uct_iface_h tl_iface,
@@ -107,14 +134,18 @@ static uct_iface_ops_t uct_xrcinline_shm_iface_ops = {
     .iface_query = uct_xrcinline_shm_iface_query,
     .iface_get_device_address = uct_xrcinline_shm_get_device_address,
     .iface_get_address        = uct_xrcinline_shm_get_iface_address,
-    .iface_is_reachable       = uct_xrcinline_shm_is_reachable
+    .iface_is_reachable       = uct_xrcinline_iface_is_reachable
 };
 
 static const uct_xrcinline_device_t uct_xrcinline_shm_device = {
-    .ops         = &uct_xrcinline_shm_iface_ops,
-    .device      = UCT_XRCINLINE_SHM_DEVICE,
-    .mode        = "shm",
-    .ep_is_ready = uct_xrcinline_shm_ep_is_ready
+    .ops              = &uct_xrcinline_shm_iface_ops,
+    .device           = UCT_XRCINLINE_SHM_DEVICE,
+    .mode             = "shm",
+    .device_addr_size = sizeof(uct_xrcinline_shm_device_addr_t),
+    .ep_is_ready      = uct_xrcinline_shm_ep_is_ready,
+    .ep_leads_to      = uct_xrcinline_shm_ep_leads_to,
+    .distance         = uct_xrcinline_shm_distance,
+    .estimate         = uct_xrcinline_shm_estimate
 };
 
 static int
@@ -219,6 +250,11 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_iface_t, uct_md_h md,
         return status;
     }
 
+    self->super.facts =
+            (uct_xrcinline_facts_t){ .mode_reason =
+                                             "peers on this node share memory",
+                                     .inline_asked = request,
+                                     .base_bytes   = self->rxq.segment.size };
     uct_xrcinline_shm_peers_init(self);
     uct_xrcinline_shm_upkeep_init(self);
     self->saw_distance = 0;

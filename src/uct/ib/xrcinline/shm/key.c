@@ -14,10 +14,8 @@
 #define UCT_XRCINLINE_SHM_KEY_POINTER_SEC       10
 #define UCT_XRCINLINE_SHM_KEY_POINTER_STEP_MSEC 1
 
-ucs_status_t
-uct_xrcinline_shm_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
-                            const uct_md_mkey_pack_params_t *params,
-                            void                            *buffer)
+void uct_xrcinline_shm_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
+                                 int is_revocable, void *buffer)
 {
     uct_xrcinline_shm_md_t         *md     = uct_xrcinline_shm_md(tl_md);
     uct_xrcinline_shm_region_t     *region = memh;
@@ -32,8 +30,7 @@ uct_xrcinline_shm_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
                                               .segment    = region->segment,
                                               .segment_address =
                                                       region->segment_address };
-    if (UCS_PARAM_VALUE(UCT_MD_MKEY_PACK_FIELD, params, flags, FLAGS, 0) &
-        UCT_MD_MKEY_PACK_FLAG_INVALIDATE) {
+    if (is_revocable) {
         packed->guard = uct_xrcinline_shm_region_open_gate(md, region) ?
                                 UCT_XRCINLINE_SHM_GUARD_GATE :
                                 UCT_XRCINLINE_SHM_GUARD_TARGET;
@@ -45,7 +42,17 @@ uct_xrcinline_shm_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
 
     uct_xrcinline_addr_seal(&packed->hdr, UCT_XRCINLINE_ADDR_SHM_KEY,
                             sizeof(*packed));
-    return UCS_OK;
+}
+
+/* A token names one region of one process. */
+int uct_xrcinline_shm_rkey_compare(uct_rkey_t first, uct_rkey_t second)
+{
+    const uct_xrcinline_shm_key_t *a = uct_xrcinline_shm_key(first),
+                                  *b = uct_xrcinline_shm_key(second);
+    const uint64_t left[]            = { a->process_id, a->token, a->guard };
+    const uint64_t right[]           = { b->process_id, b->token, b->guard };
+
+    return memcmp(left, right, sizeof(left));
 }
 
 /* Threads that share a key may all get here, and the others are reading it. */

@@ -48,10 +48,10 @@ typedef struct {
     uct_xrcinline_key_t          handle;
 } uct_xrcinline_shm_key_t;
 
-ucs_status_t
-uct_xrcinline_shm_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
-                            const uct_md_mkey_pack_params_t *params,
-                            void                            *buffer);
+void uct_xrcinline_shm_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
+                                 int is_revocable, void *buffer);
+
+int uct_xrcinline_shm_rkey_compare(uct_rkey_t first, uct_rkey_t second);
 
 ucs_status_t uct_xrcinline_shm_rkey_unpack(const void           *buffer,
                                            uct_rkey_t           *rkey_p,

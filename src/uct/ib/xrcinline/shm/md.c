@@ -19,21 +19,13 @@
 
 /* Not UCT_MD_FLAG_RKEY_PTR: UCP would then want a pointer for every large
  * message, and registered memory has none. ucp_rkey_ptr() works without it. */
-static ucs_status_t
-uct_xrcinline_shm_md_query(uct_md_h md UCS_V_UNUSED, uct_md_attr_t *attr)
+static void uct_xrcinline_shm_md_query(uct_md_h                 md UCS_V_UNUSED,
+                                       uct_xrcinline_md_attr_t *attr)
 {
-    memset(attr, 0, sizeof(*attr));
-    attr->cap.flags = UCT_MD_FLAG_REG | UCT_MD_FLAG_ALLOC | UCT_MD_FLAG_FIXED |
-                      UCT_MD_FLAG_NEED_RKEY | UCT_MD_FLAG_INVALIDATE;
-    attr->cap.alloc_mem_types  = UCS_BIT(UCS_MEMORY_TYPE_HOST);
-    attr->cap.reg_mem_types    = UCS_BIT(UCS_MEMORY_TYPE_HOST);
-    attr->cap.access_mem_types = UCS_BIT(UCS_MEMORY_TYPE_HOST);
-    attr->cap.max_reg          = SIZE_MAX;
-    attr->cap.max_alloc        = SIZE_MAX;
-    attr->rkey_packed_size     = sizeof(uct_xrcinline_shm_packed_key_t);
+    attr->flags    = UCT_MD_FLAG_ALLOC | UCT_MD_FLAG_FIXED;
+    attr->max_reg  = SIZE_MAX;
+    attr->key_size = sizeof(uct_xrcinline_shm_packed_key_t);
     attr->reg_cost = ucs_linear_func_make(UCT_XRCINLINE_SHM_REG_OVERHEAD, 0);
-    memset(&attr->local_cpus, 0xff, sizeof(attr->local_cpus));
-    return UCS_OK;
 }
 
 static void uct_xrcinline_shm_md_close(uct_md_h md)
@@ -43,20 +35,6 @@ static void uct_xrcinline_shm_md_close(uct_md_h md)
     xi_name_leave_folder();
     ucs_free(md);
 }
-
-static uct_md_ops_t uct_xrcinline_shm_md_ops = {
-    .close                  = uct_xrcinline_shm_md_close,
-    .query                  = uct_xrcinline_shm_md_query,
-    .mem_alloc              = uct_xrcinline_shm_mem_alloc,
-    .mem_free               = uct_xrcinline_shm_mem_free,
-    .mem_advise             = UCT_XRCINLINE_UNSUPPORTED,
-    .mem_reg                = uct_xrcinline_shm_mem_reg,
-    .mem_dereg              = uct_xrcinline_shm_mem_dereg,
-    .mem_query              = UCT_XRCINLINE_UNSUPPORTED,
-    .mkey_pack              = uct_xrcinline_shm_mkey_pack,
-    .is_sockaddr_accessible = (void *)ucs_empty_function_return_zero_int,
-    .detect_memory_type     = UCT_XRCINLINE_UNSUPPORTED
-};
 
 static unsigned
 uct_xrcinline_shm_list_mds(uct_md_resource_desc_t *resources, unsigned max)
@@ -86,9 +64,9 @@ static ucs_status_t uct_xrcinline_shm_md_enter_folder(const char *path)
     return (ret == 0) ? UCS_OK : UCS_ERR_INVALID_PARAM;
 }
 
-static ucs_status_t
-uct_xrcinline_shm_md_open(uct_component_t *component, const char *md_name,
-                          const uct_md_config_t *config, uct_md_h *md_p)
+static ucs_status_t uct_xrcinline_shm_md_open(const char            *md_name,
+                                              const uct_md_config_t *config,
+                                              uct_md_h              *md_p)
 {
     ucs_status_t            status;
     uct_xrcinline_shm_md_t *md;
@@ -114,9 +92,7 @@ uct_xrcinline_shm_md_open(uct_component_t *component, const char *md_name,
         goto err_leave_folder;
     }
 
-    md->super.super.ops       = &uct_xrcinline_shm_md_ops;
-    md->super.super.component = component;
-    *md_p                     = &md->super.super;
+    *md_p = &md->super.super;
     return UCS_OK;
 
 err_leave_folder:
@@ -139,7 +115,15 @@ uct_xrcinline_shm_query_devices(uct_md_h                   md,
 static uct_xrcinline_backend_t uct_xrcinline_shm_backend = {
     .list_mds      = uct_xrcinline_shm_list_mds,
     .md_open       = uct_xrcinline_shm_md_open,
+    .md_close      = uct_xrcinline_shm_md_close,
+    .md_query      = uct_xrcinline_shm_md_query,
+    .mem_alloc     = uct_xrcinline_shm_mem_alloc,
+    .mem_free      = uct_xrcinline_shm_mem_free,
+    .mem_reg       = uct_xrcinline_shm_mem_reg,
+    .mem_dereg     = uct_xrcinline_shm_mem_dereg,
     .key_kind      = UCT_XRCINLINE_ADDR_SHM_KEY,
+    .mkey_pack     = uct_xrcinline_shm_mkey_pack,
+    .rkey_compare  = uct_xrcinline_shm_rkey_compare,
     .rkey_unpack   = uct_xrcinline_shm_rkey_unpack,
     .query_devices = uct_xrcinline_shm_query_devices,
     .iface_open    = UCS_CLASS_NEW_FUNC_NAME(uct_xrcinline_shm_iface_t)

@@ -13,6 +13,9 @@
 /* A completion waits this long for the thread that asked for it. */
 #define UCT_XRCINLINE_SHM_REGION_THREAD_MSEC 100
 
+#define UCT_XRCINLINE_SHM_REGION_NAP_USEC     200
+#define UCT_XRCINLINE_SHM_REGION_NAPS_TO_WARN 20000
+
 static ucs_pgt_dir_t *
 uct_xrcinline_shm_pgt_dir_alloc(const ucs_pgtable_t *table UCS_V_UNUSED)
 {
@@ -226,8 +229,9 @@ static int uct_xrcinline_shm_region_is_ours_to_complete(
         const uct_xrcinline_shm_region_t *region)
 {
     return pthread_equal(region->thread, pthread_self()) ||
-           (ucs_get_time() - region->time >
-            ucs_time_from_msec(UCT_XRCINLINE_SHM_REGION_THREAD_MSEC));
+           (((region->comp == NULL) || !UCT_XRCINLINE_MD_REVOKES_AT_ONCE) &&
+            (ucs_get_time() - region->time >
+             ucs_time_from_msec(UCT_XRCINLINE_SHM_REGION_THREAD_MSEC)));
 }
 
 unsigned uct_xrcinline_shm_regions_retire(uct_xrcinline_shm_md_t *md)
@@ -280,18 +284,37 @@ uct_xrcinline_shm_mem_reg(uct_md_h tl_md, void *address, size_t length,
     return (*memh_p != NULL) ? UCS_OK : UCS_ERR_NO_MEMORY;
 }
 
-ucs_status_t
-uct_xrcinline_shm_mem_dereg(uct_md_h                         tl_md,
-                            const uct_md_mem_dereg_params_t *params)
+/* This is one copy's time, unless the peer is stopped in it. */
+static void
+uct_xrcinline_shm_region_revoke_at_once(uct_xrcinline_shm_md_t     *md,
+                                        uct_xrcinline_shm_region_t *region)
 {
-    unsigned flags =
-            UCT_MD_MEM_DEREG_FIELD_VALUE(params, flags, FIELD_FLAGS, 0);
+    uct_completion_t comp = { .func = UCT_XRCINLINE_NOTHING, .count = 1 };
+    unsigned         naps;
 
-    UCT_MD_MEM_DEREG_CHECK_PARAMS(params, 1);
-    uct_xrcinline_shm_region_destroy(
-            uct_xrcinline_shm_md(tl_md), params->memh,
-            (flags & UCT_MD_MEM_DEREG_FLAG_INVALIDATE) ? params->comp : NULL);
-    return UCS_OK;
+    uct_xrcinline_shm_region_destroy(md, region, &comp);
+    for (naps = 1; comp.count > 0; ++naps) {
+        if (naps == UCT_XRCINLINE_SHM_REGION_NAPS_TO_WARN) {
+            ucs_warn("xrcinline: revoking a key waits for a peer that is "
+                     "stopped in a copy: continue or kill that process");
+        }
+        usleep(UCT_XRCINLINE_SHM_REGION_NAP_USEC);
+        uct_xrcinline_shm_regions_reclaim(md);
+        uct_xrcinline_shm_regions_retire(md);
+    }
+}
+
+void uct_xrcinline_shm_mem_dereg(uct_md_h tl_md, uct_mem_h memh,
+                                 uct_completion_t *comp)
+{
+    if ((comp != NULL) && UCT_XRCINLINE_MD_REVOKES_AT_ONCE) {
+        uct_xrcinline_shm_region_revoke_at_once(uct_xrcinline_shm_md(tl_md),
+                                                memh);
+        uct_invoke_completion(comp, UCS_OK);
+    } else {
+        uct_xrcinline_shm_region_destroy(uct_xrcinline_shm_md(tl_md), memh,
+                                         comp);
+    }
 }
 
 static int uct_xrcinline_shm_segment_find(void *arg, uint64_t segment)

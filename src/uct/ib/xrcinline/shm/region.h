@@ -15,9 +15,8 @@ ucs_status_t uct_xrcinline_shm_mem_reg(uct_md_h tl_md, void *address,
                                        size_t length, unsigned flags,
                                        uct_mem_h *memh_p);
 
-ucs_status_t
-uct_xrcinline_shm_mem_dereg(uct_md_h                         tl_md,
-                            const uct_md_mem_dereg_params_t *params);
+void uct_xrcinline_shm_mem_dereg(uct_md_h tl_md, uct_mem_h memh,
+                                 uct_completion_t *comp);
 
 /* NULL if memory has run out, which is logged */
 uct_xrcinline_shm_region_t *

@@ -4,6 +4,8 @@
 
 #include "addr.h"
 
+#include "peer.h"
+
 #include <endian.h>
 
 ucs_status_t uct_xrcinline_verbs_get_device_address(uct_iface_h        tl_iface,
@@ -13,8 +15,7 @@ ucs_status_t uct_xrcinline_verbs_get_device_address(uct_iface_h        tl_iface,
             uct_xrcinline_verbs_iface(tl_iface)->port;
     uct_xrcinline_verbs_device_addr_t *device = (void *)addr;
 
-    /* UCP has room for no more. */
-    UCS_STATIC_ASSERT(sizeof(*device) <= 31);
+    UCS_STATIC_ASSERT(sizeof(*device) <= UCT_XRCINLINE_ADDR_MAX_DEVICE);
 
     device->is_roce       = (port->attr.link_layer == IBV_LINK_LAYER_ETHERNET);
     device->ip            = port->ip;
@@ -67,13 +68,14 @@ static const char *uct_xrcinline_verbs_addr_distance(
     return NULL;
 }
 
-int uct_xrcinline_verbs_is_reachable(uct_iface_h              tl_iface,
-                                     const uct_device_addr_t *device_addr,
-                                     const uct_iface_addr_t  *iface_addr)
+const char *uct_xrcinline_verbs_distance(uct_xrcinline_iface_t   *base_iface,
+                                         const uct_device_addr_t *device_addr,
+                                         const uct_iface_addr_t  *iface_addr)
 {
-    uct_xrcinline_verbs_iface_t *iface    = uct_xrcinline_verbs_iface(tl_iface);
-    int                         *logged_p = &iface->super.saw_bad_address;
-    const char                  *distance;
+    uct_xrcinline_verbs_iface_t *iface =
+            ucs_derived_of(base_iface, uct_xrcinline_verbs_iface_t);
+    int        *logged_p = &iface->super.saw_bad_address;
+    const char *distance;
 
     if (!uct_xrcinline_addr_is_sound(
                 device_addr, UCT_XRCINLINE_ADDR_VERBS_DEVICE,
@@ -82,7 +84,7 @@ int uct_xrcinline_verbs_is_reachable(uct_iface_h              tl_iface,
          !uct_xrcinline_addr_is_sound(
                  iface_addr, UCT_XRCINLINE_ADDR_VERBS_IFACE,
                  sizeof(uct_xrcinline_verbs_iface_addr_t), logged_p))) {
-        return 0;
+        return UCT_XRCINLINE_ADDR_FOREIGN;
     }
 
     distance = uct_xrcinline_verbs_addr_distance(
@@ -91,7 +93,14 @@ int uct_xrcinline_verbs_is_reachable(uct_iface_h              tl_iface,
         ucs_diag("xrcinline: %s cannot reach the peer: %s", iface->port->name,
                  distance);
     }
-    return distance == NULL;
+    return distance;
+}
+
+int uct_xrcinline_verbs_ep_leads_to(const uct_xrcinline_ep_t *ep,
+                                    const uct_iface_addr_t   *address)
+{
+    return ucs_derived_of(ep->sq, uct_xrcinline_verbs_peer_t)->remote.id ==
+           be64toh(((const uct_xrcinline_verbs_iface_addr_t *)address)->id);
 }
 
 ucs_status_t

@@ -22,6 +22,8 @@
 #define UCT_XRCINLINE_VERBS_OVERHEAD       75e-9
 #define UCT_XRCINLINE_VERBS_LATENCY_PER_QP 1e-9
 
+#define UCT_XRCINLINE_VERBS_COMPLETION_OVERHEAD 20e-9
+
 #define UCT_XRCINLINE_VERBS_LINGER_NAP_USEC 100
 
 static ucs_status_t
@@ -37,14 +39,31 @@ uct_xrcinline_verbs_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
         attr->cap.flags |= UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE;
     }
 
-    attr->device_addr_len = sizeof(uct_xrcinline_verbs_device_addr_t);
-    attr->iface_addr_len  = sizeof(uct_xrcinline_verbs_iface_addr_t);
-    attr->latency         = ucs_linear_func_make(
-                    uct_xrcinline_verbs_port_latency(iface->port),
+    attr->cap.flags |= X_IFACE_FLAGS_NETWORK;
+    attr->iface_addr_len = sizeof(uct_xrcinline_verbs_iface_addr_t);
+    attr->latency        = ucs_linear_func_make(
+                   uct_xrcinline_verbs_port_latency(iface->port),
             shares_qps ? 0 : UCT_XRCINLINE_VERBS_LATENCY_PER_QP);
     attr->overhead         = UCT_XRCINLINE_VERBS_OVERHEAD;
     attr->bandwidth.shared = uct_xrcinline_verbs_port_bandwidth(iface->port);
     return UCS_OK;
+}
+
+/* Only a message needs the peer's CPU, and all but inline data a completion. */
+static uct_xrcinline_costs_t
+uct_xrcinline_verbs_estimate(uct_ep_operation_t operation)
+{
+    int is_short = (operation == UCT_EP_OP_AM_SHORT) ||
+                   (operation == UCT_EP_OP_PUT_SHORT);
+    int is_message = (operation == UCT_EP_OP_AM_SHORT) ||
+                     (operation == UCT_EP_OP_AM_BCOPY) ||
+                     (operation == UCT_EP_OP_AM_ZCOPY);
+
+    return (uct_xrcinline_costs_t){
+        .send       = UCT_XRCINLINE_VERBS_OVERHEAD,
+        .completion = is_short ? 0 : UCT_XRCINLINE_VERBS_COMPLETION_OVERHEAD,
+        .receive    = is_message ? UCT_XRCINLINE_VERBS_OVERHEAD : 0
+    };
 }
 
 static ucs_status_t uct_xrcinline_verbs_iface_flush(uct_iface_h tl_iface,
@@ -119,7 +138,7 @@ static uct_iface_ops_t uct_xrcinline_verbs_iface_ops = {
     .iface_query = uct_xrcinline_verbs_iface_query,
     .iface_get_device_address = uct_xrcinline_verbs_get_device_address,
     .iface_get_address        = uct_xrcinline_verbs_get_iface_address,
-    .iface_is_reachable       = uct_xrcinline_verbs_is_reachable
+    .iface_is_reachable       = uct_xrcinline_iface_is_reachable
 };
 
 static void uct_xrcinline_verbs_iface_fail(uct_xrcinline_verbs_task_t *task)
@@ -226,11 +245,16 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_verbs_iface_t, uct_md_h tl_md,
     uct_xrcinline_verbs_md_t         *md = uct_xrcinline_verbs_md(tl_md);
     const uct_xrcinline_verbs_port_t *port =
             uct_xrcinline_verbs_iface_find_port(md, params);
-    uct_xrcinline_device_t device = { .ops  = &uct_xrcinline_verbs_iface_ops,
-                                      .mode = "rc",
-                                      .ep_is_ready =
-                                              uct_xrcinline_verbs_ep_is_ready };
-    ucs_status_t           status;
+    uct_xrcinline_device_t device = {
+        .ops              = &uct_xrcinline_verbs_iface_ops,
+        .mode             = "rc",
+        .device_addr_size = sizeof(uct_xrcinline_verbs_device_addr_t),
+        .ep_is_ready      = uct_xrcinline_verbs_ep_is_ready,
+        .ep_leads_to      = uct_xrcinline_verbs_ep_leads_to,
+        .distance         = uct_xrcinline_verbs_distance,
+        .estimate         = uct_xrcinline_verbs_estimate
+    };
+    ucs_status_t status;
 
     if (port == NULL) {
         return UCS_ERR_NO_DEVICE;

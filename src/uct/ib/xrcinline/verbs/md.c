@@ -25,7 +25,6 @@ uct_xrcinline_verbs_md_local_cpus(const uct_xrcinline_verbs_md_t *md,
 
     if (ucs_read_file_str(list, sizeof(list), 1, "%s/device/local_cpulist",
                           md->device.context->device->ibdev_path) <= 1) {
-        memset(cpus, 0xff, sizeof(*cpus));
         return;
     }
 
@@ -41,25 +40,21 @@ uct_xrcinline_verbs_md_local_cpus(const uct_xrcinline_verbs_md_t *md,
     } while (*next++ == ',');
 }
 
-static ucs_status_t
-uct_xrcinline_verbs_md_query(uct_md_h tl_md, uct_md_attr_t *attr)
+static void
+uct_xrcinline_verbs_md_query(uct_md_h tl_md, uct_xrcinline_md_attr_t *attr)
 {
     const uct_xrcinline_verbs_md_t *md = uct_xrcinline_verbs_md(tl_md);
 
-    memset(attr, 0, sizeof(*attr));
-    attr->cap.flags = UCT_MD_FLAG_REG | UCT_MD_FLAG_NEED_MEMH |
-                      UCT_MD_FLAG_NEED_RKEY | UCT_MD_FLAG_INVALIDATE;
-    attr->cap.reg_mem_types    = UCS_BIT(UCS_MEMORY_TYPE_HOST);
-    attr->cap.access_mem_types = UCS_BIT(UCS_MEMORY_TYPE_HOST);
-    attr->cap.max_reg          = md->device.attr.max_mr_size;
-    attr->rkey_packed_size     = sizeof(uct_xrcinline_verbs_key_t);
+    attr->flags         = UCT_MD_FLAG_NEED_MEMH;
+    attr->max_reg       = md->device.attr.max_mr_size;
+    attr->key_size      = sizeof(uct_xrcinline_verbs_key_t);
+    attr->may_be_cached = md->may_be_cached;
     attr->reg_cost =
             (md->rcache != NULL) ?
                     ucs_linear_func_make(md->rcache_overhead, 0) :
                     ucs_linear_func_make(UCT_XRCINLINE_VERBS_REG_OVERHEAD,
                                          UCT_XRCINLINE_VERBS_REG_GROWTH);
     uct_xrcinline_verbs_md_local_cpus(md, &attr->local_cpus);
-    return UCS_OK;
 }
 
 static void uct_xrcinline_verbs_md_close(uct_md_h tl_md)
@@ -73,20 +68,6 @@ static void uct_xrcinline_verbs_md_close(uct_md_h tl_md)
     ucs_free(md->ports);
     ucs_free(md);
 }
-
-static uct_md_ops_t uct_xrcinline_verbs_md_ops = {
-    .close                  = uct_xrcinline_verbs_md_close,
-    .query                  = uct_xrcinline_verbs_md_query,
-    .mem_alloc              = UCT_XRCINLINE_UNSUPPORTED,
-    .mem_free               = UCT_XRCINLINE_UNSUPPORTED,
-    .mem_advise             = UCT_XRCINLINE_UNSUPPORTED,
-    .mem_reg                = uct_xrcinline_verbs_mem_reg,
-    .mem_dereg              = uct_xrcinline_verbs_mem_dereg,
-    .mem_query              = UCT_XRCINLINE_UNSUPPORTED,
-    .mkey_pack              = uct_xrcinline_verbs_mkey_pack,
-    .is_sockaddr_accessible = (void *)ucs_empty_function_return_zero_int,
-    .detect_memory_type     = UCT_XRCINLINE_UNSUPPORTED
-};
 
 static ucs_status_t
 uct_xrcinline_verbs_md_init(uct_xrcinline_verbs_md_t        *md,
@@ -109,8 +90,7 @@ uct_xrcinline_verbs_md_init(uct_xrcinline_verbs_md_t        *md,
 }
 
 static ucs_status_t
-uct_xrcinline_verbs_md_create(uct_component_t                 *component,
-                              struct ibv_device               *ibv_device,
+uct_xrcinline_verbs_md_create(struct ibv_device               *ibv_device,
                               const uct_xrcinline_md_config_t *config,
                               uct_md_h                        *md_p)
 {
@@ -128,11 +108,10 @@ uct_xrcinline_verbs_md_create(uct_component_t                 *component,
         return UCS_ERR_NO_MEMORY;
     }
 
-    *md = (uct_xrcinline_verbs_md_t){
-        .super.super   = { &uct_xrcinline_verbs_md_ops, component },
-        .lock          = PTHREAD_MUTEX_INITIALIZER,
-        .domain.socket = -1
-    };
+    *md    = (uct_xrcinline_verbs_md_t){ .may_be_cached =
+                                                 (config->use_rcache != UCS_NO),
+                                         .lock = PTHREAD_MUTEX_INITIALIZER,
+                                         .domain.socket = -1 };
     status = uct_xrcinline_verbs_device_open(&md->device, ibv_device);
     if (status != UCS_OK) {
         ucs_free(md);
@@ -191,9 +170,9 @@ uct_xrcinline_verbs_list_mds(uct_md_resource_desc_t *resources, unsigned max)
     return index;
 }
 
-static ucs_status_t
-uct_xrcinline_verbs_md_open(uct_component_t *component, const char *md_name,
-                            const uct_md_config_t *config, uct_md_h *md_p)
+static ucs_status_t uct_xrcinline_verbs_md_open(const char            *md_name,
+                                                const uct_md_config_t *config,
+                                                uct_md_h              *md_p)
 {
     ucs_status_t        status = UCS_ERR_NO_ELEM;
     char                name[UCT_MD_NAME_MAX];
@@ -205,7 +184,7 @@ uct_xrcinline_verbs_md_open(uct_component_t *component, const char *md_name,
         uct_xrcinline_verbs_md_name(devices, index, name);
         if (strcmp(name, md_name) == 0) {
             status = uct_xrcinline_verbs_md_create(
-                    component, devices[index],
+                    devices[index],
                     ucs_derived_of(config, uct_xrcinline_md_config_t), md_p);
         }
     }
@@ -268,7 +247,12 @@ uct_xrcinline_verbs_query_devices(uct_md_h                   tl_md,
 static uct_xrcinline_backend_t uct_xrcinline_verbs_backend = {
     .list_mds      = uct_xrcinline_verbs_list_mds,
     .md_open       = uct_xrcinline_verbs_md_open,
+    .md_close      = uct_xrcinline_verbs_md_close,
+    .md_query      = uct_xrcinline_verbs_md_query,
+    .mem_reg       = uct_xrcinline_verbs_mem_reg,
+    .mem_dereg     = uct_xrcinline_verbs_mem_dereg,
     .key_kind      = UCT_XRCINLINE_ADDR_VERBS_KEY,
+    .mkey_pack     = uct_xrcinline_verbs_mkey_pack,
     .rkey_unpack   = uct_xrcinline_verbs_rkey_unpack,
     .query_devices = uct_xrcinline_verbs_query_devices,
     .iface_open    = UCS_CLASS_NEW_FUNC_NAME(uct_xrcinline_verbs_iface_t)

@@ -19,6 +19,7 @@ typedef struct {
     unsigned                     num_ports;
     ucs_rcache_t                *rcache; /* or NULL */
     double                       rcache_overhead;
+    int                          may_be_cached;
     char                        *domain_setting;
     /* Interfaces may open in several threads, and share the rest. */
     pthread_mutex_t lock;

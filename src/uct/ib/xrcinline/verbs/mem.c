@@ -32,6 +32,7 @@ uct_xrcinline_verbs_mem_full_access(const uct_xrcinline_verbs_md_t *md)
            uct_xrcinline_verbs_device_remote_access(&md->device);
 }
 
+#if UCT_XRCINLINE_MD_CACHES
 static ucs_status_t
 uct_xrcinline_verbs_rcache_reg(void *md, ucs_rcache_t *rcache UCS_V_UNUSED,
                                void                *arg UCS_V_UNUSED,
@@ -104,6 +105,34 @@ uct_xrcinline_verbs_mem_init(uct_xrcinline_verbs_md_t        *md,
     return (config->use_rcache == UCS_YES) ? status : UCS_OK;
 }
 
+static uct_mem_h
+uct_xrcinline_verbs_mem_reg_cached(const uct_xrcinline_verbs_md_t *md,
+                                   void *address, size_t length)
+{
+    ucs_rcache_region_t *cached;
+
+    return ((md->rcache != NULL) &&
+            (ucs_rcache_get(md->rcache, address, length, PROT_READ | PROT_WRITE,
+                            NULL, &cached) == UCS_OK)) ?
+                   cached :
+                   NULL;
+}
+#else
+ucs_status_t uct_xrcinline_verbs_mem_init(
+        uct_xrcinline_verbs_md_t        *md UCS_V_UNUSED,
+        const uct_xrcinline_md_config_t *config UCS_V_UNUSED)
+{
+    return UCS_OK;
+}
+
+static uct_mem_h uct_xrcinline_verbs_mem_reg_cached(
+        const uct_xrcinline_verbs_md_t *md UCS_V_UNUSED,
+        void *address UCS_V_UNUSED, size_t length UCS_V_UNUSED)
+{
+    return NULL;
+}
+#endif
+
 void uct_xrcinline_verbs_mem_cleanup(uct_xrcinline_verbs_md_t *md)
 {
     if (md->rcache != NULL) {
@@ -147,12 +176,9 @@ ucs_status_t uct_xrcinline_verbs_mem_reg(uct_md_h tl_md, void *address,
                                          uct_mem_h *memh_p)
 {
     uct_xrcinline_verbs_md_t *md = uct_xrcinline_verbs_md(tl_md);
-    ucs_rcache_region_t      *cached;
 
-    if ((md->rcache != NULL) &&
-        (ucs_rcache_get(md->rcache, address, length, PROT_READ | PROT_WRITE,
-                        NULL, &cached) == UCS_OK)) {
-        *memh_p = cached;
+    *memh_p = uct_xrcinline_verbs_mem_reg_cached(md, address, length);
+    if (*memh_p != NULL) {
         return UCS_OK;
     }
 
@@ -167,39 +193,30 @@ static void uct_xrcinline_verbs_mem_invalidated(void *comp)
     uct_invoke_completion(comp, UCS_OK);
 }
 
-ucs_status_t
-uct_xrcinline_verbs_mem_dereg(uct_md_h                         tl_md,
-                              const uct_md_mem_dereg_params_t *params)
+void uct_xrcinline_verbs_mem_dereg(uct_md_h tl_md, uct_mem_h memh,
+                                   uct_completion_t *comp)
 {
-    uct_xrcinline_verbs_md_t     *md = uct_xrcinline_verbs_md(tl_md);
-    uct_xrcinline_verbs_region_t *region;
-    int                           invalidate;
-
-    UCT_MD_MEM_DEREG_CHECK_PARAMS(params, 1);
-    region     = params->memh;
-    invalidate = (UCT_MD_MEM_DEREG_FIELD_VALUE(params, flags, FIELD_FLAGS, 0) &
-                  UCT_MD_MEM_DEREG_FLAG_INVALIDATE) != 0;
+    uct_xrcinline_verbs_md_t     *md     = uct_xrcinline_verbs_md(tl_md);
+    uct_xrcinline_verbs_region_t *region = memh;
 
     if (region->is_cached) {
-        if (invalidate) {
+        if (comp != NULL) {
             ucs_rcache_region_invalidate(md->rcache, &region->super,
                                          uct_xrcinline_verbs_mem_invalidated,
-                                         params->comp);
+                                         comp);
         }
         ucs_rcache_region_put(md->rcache, &region->super);
     } else {
         uct_xrcinline_verbs_device_deregister(&md->device, region->mr);
         ucs_free(region);
-        if (invalidate) {
-            uct_xrcinline_verbs_mem_invalidated(params->comp);
+        if (comp != NULL) {
+            uct_xrcinline_verbs_mem_invalidated(comp);
         }
     }
-    return UCS_OK;
 }
 
-ucs_status_t uct_xrcinline_verbs_mkey_pack(
-        uct_md_h tl_md UCS_V_UNUSED, uct_mem_h memh,
-        const uct_md_mkey_pack_params_t *params UCS_V_UNUSED, void *buffer)
+void uct_xrcinline_verbs_mkey_pack(uct_md_h tl_md UCS_V_UNUSED, uct_mem_h memh,
+                                   int is_revocable UCS_V_UNUSED, void *buffer)
 {
     const uct_xrcinline_verbs_region_t *region = memh;
     uct_xrcinline_verbs_key_t          *key    = buffer;
@@ -207,7 +224,6 @@ ucs_status_t uct_xrcinline_verbs_mkey_pack(
     key->rkey = htonl(region->mr->rkey);
     uct_xrcinline_addr_seal(&key->hdr, UCT_XRCINLINE_ADDR_VERBS_KEY,
                             sizeof(*key));
-    return UCS_OK;
 }
 
 ucs_status_t
@@ -221,6 +237,6 @@ uct_xrcinline_verbs_rkey_unpack(const void *buffer, uct_rkey_t *rkey_p,
         return UCS_ERR_INVALID_PARAM;
     }
 
-    *rkey_p = ntohl(key->rkey);
+    *rkey_p = UCT_XRCINLINE_KEY_IS_NUMBER | ntohl(key->rkey);
     return UCS_OK;
 }

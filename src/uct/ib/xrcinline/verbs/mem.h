@@ -26,14 +26,11 @@ ucs_status_t uct_xrcinline_verbs_mem_reg(uct_md_h tl_md, void *address,
                                          size_t length, unsigned flags,
                                          uct_mem_h *memh_p);
 
-ucs_status_t
-uct_xrcinline_verbs_mem_dereg(uct_md_h                         tl_md,
-                              const uct_md_mem_dereg_params_t *params);
+void uct_xrcinline_verbs_mem_dereg(uct_md_h tl_md, uct_mem_h memh,
+                                   uct_completion_t *comp);
 
-ucs_status_t
-uct_xrcinline_verbs_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
-                              const uct_md_mkey_pack_params_t *params,
-                              void                            *buffer);
+void uct_xrcinline_verbs_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
+                                   int is_revocable, void *buffer);
 
 ucs_status_t uct_xrcinline_verbs_rkey_unpack(const void           *buffer,
                                              uct_rkey_t           *rkey_p,

@@ -15,6 +15,9 @@
 
 #define UCT_XRCINLINE_VERBS_WORDS_PER_CHUNK 1024
 
+/* About what a work request takes in an adapter's queue, beside its data */
+#define UCT_XRCINLINE_VERBS_ENTRY_HEADER 48
+
 typedef struct {
     uint32_t tx_queue_len;
     uint32_t tx_bufs;
@@ -168,6 +171,20 @@ uct_xrcinline_verbs_setup_queues(uct_xrcinline_verbs_iface_t       *iface,
                                 status;
 }
 
+/* Add to the reason for the mode. */
+static UCS_F_PRINTF(2, 3) void uct_xrcinline_verbs_setup_explain(
+        uct_xrcinline_verbs_iface_t *iface, const char *format, ...)
+{
+    char   *reason = iface->super.facts.mode_reason;
+    size_t  used   = strlen(reason);
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(reason + used, sizeof(iface->super.facts.mode_reason) - used,
+              format, args);
+    va_end(args);
+}
+
 /* Logs why not, at this level. */
 static int uct_xrcinline_verbs_setup_try_xrc(uct_xrcinline_verbs_iface_t *iface,
                                              uct_xrcinline_verbs_md_t    *md,
@@ -177,6 +194,7 @@ static int uct_xrcinline_verbs_setup_try_xrc(uct_xrcinline_verbs_iface_t *iface,
     const char *failed = NULL;
 
     if (!(md->device.attr.device_cap_flags & IBV_DEVICE_XRC)) {
+        uct_xrcinline_verbs_setup_explain(iface, "the device has no XRC");
         ucs_log(level, "xrcinline: %s has no XRC: %s", iface->port->name,
                 outcome);
         return 0;
@@ -190,6 +208,8 @@ static int uct_xrcinline_verbs_setup_try_xrc(uct_xrcinline_verbs_iface_t *iface,
         failed = uct_xrcinline_verbs_rx_create_srq(&iface->rx, md->domain.xrcd);
     }
     if (failed != NULL) {
+        uct_xrcinline_verbs_setup_explain(
+                iface, "XRC is unusable, since %s failed", failed);
         ucs_log(level, "xrcinline: %s cannot use XRC, since %s failed (%m): %s",
                 iface->port->name, failed, outcome);
         return 0;
@@ -197,6 +217,8 @@ static int uct_xrcinline_verbs_setup_try_xrc(uct_xrcinline_verbs_iface_t *iface,
 
     iface->domain            = &md->domain;
     iface->super.device.mode = "xrc";
+    uct_xrcinline_verbs_setup_explain(
+            iface, "the device has XRC, and can share its receive QPs");
     return 1;
 }
 
@@ -220,6 +242,9 @@ uct_xrcinline_verbs_setup_mode(uct_xrcinline_verbs_iface_t *iface,
         return UCS_OK;
     }
 
+    if (mode == UCT_XRCINLINE_MODE_RC) {
+        uct_xrcinline_verbs_setup_explain(iface, "UCX_XRCINLINE_MODE is rc");
+    }
     if (md->device.attr.max_srq == 0) {
         ucs_diag("xrcinline: %s has no SRQs: each QP gets a receive queue",
                  iface->port->name);
@@ -227,6 +252,10 @@ uct_xrcinline_verbs_setup_mode(uct_xrcinline_verbs_iface_t *iface,
         ucs_diag("xrcinline: %s: ibv_create_srq failed (%m): each QP gets a "
                  "receive queue",
                  iface->port->name);
+    }
+    if (iface->rx.srq == NULL) {
+        uct_xrcinline_verbs_setup_explain(
+                iface, "; with no SRQ, each QP has a receive queue");
     }
     return UCS_OK;
 }
@@ -251,8 +280,9 @@ uct_xrcinline_verbs_setup_inline(uct_xrcinline_verbs_iface_t *iface,
     iface->rc_shape.send_depth = iface->tx.depth;
     iface->rc_shape.max_inline =
             ucs_min(wanted, UCT_XRCINLINE_VERBS_MAX_INLINE);
-    iface->xrc_shape      = iface->rc_shape;
-    iface->xrc_shape.type = IBV_QPT_XRC_SEND;
+    iface->super.facts.inline_asked = iface->rc_shape.max_inline;
+    iface->xrc_shape                = iface->rc_shape;
+    iface->xrc_shape.type           = IBV_QPT_XRC_SEND;
 
     if (iface->domain != NULL) {
         status = uct_xrcinline_verbs_probe_inline(
@@ -290,6 +320,25 @@ uct_xrcinline_verbs_setup_caps(uct_xrcinline_verbs_iface_t        *iface,
     }
 }
 
+/* An adapter rounds each entry of a send queue up to a power of 2. */
+static void
+uct_xrcinline_verbs_setup_note_sizes(uct_xrcinline_verbs_iface_t       *iface,
+                                     const uct_xrcinline_verbs_sizes_t *sizes)
+{
+    const uct_xrcinline_caps_t *caps  = &iface->super.caps;
+    uct_xrcinline_facts_t      *facts = &iface->super.facts;
+    size_t first_rx = uct_xrcinline_verbs_rx_pinned_size(sizes->rx_queue_len,
+                                                         caps->bounce_size);
+    size_t most_rx  = (size_t)2 * sizes->rx_queue_len * caps->bounce_size;
+    size_t entry    = UCT_XRCINLINE_VERBS_ENTRY_HEADER +
+                   ucs_max(caps->max_inline,
+                           (caps->max_iov + 1) * sizeof(struct ibv_sge));
+
+    facts->base_bytes   = (sizes->tx_bufs * caps->bounce_size) + first_rx;
+    facts->growth_bytes = ucs_max(most_rx, first_rx) - first_rx;
+    facts->qp_bytes     = sizes->tx_queue_len * ucs_roundup_pow2(entry);
+}
+
 ucs_status_t
 uct_xrcinline_verbs_iface_set_up(uct_xrcinline_verbs_iface_t        *iface,
                                  uct_xrcinline_verbs_md_t           *md,
@@ -322,5 +371,7 @@ uct_xrcinline_verbs_iface_set_up(uct_xrcinline_verbs_iface_t        *iface,
                 uct_xrcinline_verbs_setup_inline(iface, md, config->max_inline);
     }
     pthread_mutex_unlock(&md->lock);
+
+    uct_xrcinline_verbs_setup_note_sizes(iface, &sizes);
     return status;
 }

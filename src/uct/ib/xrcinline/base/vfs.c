@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* An interface's counters and facts, as files in UCX's virtual file system. */
+
+#include "config.h"
+
+#include "iface.h"
+
+#include <ucs/vfs/base/vfs_cb.h>
+#include <ucs/vfs/base/vfs_obj.h>
+
+void uct_xrcinline_iface_vfs_refresh(uct_iface_h tl_iface)
+{
+    uct_xrcinline_iface_t *iface =
+            ucs_derived_of(tl_iface, uct_xrcinline_iface_t);
+    uct_xrcinline_counters_t *counters = &iface->counters;
+    const struct {
+        const char *name;
+        const void *value;
+        uint64_t    type;
+    } files[] = {
+        { "device", iface->device.device, UCS_VFS_TYPE_STRING },
+        { "mode", iface->device.mode, UCS_VFS_TYPE_STRING },
+        { "mode_reason", iface->facts.mode_reason, UCS_VFS_TYPE_STRING },
+        { "inline_asked", &iface->facts.inline_asked, UCS_VFS_TYPE_SIZET },
+        { "max_inline", &iface->caps.max_inline, UCS_VFS_TYPE_SIZET },
+        { "base_bytes", &iface->facts.base_bytes, UCS_VFS_TYPE_SIZET },
+        { "growth_bytes", &iface->facts.growth_bytes, UCS_VFS_TYPE_SIZET },
+        { "qp_bytes", &iface->facts.qp_bytes, UCS_VFS_TYPE_SIZET },
+        { "inline", &counters->inline_ops, UCS_VFS_TYPE_ULONG },
+        { "bounce", &counters->bounce_ops, UCS_VFS_TYPE_ULONG },
+        { "zcopy", &counters->zcopy_ops, UCS_VFS_TYPE_ULONG },
+        { "endpoints", &counters->endpoints.peak, UCS_VFS_TYPE_U32 },
+        { "send_qps", &counters->send_qps.peak, UCS_VFS_TYPE_U32 },
+        { "srqs", &counters->srqs.peak, UCS_VFS_TYPE_U32 }
+    };
+    size_t i;
+
+    for (i = 0; i < ucs_static_array_size(files); ++i) {
+        ucs_vfs_obj_add_ro_file(iface, ucs_vfs_show_primitive,
+                                (void *)files[i].value, files[i].type,
+                                UCT_XRCINLINE_NAME "/%s", files[i].name);
+    }
+}
