@@ -31,6 +31,9 @@ AC_DEFUN([XI_CHECK_UCX_API], [
     _XI_UCX_HAS([QUERY_V2], [interface attributes v2], [iface.iface_query_v2 = uct_iface_base_query_v2])
     _XI_UCX_HAS([PATH_BANDWIDTH], [a path's bandwidth], [(void)UCT_PERF_ATTR_FIELD_PATH_BANDWIDTH])
     _XI_UCX_HAS([INTER_NODE], [a flag for networks], [(void)UCT_IFACE_FLAG_INTER_NODE])
+    _XI_UCX_HAS([PARSER_DOC], [parsers that document], [(void)sizeof(((ucs_config_parser_t *)0)->doc)])
+    _XI_UCX_HAS([MPOOL_PARAMS], [memory pool parameters], [(void)sizeof(ucs_mpool_params_t)])
+    _XI_UCX_HAS([NAME_PRIORITY], [priorities of devices' names], [ucs_topo_sys_device_set_name(0, "", 0)])
     _XI_UCX_HAS([PLUGIN_PATH], [UCX_PLUGIN_PATH], [(void)ucs_global_opts.plugin_path])
 ])
 

@@ -45,7 +45,7 @@ install_packages() {
     is_debian_12 || die "this command sets up only Debian 12. Elsewhere, install
 what these Debian packages hold, with UCX 1.13 to 1.22 and its source tree:
   $*
-Then follow \"Building by hand\" in docs/usage.md."
+Then follow \"Building by hand\" in docs/install.md."
 
     for package; do
         [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||

@@ -202,4 +202,15 @@ TEST_F(Keys, AllocationTakesAFixedAddressAndRefusesTheImpossible)
     EXPECT_TRUE(contains(Log::take_all(), "cannot allocate"));
 }
 
+TEST_F(Keys, OfFreedMemoryReachNothingThatTakesItsPlace)
+{
+    Target    target(Kind::ALLOCATED);
+    Initiator initiator(target);
+
+    target.tell("replace");
+    target.tell("work");
+    EXPECT_EQ(initiator.put(0, { "too late" }), UCS_ERR_INVALID_ADDR);
+    EXPECT_TRUE(target.holds(0, std::string(8, '\0')));
+}
+
 } // namespace

@@ -34,6 +34,18 @@ TEST_F(Wakeup, AnIdleInterfaceStaysAsleep)
     EXPECT_TRUE(eventually([&] { return !is_woken(a, 300, [] {}); }));
 }
 
+TEST_F(Wakeup, AnInterfaceWithoutProgressHasAnEventInsteadOfBeingBusy)
+{
+    Entity a, b;
+
+    ASSERT_EQ(a.send(a.connect(b.address()), "waiting."), UCS_OK);
+    EXPECT_EQ(uct_iface_event_arm(b.iface, UCT_EVENT_RECV), UCS_ERR_BUSY);
+    uct_iface_progress_disable(b.iface, UCT_PROGRESS_SEND | UCT_PROGRESS_RECV);
+    EXPECT_TRUE(is_woken(b, 1000, [] {}));
+    EXPECT_EQ(uct_iface_progress(b.iface), 1U);
+    EXPECT_FALSE(is_woken(b, 50, [] {}));
+}
+
 TEST_F(Wakeup, ASenderOnAFullQueueSleepsUntilTheReceiverMakesRoom)
 {
     Entity   a, b;

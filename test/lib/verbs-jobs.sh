@@ -73,10 +73,14 @@ uct_tests() {
 ucp_tests() {
     local test
 
-    for test in tag_lat tag_sync_lat stream_bw ucp_am_lat ucp_put_lat; do
+    for test in tag_lat tag_sync_lat ucp_am_lat ucp_put_lat; do
         perftest "$1" -t $test
         [[ $1 == inline ]] || reports 2 ' inline=0 '
     done
+    
+    # From 1.16, UCP has no short protocol for a stream.
+    perftest "($1|bounce)" -t stream_bw
+    [[ $1 == inline ]] || reports 2 ' inline=0 '
     perftest "$1" -t tag_lat -I -E sleep
     perftest bounce -t tag_bw -s 4096 -U
     UCX_RNDV_THRESH=16k perftest zcopy -t tag_bw -s 20000

@@ -42,6 +42,17 @@ collect(const char *, unsigned, const char *, ucs_log_level_t level,
     return UCS_LOG_FUNC_RC_STOP;
 }
 
+// Later releases of UCX want the prefix.
+ucs_status_t modify(void *config, const std::string &name, const char *value)
+{
+    ucs_status_t status = uct_config_modify(config, name.c_str(), value);
+
+    return (status == UCS_ERR_NO_ELEM) ?
+                   uct_config_modify(config, ("XRCINLINE_" + name).c_str(),
+                                     value) :
+                   status;
+}
+
 uct_component_h find_component()
 {
     uct_component_h     *components;
@@ -166,7 +177,7 @@ ucs_status_t Entity::open_md(Settings &settings)
                              "XRC_DOMAIN", "RCACHE" }) {
         if (auto setting = settings.extract(key);
             setting && (result == UCS_OK)) {
-            result = uct_config_modify(config, key, setting.mapped().c_str());
+            result = modify(config, key, setting.mapped().c_str());
         }
     }
     if (result == UCS_OK) {
@@ -203,7 +214,7 @@ ucs_status_t Entity::open_iface(const Settings &settings, const Tweak &tweak)
                                           &config));
     for (const auto &[name, value] : settings) {
         if (result == UCS_OK) {
-            result = uct_config_modify(config, name.c_str(), value.c_str());
+            result = modify(config, name, value.c_str());
         }
     }
     if (result == UCS_OK) {

@@ -6,6 +6,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <numeric>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -88,6 +89,12 @@ serve(const Channel &parent, Kind kind, const Settings &settings)
         is_working = (command == "work") || (is_working && (command != "rest"));
         if (command == "deregister") {
             uct_md_mem_dereg(entity.md, memory.memh);
+        } else if (command == "replace") {
+            uct_mem_free(&memory.whole);
+            EXPECT_NE(mmap(memory.whole.address, memory.whole.length,
+                           PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+                      MAP_FAILED);
         } else if (command == "count") {
             __atomic_fetch_add(reinterpret_cast<uint64_t *>(memory.bytes), 1,
                                __ATOMIC_SEQ_CST);

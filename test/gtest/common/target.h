@@ -24,7 +24,8 @@ public:
     explicit Target(Kind kind, const Settings &settings = {},
                     const std::function<void()> &prepare = {});
 
-    // "work", "rest", "deregister", "exit", or "count": add 1 to its first word
+    // "work", "rest", "deregister", "replace" its memory, "exit", or "count":
+    // add 1 to its first word
     void tell(const std::string &command) const;
 
     bool holds(size_t offset, const std::string &bytes) const;

@@ -10,6 +10,8 @@
 
 #include "xrcinline_config.h"
 
+#include <ucs/datastruct/mpool.h>
+#include <ucs/sys/topo/base/topo.h>
 #include <uct/api/v2/uct_v2.h>
 
 #if XI_UCX_HAS_INVALIDATE_RMA
@@ -28,6 +30,13 @@
 #define X_IFACE_FLAGS_NETWORK UCT_IFACE_FLAG_INTER_NODE
 #else
 #define X_IFACE_FLAGS_NETWORK 0
+#endif
+
+/* Part of the initializer of a setting's parser */
+#if XI_UCX_HAS_PARSER_DOC
+#define UCT_XRCINLINE_CONFIG_PARSER_DOC .doc = ucs_config_doc_nop,
+#else
+#define UCT_XRCINLINE_CONFIG_PARSER_DOC
 #endif
 
 /* Where domains keep no registration cache, UCP does. It then gives each
@@ -50,6 +59,42 @@ uct_xrcinline_compat_pack_key(uct_md_h md, uct_mem_h memh, int is_revocable,
     return uct_md_mkey_pack_v2(md, memh, NULL, SIZE_MAX, &params, buffer);
 #else
     return uct_md_mkey_pack_v2(md, memh, &params, buffer);
+#endif
+}
+
+/* A pool with no private data, that grows by chunks of one size */
+static inline ucs_status_t
+uct_xrcinline_compat_mpool_init(ucs_mpool_t *pool, size_t size,
+                                size_t align_offset, size_t align,
+                                unsigned per_chunk, unsigned max,
+                                ucs_mpool_ops_t *ops, const char *name)
+{
+#if XI_UCX_HAS_MPOOL_PARAMS
+    ucs_mpool_params_t params;
+
+    ucs_mpool_params_reset(&params);
+    params.elem_size       = size;
+    params.align_offset    = align_offset;
+    params.alignment       = align;
+    params.elems_per_chunk = per_chunk;
+    params.max_chunk_size  = SIZE_MAX;
+    params.max_elems       = max;
+    params.ops             = ops;
+    params.name            = name;
+    return ucs_mpool_init(&params, pool);
+#else
+    return ucs_mpool_init(pool, 0, size, align_offset, align, per_chunk, max,
+                          ops, name);
+#endif
+}
+
+static inline void
+uct_xrcinline_compat_name_device(ucs_sys_device_t device, const char *name)
+{
+#if XI_UCX_HAS_NAME_PRIORITY
+    ucs_topo_sys_device_set_name(device, name, 1);
+#else
+    ucs_topo_sys_device_set_name(device, name);
 #endif
 }
 

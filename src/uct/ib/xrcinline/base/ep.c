@@ -64,6 +64,17 @@ uct_xrcinline_ep_too_large(const char *what, size_t size, size_t limit)
     return UCS_ERR_INVALID_PARAM;
 }
 
+int uct_xrcinline_ep_check_is_plain(unsigned                flags,
+                                    const uct_completion_t *comp)
+{
+    if ((flags != 0) || (comp != NULL)) {
+        ucs_error("xrcinline: uct_ep_check() takes no flags and no completion: "
+                  "the error handler gets its result");
+        return 0;
+    }
+    return 1;
+}
+
 /* Runs outside the arbiter, so the handler may purge and destroy the ep. */
 static unsigned uct_xrcinline_ep_tell_failure(void *arg)
 {

@@ -143,6 +143,25 @@ ucs_status_t uct_xrcinline_iface_event_fd_get(uct_iface_h tl_iface, int *fd_p)
             ucs_derived_of(tl_iface, uct_xrcinline_iface_t)->wakeup.set, fd_p);
 }
 
+/*
+ * UCP calls no progress on an interface that it has not used yet, and stops
+ * watching its descriptor when arming is busy. If its user then sleeps, nothing
+ * would wake it. So such an interface arms, and has an event at once.
+ */
+ucs_status_t
+uct_xrcinline_iface_event_arm(uct_iface_h tl_iface, unsigned events)
+{
+    uct_xrcinline_iface_t *iface =
+            ucs_derived_of(tl_iface, uct_xrcinline_iface_t);
+    ucs_status_t status = iface->device.event_arm(tl_iface, events);
+
+    if ((status == UCS_ERR_BUSY) && (iface->super.progress_flags == 0)) {
+        uct_xrcinline_wakeup_now(&iface->wakeup);
+        return UCS_OK;
+    }
+    return status;
+}
+
 void uct_xrcinline_iface_shut_down(uct_xrcinline_iface_t *iface)
 {
     uct_xrcinline_ep_t *ep, *next;

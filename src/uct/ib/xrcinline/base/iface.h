@@ -39,6 +39,7 @@ typedef struct {
     const char *(*distance)(uct_xrcinline_iface_t   *iface,
                             const uct_device_addr_t *device,
                             const uct_iface_addr_t  *address);
+    ucs_status_t (*event_arm)(uct_iface_h iface, unsigned events);
     uct_xrcinline_costs_t (*estimate)(uct_ep_operation_t operation);
 } uct_xrcinline_device_t;
 
@@ -98,6 +99,9 @@ int uct_xrcinline_iface_has_device_address(uct_xrcinline_iface_t   *iface,
 void uct_xrcinline_iface_vfs_refresh(uct_iface_h tl_iface);
 
 ucs_status_t uct_xrcinline_iface_event_fd_get(uct_iface_h tl_iface, int *fd_p);
+
+ucs_status_t
+uct_xrcinline_iface_event_arm(uct_iface_h tl_iface, unsigned events);
 
 /*
  * A back end's destructor starts with this: stop progress, destroy the

@@ -37,9 +37,10 @@ uct_xrcinline_sscanf_number(const char *text, void *dest, const void *arg)
 
 #define UCT_XRCINLINE_CONFIG_TYPE_NUMBER(_syntax) \
     { \
-        uct_xrcinline_sscanf_number, ucs_config_sprintf_memunits, \
-                ucs_config_clone_ulong, ucs_config_release_nop, \
-                ucs_config_help_generic, _syntax \
+        .read  = uct_xrcinline_sscanf_number, \
+        .write = ucs_config_sprintf_memunits, .clone = ucs_config_clone_ulong, \
+        .release = ucs_config_release_nop, .help = ucs_config_help_generic, \
+        UCT_XRCINLINE_CONFIG_PARSER_DOC.arg = (_syntax) \
     }
 
 #define UCT_XRCINLINE_CONFIG_TYPE_SIZE \

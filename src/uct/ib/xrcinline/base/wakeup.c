@@ -84,3 +84,11 @@ ucs_status_t uct_xrcinline_wakeup_set_timer(uct_xrcinline_wakeup_t *wakeup)
     }
     return UCS_OK;
 }
+
+void uct_xrcinline_wakeup_now(uct_xrcinline_wakeup_t *wakeup)
+{
+    const struct itimerspec past = { { 0, 0 }, { 0, 1 } };
+
+    timerfd_settime(wakeup->timer_fd, TFD_TIMER_ABSTIME, &past, NULL);
+    wakeup->timer_at = 1;
+}

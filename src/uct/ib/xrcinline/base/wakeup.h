@@ -25,6 +25,9 @@ void uct_xrcinline_wakeup_cleanup(uct_xrcinline_wakeup_t *wakeup);
  */
 ucs_status_t uct_xrcinline_wakeup_set_timer(uct_xrcinline_wakeup_t *wakeup);
 
+/* Make the descriptor readable, until the timer is next set. */
+void uct_xrcinline_wakeup_now(uct_xrcinline_wakeup_t *wakeup);
+
 /* A sleeper must be up by this time. */
 static inline void
 uct_xrcinline_wakeup_by(uct_xrcinline_wakeup_t *wakeup, ucs_time_t when)

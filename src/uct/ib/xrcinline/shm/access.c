@@ -126,6 +126,11 @@ uct_xrcinline_shm_access_begin(uct_xrcinline_shm_ep_t  *ep,
         return uct_xrcinline_shm_access_await(ep, key->gate, status_p);
     }
 
+    /* Something else may be at that address now, and only the target knows. */
+    if (state == UCT_XRCINLINE_SHM_MAPPING_GONE) {
+        peer->job.permit.guard = UCT_XRCINLINE_SHM_GUARD_TARGET;
+    }
+
     peer->job.posted = (xi_job_t){ .region_index = key->index,
                                    .region_token = key->token,
                                    .address      = address,

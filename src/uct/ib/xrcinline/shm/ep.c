@@ -165,7 +165,10 @@ ucs_status_t uct_xrcinline_shm_ep_check(uct_ep_h tl_ep, unsigned flags,
 {
     uct_xrcinline_shm_ep_t *ep = uct_xrcinline_shm_ep(tl_ep);
 
-    UCT_EP_KEEPALIVE_CHECK_PARAM(flags, comp);
+    if (!uct_xrcinline_ep_check_is_plain(flags, comp)) {
+        return UCS_ERR_INVALID_PARAM;
+    }
+
     uct_xrcinline_shm_peer_check(uct_xrcinline_shm_ep_peer(ep));
     uct_xrcinline_ep_report_failure(&ep->super);
     return UCS_OK;

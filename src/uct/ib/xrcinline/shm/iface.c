@@ -29,6 +29,7 @@
 #define UCT_XRCINLINE_SHM_LATENCY         50e-9
 #define UCT_XRCINLINE_SHM_OVERHEAD        5e-9
 #define UCT_XRCINLINE_SHM_BANDWIDTH       (14.0 * UCS_GBYTE)
+#define UCT_XRCINLINE_SHM_PACK_BANDWIDTH  (4.0 * UCS_GBYTE)
 #define UCT_XRCINLINE_SHM_BOUNCE_OVERHEAD 30e-9
 #define UCT_XRCINLINE_SHM_COPY_OVERHEAD   800e-9
 #define UCT_XRCINLINE_SHM_COPY_BANDWIDTH  (22.0 * UCS_GBYTE)
@@ -53,10 +54,17 @@ uct_xrcinline_shm_estimate(uct_ep_operation_t operation)
 {
     switch (operation) {
     case UCT_EP_OP_AM_BCOPY:
-    case UCT_EP_OP_AM_ZCOPY:
         return (uct_xrcinline_costs_t){
             .send    = UCT_XRCINLINE_SHM_BOUNCE_OVERHEAD,
             .receive = UCT_XRCINLINE_SHM_BOUNCE_OVERHEAD
+        };
+    case UCT_EP_OP_AM_ZCOPY:
+        /* This makes the copy that UCP adds to a bcopy's cost by itself. */
+        return (uct_xrcinline_costs_t){
+            .send      = 2 * UCT_XRCINLINE_SHM_BOUNCE_OVERHEAD,
+            .receive   = UCT_XRCINLINE_SHM_BOUNCE_OVERHEAD,
+            .bandwidth = 1 / ((1 / UCT_XRCINLINE_SHM_BANDWIDTH) +
+                              (1 / UCT_XRCINLINE_SHM_PACK_BANDWIDTH))
         };
     case UCT_EP_OP_PUT_ZCOPY:
     case UCT_EP_OP_GET_ZCOPY:
@@ -129,7 +137,7 @@ static uct_iface_ops_t uct_xrcinline_shm_iface_ops = {
     .iface_progress_disable = uct_base_iface_progress_disable,
     .iface_progress         = uct_xrcinline_shm_iface_progress,
     .iface_event_fd_get     = uct_xrcinline_iface_event_fd_get,
-    .iface_event_arm        = uct_xrcinline_shm_iface_event_arm,
+    .iface_event_arm        = uct_xrcinline_iface_event_arm,
     .iface_close = UCS_CLASS_DELETE_FUNC_NAME(uct_xrcinline_shm_iface_t),
     .iface_query = uct_xrcinline_shm_iface_query,
     .iface_get_device_address = uct_xrcinline_shm_get_device_address,
@@ -145,6 +153,7 @@ static const uct_xrcinline_device_t uct_xrcinline_shm_device = {
     .ep_is_ready      = uct_xrcinline_shm_ep_is_ready,
     .ep_leads_to      = uct_xrcinline_shm_ep_leads_to,
     .distance         = uct_xrcinline_shm_distance,
+    .event_arm        = uct_xrcinline_shm_iface_event_arm,
     .estimate         = uct_xrcinline_shm_estimate
 };
 

@@ -99,7 +99,8 @@ ucs_status_t uct_xrcinline_shm_job_refused(const uct_xrcinline_shm_peer_t *peer)
                   "memory registered until every access to it has completed");
     } else {
         ucs_log(peer->iface->super.super.config.failure_level,
-                "xrcinline: the peer has revoked this remote key; see that "
+                "xrcinline: the peer has revoked this remote key, or freed its "
+                "memory; see that "
                 "process's output");
     }
     return UCS_ERR_INVALID_ADDR;

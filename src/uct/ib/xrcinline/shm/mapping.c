@@ -258,6 +258,8 @@ uct_xrcinline_shm_mapping_advance(uct_xrcinline_shm_mapping_t *mapping,
         ret = uct_xrcinline_shm_mapping_try(mapping, msec);
         if (ret == 0) {
             mapping->state = UCT_XRCINLINE_SHM_MAPPING_MAPPED;
+        } else if ((ret == -ENOENT) || (ret == -ECONNREFUSED)) {
+            mapping->state = UCT_XRCINLINE_SHM_MAPPING_GONE;
         } else if ((ret != -EAGAIN) && (ret != -EBUSY) &&
                    ((ret != -ECONNRESET) ||
                     (++mapping->setbacks ==

@@ -17,7 +17,8 @@ typedef struct uct_xrcinline_shm_mapping uct_xrcinline_shm_mapping_t;
 typedef enum {
     UCT_XRCINLINE_SHM_MAPPING_WAITING, /* for the owner's answer */
     UCT_XRCINLINE_SHM_MAPPING_MAPPED,
-    UCT_XRCINLINE_SHM_MAPPING_FAILED
+    UCT_XRCINLINE_SHM_MAPPING_FAILED,
+    UCT_XRCINLINE_SHM_MAPPING_GONE /* the owner has freed it */
 } uct_xrcinline_shm_mapping_state_t;
 
 /* Counts a reference, and asks for nothing yet. NULL if memory has run out. */

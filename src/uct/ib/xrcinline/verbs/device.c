@@ -8,6 +8,8 @@
 #include <ucs/sys/string.h>
 #include <ucs/sys/sys.h>
 
+#include <sys/resource.h>
+
 #include <fcntl.h>
 
 static const char *uct_xrcinline_verbs_device_remedy(int error)
@@ -53,12 +55,13 @@ ucs_status_t uct_xrcinline_verbs_device_pin_failed(
         const uct_xrcinline_verbs_device_t *device, ucs_log_level_t level,
         const char *call, int error, size_t bytes)
 {
-    size_t needed = atomic_load(&device->pinned) + bytes;
-    size_t limit;
+    size_t        needed = atomic_load(&device->pinned) + bytes;
+    struct rlimit limit;
 
     /* The kernel answers EPERM when the limit is 0. */
     if (((error != ENOMEM) && (error != EPERM)) ||
-        (ucs_sys_get_memlock_rlimit(&limit) != UCS_OK) || (limit == SIZE_MAX)) {
+        (getrlimit(RLIMIT_MEMLOCK, &limit) != 0) ||
+        (limit.rlim_cur == RLIM_INFINITY)) {
         return uct_xrcinline_verbs_device_log(device, level, call, error);
     }
 
@@ -68,7 +71,7 @@ ucs_status_t uct_xrcinline_verbs_device_pin_failed(
             "best to unlimited",
             device->name, call, strerror(error),
             (size_t)ucs_div_round_up(needed, UCS_KBYTE),
-            (size_t)(limit / UCS_KBYTE));
+            (size_t)(limit.rlim_cur / UCS_KBYTE));
     return UCS_ERR_NO_MEMORY;
 }
 

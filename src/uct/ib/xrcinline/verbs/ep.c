@@ -213,7 +213,10 @@ ucs_status_t uct_xrcinline_verbs_ep_check(uct_ep_h tl_ep, unsigned flags,
     uct_xrcinline_verbs_ep_t   *ep   = uct_xrcinline_verbs_ep(tl_ep);
     uct_xrcinline_verbs_peer_t *peer = uct_xrcinline_verbs_ep_peer(ep);
 
-    UCT_EP_KEEPALIVE_CHECK_PARAM(flags, comp);
+    if (!uct_xrcinline_ep_check_is_plain(flags, comp)) {
+        return UCS_ERR_INVALID_PARAM;
+    }
+
     peer->is_watched = 1;
 
     if (uct_xrcinline_verbs_ep_is_connected(ep) &&

@@ -133,7 +133,7 @@ static uct_iface_ops_t uct_xrcinline_verbs_iface_ops = {
     .iface_progress_disable = uct_base_iface_progress_disable,
     .iface_progress         = uct_xrcinline_verbs_iface_progress,
     .iface_event_fd_get     = uct_xrcinline_iface_event_fd_get,
-    .iface_event_arm        = uct_xrcinline_verbs_iface_event_arm,
+    .iface_event_arm        = uct_xrcinline_iface_event_arm,
     .iface_close = UCS_CLASS_DELETE_FUNC_NAME(uct_xrcinline_verbs_iface_t),
     .iface_query = uct_xrcinline_verbs_iface_query,
     .iface_get_device_address = uct_xrcinline_verbs_get_device_address,
@@ -252,6 +252,7 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_verbs_iface_t, uct_md_h tl_md,
         .ep_is_ready      = uct_xrcinline_verbs_ep_is_ready,
         .ep_leads_to      = uct_xrcinline_verbs_ep_leads_to,
         .distance         = uct_xrcinline_verbs_distance,
+        .event_arm        = uct_xrcinline_verbs_iface_event_arm,
         .estimate         = uct_xrcinline_verbs_estimate
     };
     ucs_status_t status;

@@ -210,7 +210,7 @@ uct_xrcinline_verbs_md_sys_device(const uct_xrcinline_verbs_md_t *md)
         return UCS_SYS_DEVICE_ID_UNKNOWN;
     }
 
-    ucs_topo_sys_device_set_name(sys_device, md->device.name);
+    uct_xrcinline_compat_name_device(sys_device, md->device.name);
     return sys_device;
 }
 

@@ -78,9 +78,9 @@ uct_xrcinline_verbs_pool_init(uct_xrcinline_verbs_pool_t              *pool,
     };
     ucs_status_t status;
 
-    status = ucs_mpool_init(&pool->super, 0, params->size, params->align_offset,
-                            params->align, params->per_chunk, params->max, &ops,
-                            params->name);
+    status = uct_xrcinline_compat_mpool_init(
+            &pool->super, params->size, params->align_offset, params->align,
+            params->per_chunk, params->max, &ops, params->name);
     if (status != UCS_OK) {
         return status;
     }

@@ -10,6 +10,8 @@
 
 #include "device.h"
 
+#include <uct/ib/xrcinline/base/compat.h>
+
 #include <ucs/datastruct/mpool.inl>
 
 typedef struct {

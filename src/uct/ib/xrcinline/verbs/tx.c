@@ -38,10 +38,10 @@ uct_xrcinline_verbs_tx_init_pools(uct_xrcinline_verbs_tx_t              *tx,
     };
     ucs_status_t status;
 
-    status = ucs_mpool_init(&tx->plain_ops, 0, sizeof(uct_xrcinline_verbs_op_t),
-                            0, sizeof(uint64_t),
-                            UCT_XRCINLINE_VERBS_TX_OPS_PER_CHUNK, UINT_MAX,
-                            &plain, "xrcinline ops");
+    status = uct_xrcinline_compat_mpool_init(
+            &tx->plain_ops, sizeof(uct_xrcinline_verbs_op_t), 0,
+            sizeof(uint64_t), UCT_XRCINLINE_VERBS_TX_OPS_PER_CHUNK, UINT_MAX,
+            &plain, "xrcinline ops");
     if (status != UCS_OK) {
         return status;
     }
