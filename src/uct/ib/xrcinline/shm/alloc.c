@@ -74,7 +74,7 @@ ucs_status_t uct_xrcinline_shm_mem_alloc(uct_md_h tl_md, size_t *length_p,
                                          void **address_p, unsigned flags,
                                          const char *name, uct_mem_h *memh_p)
 {
-    size_t length = ucs_align_up(*length_p, ucs_get_page_size());
+    size_t length = xi_align_up(*length_p, ucs_get_page_size());
     uct_xrcinline_shm_region_t *region;
     void                       *address;
     int                         fd;

@@ -75,7 +75,7 @@ uct_xrcinline_shm_recv_place_payload(const uct_xrcinline_shm_iface_t *iface,
 
     geometry->align = ucs_max(align, UCS_SYS_CACHE_LINE_SIZE);
     geometry->headroom =
-            ucs_align_up(headroom + offset, geometry->align) - offset;
+            xi_align_up(headroom + offset, geometry->align) - offset;
     return UCS_OK;
 }
 

@@ -146,8 +146,8 @@ static void uct_xrcinline_shm_shared_begin(uct_xrcinline_shm_peer_t *peer)
     uct_xrcinline_shm_job_t *job    = &peer->job;
     size_t                   length = job->posted.length;
     size_t                   chunk =
-            ucs_min(ucs_align_up((length / 2) + UCT_XRCINLINE_SHM_HEAD_START,
-                                 UCT_XRCINLINE_SHM_CHUNK_ALIGN),
+            ucs_min(xi_align_up((length / 2) + UCT_XRCINLINE_SHM_HEAD_START,
+                                UCT_XRCINLINE_SHM_CHUNK_ALIGN),
                     UCT_XRCINLINE_SHM_MAX_CHUNK);
     size_t size;
     int    ret = 0;

@@ -4,6 +4,7 @@
 
 #include "rx.h"
 
+#include <shm/compiler.h>
 #include <ucs/arch/cpu.h>
 #include <ucs/sys/sys.h>
 
@@ -102,9 +103,9 @@ uct_xrcinline_verbs_rx_init_pool(uct_xrcinline_verbs_rx_t *rx,
 
     bufs.align = ucs_max(bufs.align, UCS_SYS_CACHE_LINE_SIZE);
     bufs.align_offset =
-            ucs_align_up(sizeof(uct_xrcinline_verbs_rx_buffer_t) +
-                                 sizeof(void *) + rx->headroom + offset,
-                         sizeof(void *));
+            xi_align_up(sizeof(uct_xrcinline_verbs_rx_buffer_t) +
+                                sizeof(void *) + rx->headroom + offset,
+                        sizeof(void *));
     rx->payload_offset = bufs.align_offset - offset;
     bufs.size          = rx->payload_offset + rx->seg_size;
     return uct_xrcinline_verbs_pool_init(&rx->bufs, rx->device, &bufs);

@@ -336,7 +336,7 @@ uct_xrcinline_verbs_setup_note_sizes(uct_xrcinline_verbs_iface_t       *iface,
 
     facts->base_bytes   = (sizes->tx_bufs * caps->bounce_size) + first_rx;
     facts->growth_bytes = ucs_max(most_rx, first_rx) - first_rx;
-    facts->qp_bytes     = sizes->tx_queue_len * ucs_roundup_pow2(entry);
+    facts->qp_bytes = sizes->tx_queue_len * UCS_BIT(ucs_ilog2(entry - 1) + 1);
 }
 
 ucs_status_t
