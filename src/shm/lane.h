@@ -144,7 +144,7 @@ XI_INLINE uint64_t xi_lane_era(const xi_lane_t *lane)
 
 XI_INLINE int xi_era_is_broken(uint64_t era)
 {
-    return era % 2;
+    return (era % 2) != 0;
 }
 
 /* Where the records of this era stopped being read. Release and acquire: a

@@ -115,7 +115,7 @@ xi_txq_may_follow(const xi_txq_t *txq, const xi_lane_t *lane, xi_cursor_t tail)
 /* Become the owner of a lane, if it is free, sound and has room. */
 static int xi_txq_try_lane(xi_txq_t *txq, xi_lane_t *lane, int need_buffer)
 {
-    int         is_last = (lane == txq->lane);
+    int         is_last = (txq->lane != NULL) && (lane == txq->lane);
     xi_cursor_t head, tail;
     uint64_t    era;
     int         follows;
@@ -188,7 +188,8 @@ void xi_txq_audit(xi_txq_t *txq)
     xi_txq_cleanup(txq);
     if ((txq->sent > txq->head.bytes) &&
         ((txq->sent > xi_lane_break(txq->lane, txq->era)) ||
-         (xi_lane_era(txq->lane) - txq->era >= 2 * XI_LANE_NUM_BREAKS))) {
+         (xi_lane_era(txq->lane) - txq->era >=
+          UINT64_C(2) * XI_LANE_NUM_BREAKS))) {
         txq->fault = "messages were lost behind a corrupt record";
     }
     txq->lane = NULL;

@@ -33,7 +33,8 @@ Body idle_receiver(const Settings &settings = {});
 // Processes that find each other's addresses in shared memory
 class Job {
 public:
-    Job(unsigned size, const std::function<void(Job &, unsigned rank)> &body);
+    Job(unsigned                                         num_ranks,
+        const std::function<void(Job &, unsigned rank)> &body);
     Job(const Job &) = delete;
     ~Job();
 

@@ -44,6 +44,7 @@ static size_t spoil(input_t *input, uint8_t *bytes, size_t room)
 
     input_take(input, bytes, room);
     for (i = 0; i < sizeof(sound); ++i) {
+        /* NOLINTNEXTLINE(*.Assign): the struct has no padding */
         bytes[i] ^= ((const uint8_t *)&sound)[i];
     }
     return length;

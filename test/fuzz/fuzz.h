@@ -51,6 +51,7 @@ static inline void input_spoil(input_t *input, void *address, size_t size)
     size_t                    i;
 
     for (i = reseals ? sizeof(*hdr) : 0; i < size; ++i) {
+        /* NOLINTNEXTLINE(*.Assign): the struct has no padding */
         ((uint8_t *)address)[i] ^= INPUT_TAKE(input, uint8_t);
     }
     if (reseals) {

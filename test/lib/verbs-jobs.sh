@@ -30,7 +30,7 @@ job() {
     never_prints 'UCX +(ERROR|WARN)|leaked'
 }
 
-# perftest COUNTER OPTION...: the report shows that its messages went that way
+# perftest COUNTER OPTION...: the report of a port shows that its messages went that way
 perftest() {
     local port node server client
     port=$(free_port)
@@ -43,7 +43,7 @@ perftest() {
 
     UCX_TLS=xrcinline pair "$port" "${server[@]}" -- "${client[@]}"
     never_prints 'UCX +(ERROR|WARN)|leaked'
-    prints "^xrcinline: device=${device:?} .*\\b$1=[0-9]{3}"
+    prints "^xrcinline: device=${device%:*}:[0-9] .*\\b$1=[0-9]{3}"
 }
 
 # uct_perftest COUNTER OPTION...

@@ -69,7 +69,7 @@ int link_wait(const link_t *link, const uct_completion_t *comp,
 ucs_status_t
      message_receive(void *arg, void *data, size_t length, unsigned flags);
 void message_release_kept(void);
-void message_send(link_t *link, const offer_t *loan);
+void message_send(link_t *link, const offer_t *offer); /* of a loan, or NULL */
 
 /* memory.c */
 void memory_open(card_t *card, unsigned life);
