@@ -43,6 +43,7 @@ perftest() {
 
     UCX_TLS=xrcinline pair "$port" "${server[@]}" -- "${client[@]}"
     never_prints 'UCX +(ERROR|WARN)|leaked'
+    : "${device:?}"
     prints "^xrcinline: device=${device%:*}:[0-9] .*\\b$1=[0-9]{3}"
 }
 
