@@ -83,7 +83,7 @@ ucp_tests() {
     perftest "($1|bounce)" -t stream_bw
     [[ $1 == inline ]] || reports 2 ' inline=0 '
     perftest "$1" -t tag_lat -I -E sleep
-    perftest bounce -t tag_bw -s 4096 -U
+    UCX_RNDV_THRESH=inf UCX_ZCOPY_THRESH=inf perftest bounce -t tag_bw -s 4096 -U
     UCX_RNDV_THRESH=16k perftest zcopy -t tag_bw -s 20000
     UCX_ZCOPY_THRESH=1k perftest zcopy -t ucp_am_bw -s 4000
     UCX_ZCOPY_THRESH=1k perftest zcopy -t ucp_put_bw -s 20000
