@@ -37,6 +37,6 @@ gtest/copied: $(MAKEFILE_LIST)
 	sed -i -z '$(call repeat,uct_ep_am_zcopy)' gtest/uct/test_pending.cc
 	sed -i 's/(test->\*m_send)(.*);/while (& == UCS_ERR_NO_RESOURCE) { m_entity.progress(); }/; s/); == UCS/) == UCS/' \
 		gtest/uct/test_fence.cc
-	sed -i '/test_md, invalidate/,/^}/{s/<uint64_t> keys_set/<std::string> keys_set/; s/, &key)/, \&key[0])/; \
-		s/uint64_t key;/std::string key(md_attr().rkey_packed_size, 0);/}' gtest/uct/test_md.cc
+	sed -i -e '/test_md, invalidate/,/^}/{s/<uint64_t> keys_set/<std::string> keys_set/; s/, &key)/, \&key[0])/' \
+		-e 's/uint64_t key;/std::string key(md_attr().rkey_packed_size, 0);/}' gtest/uct/test_md.cc
 	touch $@
