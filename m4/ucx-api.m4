@@ -20,6 +20,8 @@ AC_DEFUN([XI_CHECK_UCX_API], [
     _XI_UCX_HAS([UNPACK_PARAMS], [parameters for unpacking a key],
         [SAME(component.rkey_unpack, ucs_status_t (*)(uct_component_t *, const void *,
             const uct_rkey_unpack_params_t *, uct_rkey_t *, void **))])
+    _XI_UCX_HAS([MD_SOCKADDR], [socket addresses in memory domains],
+        [(void)md.is_sockaddr_accessible])
     _XI_UCX_HAS([RKEY_COMPARE], [comparing keys], [(void)component.rkey_compare])
     _XI_UCX_HAS([INVALIDATE_RMA], [kinds of invalidation], [(void)UCT_MD_FLAG_INVALIDATE_RMA])
     _XI_UCX_HAS([MD_RCACHE], [registration caches in memory domains],
@@ -27,7 +29,7 @@ AC_DEFUN([XI_CHECK_UCX_API], [
     _XI_UCX_HAS([REACHABLE_V2], [reachability with a reason], [(void)iface.iface_is_reachable_v2])
     _XI_UCX_HAS([REACHABLE_SCOPE], [a scope of reachability], [(void)reach.scope])
     _XI_UCX_HAS([DEVICE_ADDR_LENGTH], [a device address's length], [(void)reach.device_addr_length])
-        _XI_UCX_HAS([IS_CONNECTED], [ep_is_connected], [(void)iface.ep_is_connected])
+    _XI_UCX_HAS([IS_CONNECTED], [ep_is_connected], [(void)iface.ep_is_connected])
     _XI_UCX_HAS([QUERY_V2], [interface attributes v2], [iface.iface_query_v2 = uct_iface_base_query_v2])
     _XI_UCX_HAS([PATH_BANDWIDTH], [a path's bandwidth], [(void)UCT_PERF_ATTR_FIELD_PATH_BANDWIDTH])
     _XI_UCX_HAS([INTER_NODE], [a flag for networks], [(void)UCT_IFACE_FLAG_INTER_NODE])

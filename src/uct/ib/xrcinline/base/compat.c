@@ -154,6 +154,9 @@ void uct_xrcinline_compat_init_backend(uct_xrcinline_backend_t *backend)
     if (backend->mem_free != NULL) {
         ops->mem_free = backend->mem_free;
     }
+#if XI_UCX_HAS_MD_SOCKADDR
+    ops->is_sockaddr_accessible = (void *)ucs_empty_function_return_zero_int;
+#endif
 }
 
 static ucs_status_t uct_xrcinline_compat_rkey_unpack(

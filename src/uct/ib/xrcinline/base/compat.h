@@ -27,9 +27,9 @@
 #endif
 
 #if XI_UCX_HAS_INTER_NODE
-#define X_IFACE_FLAGS_NETWORK UCT_IFACE_FLAG_INTER_NODE
+#define UCT_XRCINLINE_IFACE_FLAGS_NETWORK UCT_IFACE_FLAG_INTER_NODE
 #else
-#define X_IFACE_FLAGS_NETWORK 0
+#define UCT_XRCINLINE_IFACE_FLAGS_NETWORK 0
 #endif
 
 /* Part of the initializer of a setting's parser */

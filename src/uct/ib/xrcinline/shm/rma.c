@@ -64,8 +64,9 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_rma_put(
 {
     ucs_status_t status;
 
+    /* An empty put has no other use than to test the peer. */
     if (length == 0) {
-        return UCS_OK;
+        return uct_xrcinline_shm_ep_check(&ep->super.super.super, 0, NULL);
     }
     if (length > UCT_XRCINLINE_SHM_MAX_COPY) {
         return uct_xrcinline_ep_too_large("put_short length", length,

@@ -39,7 +39,7 @@ uct_xrcinline_verbs_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
         attr->cap.flags |= UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE;
     }
 
-    attr->cap.flags |= X_IFACE_FLAGS_NETWORK;
+    attr->cap.flags |= UCT_XRCINLINE_IFACE_FLAGS_NETWORK;
     attr->iface_addr_len = sizeof(uct_xrcinline_verbs_iface_addr_t);
     attr->latency        = ucs_linear_func_make(
                    uct_xrcinline_verbs_port_latency(iface->port),
