@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-EXTRA_DIST += %D%/bench.py %D%/contestants.py
+EXTRA_DIST += %D%/bench.py %D%/catalog.py %D%/machine.py %D%/plot.py \
+              %D%/report.py %D%/rounds.py
 
 noinst_PROGRAMS += %D%/floor
 %C%_floor_LDADD  = -lpthread
@@ -22,7 +23,11 @@ noinst_PROGRAMS          += %D%/instructions
 endif
 
 if HAVE_MPI
-noinst_PROGRAMS         += %D%/mpi_latency
-%C%_mpi_latency_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
-%C%_mpi_latency_LDADD    = $(MPI_LIBS)
+noinst_PROGRAMS       += %D%/mpi_pair %D%/mpi_crowd
+%C%_mpi_pair_SOURCES   = %D%/mpi_pair.c %D%/mpi_common.h
+%C%_mpi_pair_CPPFLAGS  = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+%C%_mpi_pair_LDADD     = $(MPI_LIBS)
+%C%_mpi_crowd_SOURCES  = %D%/mpi_crowd.c %D%/mpi_common.h
+%C%_mpi_crowd_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+%C%_mpi_crowd_LDADD    = $(MPI_LIBS)
 endif

@@ -8,154 +8,15 @@ the median of the other rounds' ratios.
 """
 
 import argparse
-import csv
 import os
 import sys
-from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median
-from typing import TextIO
 
-from contestants import XRCINLINE, Machine, RunError, Test
-
-TESTS = [
-    Test("am_lat", 8, 300_000),
-    Test("am_bw", 8, 2_000_000),
-    Test("tag_lat", 8, 200_000),
-    Test("tag_lat", 256, 200_000),
-    Test("tag_lat", 4096, 50_000),
-    Test("tag_bw", 8, 1_000_000),
-    Test("tag_bw", 65536, 10_000),
-    Test("tag_bw", 1048576, 1_000),
-    Test("tag_bw", 16777216, 60),
-    Test("tag_bw", 65536, 10_000, variant="heap"),
-    Test("tag_bw", 1048576, 1_000, variant="heap"),
-    Test("tag_bw", 16777216, 60, variant="heap"),
-    Test("tag_bw", 1048576, 1_000, variant="errors"),
-    Test("put_lat", 8, 300_000),
-    Test("put_bw", 8, 3_000_000),
-    Test("put_bw", 8, 3_000_000, variant="bcopy"),
-    Test("get", 8, 3_000_000, variant="bcopy"),
-    Test("add_lat", 8, 300_000),
-    Test("add_mr", 8, 3_000_000),
-    Test("fadd", 8, 3_000_000),
-    Test("swap", 8, 3_000_000),
-    Test("cswap", 8, 3_000_000),
-    Test("ucp_put_lat", 8, 300_000),
-    Test("ucp_put_bw", 8, 3_000_000),
-    Test("ucp_put_bw", 65536, 50_000),
-    Test("ucp_get", 8, 2_000_000),
-    Test("ucp_get", 65536, 50_000),
-    Test("ucp_add", 8, 2_000_000),
-    Test("ucp_fadd", 8, 2_000_000),
-    Test("ucp_swap", 8, 2_000_000),
-    Test("ucp_cswap", 8, 2_000_000),
-    Test("mpi_lat", 8, 200_000),
-    Test("mpi_lat", 256, 200_000),
-    Test("mpi_lat", 4096, 50_000),
-    Test("mpi_lat", 1048576, 500),
-    Test("endpoints", 8, 10_000),
-]
-
-# Few enough messages for an emulated device
-VERBS_TESTS = [Test("am_lat", 8, 5_000), Test("am_bw", 8, 10_000)]
-
-# A round counts if its slowest floor is within this factor of its fastest.
-STEADY = 1.25
-TRIES_FOR_EACH_ROUND = 3
-
-# Cores that share no cache have a floor at least this many times higher.
-FAR = 2.0
-
-
-@dataclass(frozen=True)
-class Round:
-    floor: float
-    times: dict[str, float]
-
-
-@dataclass(frozen=True)
-class Result:
-    test: Test
-    rival: str
-    rounds: list[Round]
-    dropped: int
-
-    def row(self) -> dict[str, str]:
-        ours = [each.times[XRCINLINE.name] for each in self.rounds]
-        theirs = [each.times[self.rival] for each in self.rounds]
-        ratios = [slow / fast for slow, fast in zip(theirs, ours)]
-        return {
-            "test": self.test.title,
-            "bytes": str(self.test.size),
-            "against": self.rival,
-            "xrcinline_ns": f"{median(ours):.1f}",
-            "against_ns": f"{median(theirs):.1f}",
-            "speedup": f"{median(ratios):.2f}",
-            "min": f"{min(ratios):.2f}",
-            "max": f"{max(ratios):.2f}",
-            "floor_ns": f"{median(each.floor for each in self.rounds):.1f}",
-            "rounds": str(len(self.rounds)),
-            "dropped": str(self.dropped),
-        }
-
-
-def play_round(machine: Machine, test: Test, number: int) -> Round | None:
-    """Each contestant goes first in turn. None if the floor moved."""
-    players = [XRCINLINE, *test.rivals]
-    first = number % len(players)
-    floors = [machine.floor()]
-    times = {}
-    for who in players[first:] + players[:first]:
-        times[who.name] = machine.measure(test, who)
-        floors.append(machine.floor())
-    if max(floors) > STEADY * min(floors):
-        return None
-    return Round(median(floors), times)
-
-
-def near_and_far(rounds: list[Round]) -> list[list[Round]]:
-    limit = FAR * min((each.floor for each in rounds), default=0)
-    return [
-        [each for each in rounds if each.floor < limit],
-        [each for each in rounds if each.floor >= limit],
-    ]
-
-
-def play(machine: Machine, test: Test, wanted: int) -> list[Result]:
-    """Prints a dot for each round kept, and an x for each one dropped."""
-    rounds: list[Round] = []
-    tries = 0
-    while len(rounds) < wanted and tries < wanted * TRIES_FOR_EACH_ROUND:
-        played = play_round(machine, test, tries)
-        tries += 1
-        if played:
-            rounds.append(played)
-        print("." if played else "x", end="", file=sys.stderr, flush=True)
-
-    print("" if rounds else " too noisy: no result", file=sys.stderr)
-    return [
-        Result(test, rival.name, group, tries - len(rounds))
-        for rival in test.rivals
-        for group in near_and_far(rounds)
-        if group
-    ]
-
-
-def print_table(rows: list[dict[str, str]]) -> None:
-    widths = {
-        key: max(len(key), *(len(row[key]) for row in rows)) for key in rows[0]
-    }
-    for row in [{key: key for key in widths}, *rows]:
-        print("  ".join(row[key].rjust(widths[key]) for key in widths))
-    print("\nA test has two rows if its cores were both near and far.")
-    print("Times are for one message, one way. A speed-up above 1 is a win.")
-
-
-def write_csv(rows: list[dict[str, str]], file: TextIO) -> None:
-    writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
+from catalog import TESTS, verbs_tests
+from machine import Machine, RunError
+from plot import write_svg
+from report import print_tables, write_csv
+from rounds import play
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -180,6 +41,12 @@ def parse_arguments() -> argparse.Namespace:
         "--csv", type=Path, metavar="FILE", help="default: build/bench.csv"
     )
     parser.add_argument(
+        "--svg",
+        type=Path,
+        metavar="FILE",
+        help="for the size curves (default: build/bench.svg)",
+    )
+    parser.add_argument(
         "--device",
         metavar="PORT",
         help="a verbs port, such as mlx5_0:1, for am_lat and am_bw",
@@ -194,9 +61,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--rounds takes a number from 1 up")
     arguments.known = TESTS
     if arguments.device:
-        arguments.known = [
-            replace(test, device=arguments.device) for test in VERBS_TESTS
-        ]
+        arguments.known = verbs_tests(arguments.device)
     for name in arguments.tests:
         if not any(name in t.names for t in arguments.known):
             parser.error(f"there is no test '{name}'; --help lists them")
@@ -215,22 +80,30 @@ def main() -> int:
         if not arguments.tests or test.names & {*arguments.tests}
     ]
 
-    # Opened first, so that a bad path does not waste the run
+    # Tried first, so that a bad path does not waste the run
     csv_path = arguments.csv or build / "bench.csv"
-    with open(csv_path, "w", encoding="utf-8") as csv_file:
-        rows = []
-        for number, test in enumerate(tests, 1):
-            title = f"[{number:2}/{len(tests)}] {test.label:22}"
-            print(title, end="", file=sys.stderr, flush=True)
-            results = play(machine, test, arguments.rounds)
-            rows += [result.row() for result in results]
-        if not rows:
-            raise RunError("no round was steady; stop other programs")
-        write_csv(rows, csv_file)
+    svg_path = arguments.svg or build / "bench.svg"
+    csv_path.open("a").close()
+    if any(test.is_curve for test in tests):
+        svg_path.open("a").close()
+
+    results = []
+    for number, test in enumerate(tests, 1):
+        title = f"[{number:2}/{len(tests)}] {test.label:28}"
+        print(title, end="", file=sys.stderr, flush=True)
+        results += play(machine, test, arguments.rounds)
+    if not results:
+        raise RunError("no round was steady; stop other programs")
 
     print()
-    print_table(rows)
+    print_tables(results)
+    with csv_path.open("w", encoding="utf-8") as file:
+        write_csv(results, file)
     print(f"CSV: {csv_path}")
+    if any(result.test.is_curve for result in results):
+        with svg_path.open("w", encoding="utf-8") as file:
+            write_svg(results, file)
+        print(f"SVG: {svg_path}")
     return 0
 
 

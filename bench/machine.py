@@ -4,79 +4,18 @@
 import os
 import socket
 import subprocess
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-TIMEOUT = 120
+from catalog import FEW, FEWER, NO_IDLERS, Contestant, Test
+
+TIMEOUT = 300
 
 
 class RunError(Exception):
     """A run failed, or did not use the transport that it was meant to."""
-
-
-@dataclass(frozen=True)
-class Contestant:
-    name: str
-    env: dict[str, str]
-    uct_name: str = ""  # for ucx_perftest's UCT tests
-
-
-XRCINLINE = Contestant(
-    "xrcinline",
-    {"UCX_TLS": "xrcinline,self", "UCX_XRCINLINE_REPORT": "y"},
-    "xrcinline",
-)
-POSIX = Contestant(
-    "posix+cma",
-    {
-        "UCX_TLS": "posix,cma,self",
-        "OMPI_MCA_pml": "ucx",
-        "OMPI_MCA_pml_ucx_tls": "any",
-        "OMPI_MCA_pml_ucx_devices": "any",
-    },
-    "posix",
-)
-FEW = 1000
-FEWER = Contestant(f"{FEW} of ours", {})
-RC_VERBS = Contestant("rc_verbs", {}, "rc_verbs")
-VADER = Contestant(
-    "ob1/vader", {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
-)
-
-
-@dataclass(frozen=True)
-class Test:
-    name: str  # ucx_perftest's, mpi_lat or endpoints
-    size: int
-    iterations: int
-    device: str = "memory"
-    variant: str = ""  # a UCT data layout, "heap" buffers, or "errors" mode
-
-    @property
-    def rivals(self) -> list[Contestant]:
-        if self.device != "memory":
-            return [RC_VERBS]
-        if self.name == "endpoints":
-            return [FEWER]
-        return [POSIX, VADER] if self.name == "mpi_lat" else [POSIX]
-
-    @property
-    def title(self) -> str:
-        return f"{self.name}/{self.variant}" if self.variant else self.name
-
-    @property
-    def label(self) -> str:
-        return f"{self.title}:{self.size}"
-
-    @property
-    def names(self) -> set[str]:
-        """Those that select it on the command line"""
-        return {self.name, self.title, self.label}
-
-    @property
-    def is_uct(self) -> bool:
-        return not self.name.startswith(("tag_", "ucp_", "mpi_"))
 
 
 def free_port() -> int:
@@ -108,18 +47,29 @@ class Machine:
         command = [str(self.build / "bench/floor"), *self.cpus]
         return float(self._run(command, None))
 
-    def measure(self, test: Test, who: Contestant) -> float:
-        """Nanoseconds for each message."""
-        if test.name == "mpi_lat":
-            return self._mpi(test, who)
+    def measure(self, test: Test, who: Contestant) -> dict[int, float]:
+        """Nanoseconds, or KiB, for each size."""
+        if test.name in ("mpi_lat", "mpi_curve", "idle_peers"):
+            return self._pair(test, who)
+        if test.name in ("allreduce", "alltoall", "memory"):
+            return self._crowd(test.name, test, who)
+        if test.name == "netpipe":
+            return self._netpipe(test, who)
+
+        ((size, count),) = test.points.items()
+        if test.name == "start":
+            start = time.monotonic_ns()
+            self._crowd("allreduce", test, who)
+            return {size: time.monotonic_ns() - start}
         if test.name == "endpoints":
-            count = FEW if who is FEWER else test.iterations
             command = [str(self.launcher), str(self.build / "bench/endpoints")]
-            return float(self._run([*command, str(count)], None))
-        return self._perftest(test, who)
+            command += [str(FEW if who is FEWER else count)]
+            return {size: float(self._run(command, None))}
+        return {size: self._perftest(test, size, count, who)}
 
     def _wrap(self, command: list[str], who: Contestant | None) -> list[str]:
-        return [str(self.launcher), *command] if who is XRCINLINE else command
+        is_ours = who is not None and who.is_ours
+        return [str(self.launcher), *command] if is_ours else command
 
     def _run(self, command: list[str], who: Contestant | None) -> str:
         command = self._wrap(command, who)
@@ -138,7 +88,7 @@ class Machine:
         problem = ""
         if done.returncode != 0:
             problem = "failed"
-        elif who is XRCINLINE and not sent_over_xrcinline(done.stderr):
+        elif who and who.is_ours and not sent_over_xrcinline(done.stderr):
             problem = "sent nothing over xrcinline"
         if problem:
             raise RunError(
@@ -146,18 +96,19 @@ class Machine:
             )
         return done.stdout
 
-    def _perftest(self, test: Test, who: Contestant) -> float:
+    def _perftest(
+        self, test: Test, size: int, count: int, who: Contestant
+    ) -> float:
         port = free_port()
         command = ["ucx_perftest", "-f", "-v", "-p", str(port)]
-        command += ["-t", test.name, "-s", str(test.size)]
-        command += ["-n", str(test.iterations)]
-        command += ["-w", str(test.iterations // 10)]
-        if test.is_uct:
+        command += ["-t", test.name, "-s", str(size)]
+        command += ["-n", str(count), "-w", str(count // 10)]
+        if not test.name.startswith(("tag_", "ucp_")):
             command += ["-x", who.uct_name, "-d", test.device]
         if test.variant == "heap":
             command = ["env", "UCX_ALLOC_PRIO=heap", *command]
         elif test.variant == "errors":
-            command += ["-e"] if who is XRCINLINE else []
+            command += ["-e"] if who.is_ours else []
         elif test.variant:
             command += ["-D", test.variant]
 
@@ -182,11 +133,49 @@ class Machine:
             return 1e3 * float(columns[1])
         return 1e9 / float(columns[-1])
 
-    def _mpi(self, test: Test, who: Contestant) -> float:
-        command = ["mpirun", "-n", "2", "--host", "localhost:2"]
-        command += ["--bind-to", "none", str(self.build / "bench/mpi_latency")]
-        command += [str(test.size), str(test.iterations), *self.cpus]
-        return float(self._run(command, who).splitlines()[-1])
+    def _pair(self, test: Test, who: Contestant) -> dict[int, float]:
+        mode = "plain" if test.variant in ("", "edges") else test.variant
+        command = mpirun(2 if who is NO_IDLERS else test.ranks, yields=False)
+        command += [str(self.build / "bench/mpi_pair"), mode, *self.cpus]
+        return self._points(command, test, who)
+
+    def _crowd(
+        self, mode: str, test: Test, who: Contestant
+    ) -> dict[int, float]:
+        command = ["taskset", "-c", ",".join(self.cpus)]
+        command += mpirun(test.ranks, yields=True)
+        command += [str(self.build / "bench/mpi_crowd"), mode]
+        return self._points(command, test, who)
+
+    def _points(
+        self, command: list[str], test: Test, who: Contestant
+    ) -> dict[int, float]:
+        points = [f"{size}:{count}" for size, count in test.points.items()]
+        lines = self._run(command + points, who).splitlines()[-len(points):]
+        return {int(size): float(n) for size, n in map(str.split, lines)}
+
+    def _netpipe(self, test: Test, who: Contestant) -> dict[int, float]:
+        first, last = min(test.points), max(test.points)
+        with tempfile.NamedTemporaryFile("r") as output:
+            rank = ["NPopenmpi", "-p", "0", "-l", str(first), "-u", str(last)]
+            rank += ["-n", str(test.points[first]), "-o", output.name]
+            command = mpirun(1, yields=False)
+            command += ["taskset", "-c", self.cpus[0], *rank, ":", "-n", "1"]
+            command += ["taskset", "-c", self.cpus[1], *rank]
+            self._run(command, who)
+            rows = [line.split() for line in output]
+
+        # Its times have too few digits. Its rates are in 2^20 bits a second.
+        return {
+            int(size): 1e9 * int(size) * 8 / (float(rate) * 2**20)
+            for size, rate, _ in rows
+        }
+
+
+def mpirun(ranks: int, yields: bool) -> list[str]:
+    command = ["mpirun", "--oversubscribe", "--bind-to", "none"]
+    command += ["--mca", "mpi_yield_when_idle", str(int(yields))]
+    return [*command, "-n", str(ranks)]
 
 
 def sent_over_xrcinline(stderr: str) -> bool:

@@ -1,0 +1,166 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""What is measured, and against what."""
+
+from dataclasses import dataclass, field
+
+KIB = 1024
+MIB = 1024 * KIB
+
+
+@dataclass(frozen=True)
+class Contestant:
+    name: str
+    env: dict[str, str] = field(default_factory=dict, compare=False)
+    uct_name: str = ""  # for ucx_perftest's UCT tests
+
+    @property
+    def is_ours(self) -> bool:
+        return self.uct_name == "xrcinline"
+
+
+OUR_ENV = {"UCX_TLS": "xrcinline,self", "UCX_XRCINLINE_REPORT": "y"}
+XRCINLINE = Contestant("xrcinline", OUR_ENV, "xrcinline")
+NO_IDLERS = Contestant("2 of ours", OUR_ENV, "xrcinline")
+FEW = 1000
+FEWER = Contestant(f"{FEW} of ours")
+POSIX = Contestant(
+    "posix+cma",
+    {
+        "UCX_TLS": "posix,cma,self",
+        "OMPI_MCA_pml": "ucx",
+        "OMPI_MCA_pml_ucx_tls": "any",
+        "OMPI_MCA_pml_ucx_devices": "any",
+    },
+    "posix",
+)
+RC_VERBS = Contestant("rc_verbs", {}, "rc_verbs")
+VADER = Contestant(
+    "ob1/vader", {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
+)
+
+
+@dataclass(frozen=True)
+class Test:
+    """What one short run measures."""
+
+    name: str
+    points: dict[int, int]  # iterations for each size
+    variant: str = ""
+    rivals: tuple[Contestant, ...] = (POSIX,)
+    ranks: int = 2
+    device: str = "memory"
+    is_curve: bool = False  # summed up in the table, and drawn
+    is_timed: bool = True  # or else it gives KiB, whatever the floor does
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}/{self.variant}" if self.variant else self.name
+
+    @property
+    def label(self) -> str:
+        first, last = min(self.points), max(self.points)
+        return f"{self.title}:{first}" + (f"-{last}" if last > first else "")
+
+    @property
+    def names(self) -> set[str]:
+        """Those that select it on the command line"""
+        return {self.name, self.title, self.label}
+
+
+def sizes_between(first: int, last: int) -> list[int]:
+    """Powers of 2 and halfway between them, which are NetPIPE's sizes"""
+    ladder = [n << shift for shift in range(2, 24) for n in (2, 3)]
+    return [size for size in ladder if first <= size <= last]
+
+
+def trips_for(sizes: list[int]) -> dict[int, int]:
+    """Some tens of milliseconds at each size"""
+    return {size: max(20, 20_000 * KIB // (size // 4 + KIB)) for size in sizes}
+
+
+def netpipe(first: int, last: int, repeats: int) -> Test:
+    points = dict.fromkeys(sizes_between(first, last), repeats)
+    return Test("netpipe", points, rivals=MPI_RIVALS, is_curve=True)
+
+
+def mpi_curve(variant: str, points: dict[int, int]) -> Test:
+    return Test("mpi_curve", points, variant, MPI_RIVALS, is_curve=True)
+
+
+def crowd(name: str, ranks: int, points: dict[int, int]) -> Test:
+    return Test(name, points, str(ranks), MPI_RIVALS, ranks)
+
+
+def memory(ranks: int) -> Test:
+    points = {8: 20, KIB: 20, 4 * KIB: 20, 64 * KIB: 5}
+    return Test("memory", points, str(ranks), ranks=ranks, is_timed=False)
+
+
+MPI_RIVALS = (POSIX, VADER)
+CURVE_SIZES = [8 << shift for shift in range(20)]
+
+# The last size before a message takes another path, less UCP's 8-byte header
+THRESHOLDS = [16, 48, 1016, 8248, 32767]
+EDGE_SIZES = [size + step for size in THRESHOLDS for step in (-1, 0, 1)]
+
+TESTS = [
+    Test("am_lat", {8: 300_000}),
+    Test("am_bw", {8: 2_000_000}),
+    Test("tag_lat", {8: 200_000}),
+    Test("tag_lat", {256: 200_000}),
+    Test("tag_lat", {4 * KIB: 50_000}),
+    Test("tag_bw", {8: 1_000_000}),
+    Test("tag_bw", {64 * KIB: 10_000}),
+    Test("tag_bw", {MIB: 1_000}),
+    Test("tag_bw", {16 * MIB: 60}),
+    Test("tag_bw", {64 * KIB: 10_000}, "heap"),
+    Test("tag_bw", {MIB: 1_000}, "heap"),
+    Test("tag_bw", {16 * MIB: 60}, "heap"),
+    Test("tag_bw", {MIB: 1_000}, "errors"),
+    Test("put_lat", {8: 300_000}),
+    Test("put_bw", {8: 3_000_000}),
+    Test("put_bw", {8: 3_000_000}, "bcopy"),
+    Test("get", {8: 3_000_000}, "bcopy"),
+    Test("add_lat", {8: 300_000}),
+    Test("add_mr", {8: 3_000_000}),
+    Test("fadd", {8: 3_000_000}),
+    Test("swap", {8: 3_000_000}),
+    Test("cswap", {8: 3_000_000}),
+    Test("ucp_put_lat", {8: 300_000}),
+    Test("ucp_put_bw", {8: 3_000_000}),
+    Test("ucp_put_bw", {64 * KIB: 50_000}),
+    Test("ucp_get", {8: 2_000_000}),
+    Test("ucp_get", {64 * KIB: 50_000}),
+    Test("ucp_add", {8: 2_000_000}),
+    Test("ucp_fadd", {8: 2_000_000}),
+    Test("ucp_swap", {8: 2_000_000}),
+    Test("ucp_cswap", {8: 2_000_000}),
+    Test("mpi_lat", {8: 200_000}, rivals=MPI_RIVALS),
+    Test("mpi_lat", {256: 200_000}, rivals=MPI_RIVALS),
+    Test("mpi_lat", {4 * KIB: 50_000}, rivals=MPI_RIVALS),
+    Test("mpi_lat", {MIB: 500}, rivals=MPI_RIVALS),
+    netpipe(8, 768, 5_000),
+    netpipe(KIB, 48 * KIB, 1_000),
+    netpipe(64 * KIB, 4 * MIB, 40),
+    mpi_curve("touch", trips_for(CURVE_SIZES)),
+    mpi_curve("both", trips_for(CURVE_SIZES)),
+    mpi_curve("cold", dict.fromkeys(CURVE_SIZES, 10)),
+    mpi_curve("edges", trips_for(EDGE_SIZES)),
+    Test("idle_peers", {8: 500_000}, rivals=(NO_IDLERS,), ranks=64),
+    crowd("allreduce", 8, {8: 2_000, 4 * KIB: 1_000, 256 * KIB: 50}),
+    crowd("allreduce", 16, {8: 1_000, 4 * KIB: 500, 256 * KIB: 25}),
+    crowd("alltoall", 8, {8: 2_000, 4 * KIB: 500, 256 * KIB: 20}),
+    crowd("alltoall", 16, {8: 1_000, 4 * KIB: 200, 256 * KIB: 5}),
+    crowd("start", 16, {8: 1}),
+    memory(16),
+    memory(64),
+    Test("endpoints", {8: 10_000}, rivals=(FEWER,)),
+]
+
+
+def verbs_tests(device: str) -> list[Test]:
+    """Few enough messages for an emulated device"""
+    return [
+        Test(name, {8: count}, rivals=(RC_VERBS,), device=device)
+        for name, count in [("am_lat", 5_000), ("am_bw", 10_000)]
+    ]

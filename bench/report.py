@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Results as tables and as CSV."""
+
+import csv
+from statistics import geometric_mean
+from typing import TextIO
+
+from catalog import XRCINLINE
+from rounds import Result
+
+Row = dict[str, str]
+
+
+def row(result: Result) -> Row:
+    ours = f"{result.value(XRCINLINE.name):.1f}"
+    theirs = f"{result.value(result.rival):.1f}"
+    is_timed = result.test.is_timed
+    return {
+        "test": result.test.title,
+        "bytes": str(result.size),
+        "against": result.rival,
+        "xrcinline_ns": ours if is_timed else "",
+        "against_ns": theirs if is_timed else "",
+        "speedup": f"{result.speedup:.2f}",
+        "min": f"{min(result.ratios):.2f}",
+        "max": f"{max(result.ratios):.2f}",
+        "floor_ns": f"{result.floor:.1f}",
+        "rounds": str(len(result.rounds)),
+        "dropped": str(result.dropped),
+        "xrcinline_kib": "" if is_timed else ours,
+        "against_kib": "" if is_timed else theirs,
+    }
+
+
+def curves(results: list[Result]) -> dict[str, list[Result]]:
+    """By title. Far rounds make curves of their own."""
+    found: dict[str, list[Result]] = {}
+    for result in results:
+        if result.test.is_curve:
+            title = result.test.title + (", far" if result.is_far else "")
+            found.setdefault(title, []).append(result)
+    return found
+
+
+def over_the_better(curve: list[Result]) -> dict[int, float]:
+    """At each size, the speed-up over the rival that does best there"""
+    return {
+        size: min(each.speedup for each in curve if each.size == size)
+        for size in sorted({each.size for each in curve})
+    }
+
+
+def summary(title: str, curve: list[Result]) -> Row:
+    speedups = over_the_better(curve)
+    worst = min(speedups, key=lambda size: speedups[size])
+    return {
+        "curve": title,
+        "bytes": f"{min(speedups)}-{max(speedups)}",
+        "against": "the better",
+        "geomean": f"{geometric_mean(speedups.values()):.2f}",
+        "worst": f"{speedups[worst]:.2f}",
+        "worst_bytes": str(worst),
+    }
+
+
+def print_table(rows: list[Row], remark: str) -> None:
+    if not rows:
+        return
+    widths = {
+        key: max(len(key), *(len(each[key]) for each in rows))
+        for key in rows[0]
+        if rows[0][key]
+    }
+    for each in [{key: key for key in widths}, *rows]:
+        print("  ".join(each[key].rjust(widths[key]) for key in widths))
+    print(f"\n{remark}\n")
+
+
+def print_tables(results: list[Result]) -> None:
+    single = [each for each in results if not each.test.is_curve]
+    print_table(
+        [row(each) for each in single if each.test.is_timed],
+        "A test has two rows if its cores were both near and far.\n"
+        "Times are for one message one way, or for one collective or job.\n"
+        "A speed-up above 1 is a win.",
+    )
+    print_table(
+        [summary(*each) for each in curves(results).items()],
+        "Speed-ups over the better rival at each size. The CSV has them all.",
+    )
+    print_table(
+        [row(each) for each in single if not each.test.is_timed],
+        "Shared memory for each rank, after all-to-alls up to each size.",
+    )
+
+
+def write_csv(results: list[Result], file: TextIO) -> None:
+    rows = [row(each) for each in results]
+    writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)

@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The paired method: contestants take turns, with the floor timed between."""
+
+import sys
+from dataclasses import dataclass
+from statistics import median
+
+from catalog import XRCINLINE, Test
+from machine import Machine
+
+# A round counts if its slowest floor is within this factor of its fastest.
+STEADY = 1.25
+TRIES_FOR_EACH_ROUND = 3
+
+# Memory use repeats, and its jobs are long.
+MOST_UNTIMED_ROUNDS = 1
+
+# Cores that share no cache have a floor at least this many times higher.
+FAR = 2.0
+
+
+@dataclass(frozen=True)
+class Round:
+    floor: float
+    values: dict[str, dict[int, float]]  # by contestant, then by size
+
+
+@dataclass(frozen=True)
+class Result:
+    """One size of one test against one rival, in near or in far rounds"""
+
+    test: Test
+    size: int
+    rival: str
+    rounds: list[Round]
+    dropped: int
+    is_far: bool
+
+    def value(self, name: str) -> float:
+        return median(each.values[name][self.size] for each in self.rounds)
+
+    @property
+    def ratios(self) -> list[float]:
+        return [
+            each.values[self.rival][self.size]
+            / each.values[XRCINLINE.name][self.size]
+            for each in self.rounds
+        ]
+
+    @property
+    def speedup(self) -> float:
+        return median(self.ratios)
+
+    @property
+    def floor(self) -> float:
+        return median(each.floor for each in self.rounds)
+
+
+def play_round(machine: Machine, test: Test, number: int) -> Round | None:
+    """Each contestant goes first in turn. None if the floor moved."""
+    players = [XRCINLINE, *test.rivals]
+    first = number % len(players)
+    floors = [machine.floor()]
+    values = {}
+    for who in players[first:] + players[:first]:
+        values[who.name] = machine.measure(test, who)
+        floors.append(machine.floor())
+    if test.is_timed and max(floors) > STEADY * min(floors):
+        return None
+    return Round(median(floors), values)
+
+
+def near_and_far(rounds: list[Round]) -> list[list[Round]]:
+    limit = FAR * min((each.floor for each in rounds), default=0)
+    return [
+        [each for each in rounds if each.floor < limit],
+        [each for each in rounds if each.floor >= limit],
+    ]
+
+
+def play(machine: Machine, test: Test, wanted: int) -> list[Result]:
+    """Prints a dot for each round kept, and an x for each one dropped."""
+    if not test.is_timed:
+        wanted = min(wanted, MOST_UNTIMED_ROUNDS)
+    rounds: list[Round] = []
+    tries = 0
+    while len(rounds) < wanted and tries < wanted * TRIES_FOR_EACH_ROUND:
+        played = play_round(machine, test, tries)
+        tries += 1
+        if played:
+            rounds.append(played)
+        print("." if played else "x", end="", file=sys.stderr, flush=True)
+
+    print("" if rounds else " too noisy: no result", file=sys.stderr)
+    return [
+        Result(test, size, rival.name, group, tries - len(rounds), bool(far))
+        for size in test.points
+        for rival in test.rivals
+        for far, group in enumerate(near_and_far(rounds))
+        if group
+    ]
