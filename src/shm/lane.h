@@ -21,10 +21,13 @@
 #define XI_LANE_NO_OWNER    0
 #define XI_LANE_NUM_BREAKS  4 /* that a lane remembers */
 
-/* A point in a lane's stream. The counters have 64 bits, so they never wrap. */
+/*
+ * A point in a lane's stream. Each bounced message flips the bit of its slot,
+ * so the slots in use are those in which the tail and the head differ.
+ */
 typedef struct {
-    uint64_t bytes;   /* of the ring */
-    uint64_t buffers; /* bounce buffers */
+    uint64_t bytes;   /* of the ring; with 64 bits, it never wraps */
+    uint64_t buffers; /* a bit for each slot */
 } xi_cursor_t;
 
 XI_INLINE int xi_cursor_equal(xi_cursor_t a, xi_cursor_t b)

@@ -21,7 +21,7 @@
 #include <stddef.h>
 
 /* Covers the segment, the records, gates and the attach messages */
-#define XI_LAYOUT_VERSION 3
+#define XI_LAYOUT_VERSION 4
 #define XI_LAYOUT_MAGIC   0x51495258 /* "XRIQ" */
 
 /* Only the first few desks have a buffer. One target could fill no more. */

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * Records in a lane's ring: an 8-byte header, then the inline payload, if any.
+ * Records in a lane's ring: an 8-byte header, then the inline payload, or
+ * else the slot of the bounce buffer that holds the payload.
  *
  * The header is written last, and carries a tag made from the record's
  * position. The receiver polls the word at its own position until the tag
@@ -68,6 +69,18 @@ XI_INLINE unsigned xi_record_length(uint64_t header)
 XI_INLINE uint64_t xi_record_poll(const void *record)
 {
     return __atomic_load_n((const uint64_t *)record, __ATOMIC_ACQUIRE);
+}
+
+/* Relaxed: the header orders it. The lane has a power of 2 of slots. */
+XI_INLINE unsigned xi_record_slot(const void *record, unsigned num_slots)
+{
+    return __atomic_load_n((const uint64_t *)record + 1, __ATOMIC_RELAXED) &
+           (num_slots - 1);
+}
+
+XI_INLINE void xi_record_set_slot(void *record, unsigned slot)
+{
+    __atomic_store_n((uint64_t *)record + 1, slot, __ATOMIC_RELAXED);
 }
 
 /*

@@ -69,10 +69,10 @@ void xi_rxq_destroy(const xi_rxq_t *rxq)
     free(rxq->lanes);
 }
 
-void xi_rxq_keep(xi_rxq_t *rxq, xi_rxq_lane_t *lane)
+void xi_rxq_keep(xi_rxq_t *rxq, xi_rxq_lane_t *lane,
+                 const xi_message_t *message)
 {
-    xi_rxq_set_slot(lane, xi_rxq_slot(rxq, lane),
-                    rxq->spares[--rxq->num_spares]);
+    xi_rxq_set_slot(lane, message->slot, rxq->spares[--rxq->num_spares]);
 }
 
 void xi_rxq_release(xi_rxq_t *rxq, const void *address)

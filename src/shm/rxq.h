@@ -49,6 +49,7 @@ typedef struct {
     unsigned length;
     unsigned id;
     int      bounced;
+    unsigned slot; /* if so */
 } xi_message_t;
 
 typedef enum {
@@ -96,7 +97,8 @@ void xi_rxq_break(xi_rxq_t *rxq, xi_rxq_lane_t *lane);
  * Take the bounce buffer of the message just peeked out of its lane, and put a
  * spare in its place. Needs xi_rxq_can_keep(); comes before xi_rxq_consume().
  */
-void xi_rxq_keep(xi_rxq_t *rxq, xi_rxq_lane_t *lane);
+void xi_rxq_keep(xi_rxq_t *rxq, xi_rxq_lane_t *lane,
+                 const xi_message_t *message);
 
 /* Give back a kept buffer, by any address in its headroom or its payload. */
 void xi_rxq_release(xi_rxq_t *rxq, const void *address);
@@ -130,11 +132,6 @@ XI_INLINE int xi_rxq_has_record(const xi_rxq_t *rxq, const xi_rxq_lane_t *lane)
                            lane->head.bytes);
 }
 
-XI_INLINE unsigned xi_rxq_slot(const xi_rxq_t *rxq, const xi_rxq_lane_t *lane)
-{
-    return lane->head.buffers & (rxq->layout.geometry.lane_buffers - 1);
-}
-
 /* Look at a lane's next message. It stays valid until xi_rxq_credit(). */
 XI_INLINE xi_rxq_result_t xi_rxq_peek(const xi_rxq_t      *rxq,
                                       const xi_rxq_lane_t *lane,
@@ -152,10 +149,13 @@ XI_INLINE xi_rxq_result_t xi_rxq_peek(const xi_rxq_t      *rxq,
     message->length  = xi_record_length(header);
     message->bounced = (header & XI_RECORD_BOUNCE) != 0;
     if (xi_unlikely(message->bounced)) {
-        message->data = xi_layout_payload(&rxq->layout,
-                                          lane->slots[xi_rxq_slot(rxq, lane)]);
-        max_length    = rxq->layout.geometry.buffer_size;
+        message->slot =
+                xi_record_slot(record, rxq->layout.geometry.lane_buffers);
+        message->data =
+                xi_layout_payload(&rxq->layout, lane->slots[message->slot]);
+        max_length = rxq->layout.geometry.buffer_size;
     } else {
+        message->slot = 0;
         message->data = record + XI_RECORD_HEADER_SIZE;
         max_length    = XI_RECORD_MAX_INLINE;
     }
@@ -182,7 +182,7 @@ XI_INLINE void xi_rxq_consume(xi_rxq_lane_t *lane, const xi_message_t *message)
 {
     if (xi_unlikely(message->bounced)) {
         lane->head.bytes += XI_RECORD_SIZE(0);
-        ++lane->head.buffers;
+        lane->head.buffers ^= UINT64_C(1) << message->slot;
     } else {
         lane->head.bytes += XI_RECORD_SIZE(message->length);
     }

@@ -2,6 +2,9 @@
 
 #include "txq.h"
 
+/* More would only push each other out of the nearest cache. */
+#define XI_TXQ_MAX_PREFETCH 16384
+
 unsigned xi_txq_inline_grant(size_t request)
 {
     return (request < XI_RECORD_MAX_INLINE) ? request : XI_RECORD_MAX_INLINE;
@@ -12,6 +15,7 @@ void xi_txq_init(xi_txq_t *txq, const xi_layout_t *layout, uint64_t id,
 {
     *txq = (xi_txq_t){ .ring_mask  = layout->geometry.ring_size - 1,
                        .layout     = *layout,
+                       .warm_slots = XI_TXQ_FIRST_SLOTS,
                        .id         = id,
                        .max_inline = max_inline };
 }
@@ -32,7 +36,7 @@ static void xi_txq_give_up(xi_txq_t *txq)
         txq->sent = txq->tail.bytes;
     }
 
-    txq->limit      = (xi_cursor_t){ 0, 0 };
+    txq->limit      = 0;
     txq->tiny_limit = 0;
     txq->lease_bit  = 0;
     xi_lane_give_up(txq->lane, txq->tail);
@@ -42,41 +46,47 @@ static void xi_txq_give_up(xi_txq_t *txq)
  * Every record needs room for the largest one and for the word after it. That
  * keeps a stream of small messages from starving a large one.
  */
-static xi_cursor_t xi_txq_limit(const xi_txq_t *txq, xi_cursor_t head)
+static uint64_t xi_txq_limit(const xi_txq_t *txq, xi_cursor_t head)
 {
-    const xi_geometry_t *geometry = &txq->layout.geometry;
+    return head.bytes + txq->layout.geometry.ring_size -
+           XI_RECORD_SIZE(txq->max_inline);
+}
 
-    head.bytes += geometry->ring_size - XI_RECORD_SIZE(txq->max_inline);
-    head.buffers += geometry->lane_buffers;
-    return head;
+/* Our own records in the lane start at the given position. */
+static uint64_t xi_txq_free_slots(const xi_txq_t *txq, xi_cursor_t tail,
+                                  xi_cursor_t head, uint64_t start)
+{
+    return ~(tail.buffers ^ head.buffers) &
+           (UINT64_MAX >> (64 - txq->layout.geometry.lane_buffers)) &
+           ((head.bytes >= start) ? UINT64_MAX : XI_TXQ_FIRST_SLOTS);
 }
 
 static int xi_txq_fits(const xi_txq_t *txq, xi_cursor_t tail, xi_cursor_t head,
-                       int need_buffer)
+                       uint64_t start, int need_buffer)
 {
-    xi_cursor_t limit = xi_txq_limit(txq, head);
-
-    return (tail.bytes < limit.bytes) &&
-           (!need_buffer || (tail.buffers < limit.buffers));
+    return (tail.bytes < xi_txq_limit(txq, head)) &&
+           (!need_buffer || (xi_txq_free_slots(txq, tail, head, start) != 0));
 }
 
 /* The head's line is the receiver's, so look only when the old value fails. */
 static int xi_txq_has_room(const xi_txq_t *txq, const xi_lane_t *lane,
-                           xi_cursor_t tail, xi_cursor_t *head, int need_buffer)
+                           xi_cursor_t tail, xi_cursor_t *head, uint64_t start,
+                           int need_buffer)
 {
-    if (xi_txq_fits(txq, tail, *head, need_buffer)) {
+    if (xi_txq_fits(txq, tail, *head, start, need_buffer)) {
         return 1;
     }
 
     *head = xi_lane_head(lane);
-    return xi_txq_fits(txq, tail, *head, need_buffer);
+    return xi_txq_fits(txq, tail, *head, start, need_buffer);
 }
 
 /* Whether sound records lead from this point to the tail */
 static int xi_txq_chain_is_sound(const xi_txq_t *txq, const char *ring,
                                  xi_cursor_t at, xi_cursor_t tail)
 {
-    uint64_t header;
+    const char *record;
+    uint64_t    header;
 
     if ((at.bytes % XI_RECORD_ALIGN) ||
         (tail.bytes - at.bytes > txq->ring_mask)) {
@@ -84,7 +94,8 @@ static int xi_txq_chain_is_sound(const xi_txq_t *txq, const char *ring,
     }
 
     for (;;) {
-        header = xi_record_poll(ring + (at.bytes & txq->ring_mask));
+        record = ring + (at.bytes & txq->ring_mask);
+        header = xi_record_poll(record);
         if (!xi_record_is_at(header, at.bytes) || (at.bytes >= tail.bytes)) {
             return !xi_record_is_at(header, at.bytes) &&
                    xi_cursor_equal(at, tail);
@@ -95,9 +106,13 @@ static int xi_txq_chain_is_sound(const xi_txq_t *txq, const char *ring,
             return 0;
         }
 
-        at.buffers += (header & XI_RECORD_BOUNCE) != 0;
-        at.bytes += XI_RECORD_SIZE(
-                (header & XI_RECORD_BOUNCE) ? 0 : xi_record_length(header));
+        if (header & XI_RECORD_BOUNCE) {
+            at.buffers ^= UINT64_C(1) << xi_record_slot(
+                                  record, txq->layout.geometry.lane_buffers);
+            at.bytes += XI_RECORD_SIZE(0);
+        } else {
+            at.bytes += XI_RECORD_SIZE(xi_record_length(header));
+        }
     }
 }
 
@@ -125,12 +140,15 @@ static int xi_txq_try_lane(xi_txq_t *txq, xi_lane_t *lane, int need_buffer)
         return 0;
     }
 
+    /* A head from before another sender's turn says nothing about the slots. */
     tail    = xi_lane_tail(lane);
     era     = xi_lane_era(lane);
-    head    = is_last ? txq->head : xi_lane_head(lane);
     follows = !is_last || !xi_cursor_equal(tail, txq->tail);
+    head    = follows ? xi_lane_head(lane) : txq->head;
     if ((is_last ? (era != txq->era) : xi_era_is_broken(era)) ||
-        !xi_txq_has_room(txq, lane, tail, &head, need_buffer) ||
+        !xi_txq_has_room(txq, lane, tail, &head,
+                         follows ? tail.bytes : txq->streak_start,
+                         need_buffer) ||
         (tail.bytes < head.bytes) ||
         (follows && !xi_txq_may_follow(txq, lane, tail))) {
         xi_lane_hand_back(lane, XI_LANE_NO_OWNER);
@@ -246,14 +264,15 @@ void xi_txq_extend_tiny(xi_txq_t *txq)
     uint64_t last = lap + txq->layout.geometry.ring_size - XI_RECORD_ALIGN;
 
     if (txq->max_inline >= XI_TXQ_MAX_TINY) {
-        txq->tiny_limit = (txq->limit.bytes < last) ? txq->limit.bytes : last;
+        txq->tiny_limit = (txq->limit < last) ? txq->limit : last;
     }
 }
 
 /* Find room in the leased lane. */
 static int xi_txq_renew(xi_txq_t *txq, int need_buffer)
 {
-    if (!xi_txq_has_room(txq, txq->lane, txq->tail, &txq->head, need_buffer)) {
+    if (!xi_txq_has_room(txq, txq->lane, txq->tail, &txq->head,
+                         txq->streak_start, need_buffer)) {
         return 0;
     }
 
@@ -296,24 +315,53 @@ int xi_txq_is_ready(xi_txq_t *txq)
     return 1;
 }
 
+/* The owner's free slots, as far as it takes to know whether a warm one is */
+static uint64_t xi_txq_find_slots(xi_txq_t *txq)
+{
+    if (!(xi_txq_free_slots(txq, txq->tail, txq->head, txq->streak_start) &
+          txq->warm_slots)) {
+        xi_txq_is_consumed(txq, txq->tail.bytes);
+    }
+    return xi_txq_free_slots(txq, txq->tail, txq->head, txq->streak_start);
+}
+
 char *xi_txq_reserve_bounce(xi_txq_t *txq)
 {
-    const xi_geometry_t *geometry = &txq->layout.geometry;
-    unsigned             buffer;
+    uint64_t slots = xi_txq_has_credit(txq) ? xi_txq_find_slots(txq) : 0;
+    unsigned buffer;
 
-    if ((!xi_txq_has_credit(txq) ||
-         (txq->tail.buffers >= txq->limit.buffers)) &&
-        !xi_txq_acquire(txq, 1)) {
-        return NULL;
+    if (slots == 0) {
+        if (!xi_txq_acquire(txq, 1)) {
+            return NULL;
+        }
+        slots = xi_txq_free_slots(txq, txq->tail, txq->head, txq->streak_start);
     }
 
-    buffer = xi_txq_next_buffer(txq);
-    if (xi_unlikely(buffer >= xi_geometry_num_buffers(geometry))) {
+    txq->slot = __builtin_ctzll(slots);
+    txq->warm_slots |= UINT64_C(1) << txq->slot;
+    buffer = xi_lane_slot(txq->lane, txq->slot);
+    if (xi_unlikely(buffer >= xi_geometry_num_buffers(&txq->layout.geometry))) {
         txq->fault = "a bounce buffer's number is out of range";
         xi_txq_give_up(txq);
         return NULL;
     }
     return xi_layout_payload(&txq->layout, buffer);
+}
+
+void xi_txq_prefetch_bounce(xi_txq_t *txq, size_t length)
+{
+    uint64_t    slots = (txq->lease_bit != 0) ? xi_txq_find_slots(txq) : 0;
+    const char *payload;
+    size_t      offset;
+
+    if (slots != 0) {
+        payload = xi_layout_payload(
+                &txq->layout, xi_lane_slot(txq->lane, __builtin_ctzll(slots)));
+        for (offset = 0; (offset < length) && (offset < XI_TXQ_MAX_PREFETCH);
+             offset += XI_RECORD_ALIGN) {
+            xi_prefetch_for_write(payload + offset);
+        }
+    }
 }
 
 /* Other senders' records must be gone, or the lease would hold those up. */

@@ -27,16 +27,17 @@
 /* How far ahead of a stream to ask for the ring's lines */
 #define XI_TXQ_PREFETCH 256
 
-/* And how much of a bounce buffer */
-#define XI_TXQ_MAX_PREFETCH 16384
+/* The slots that are used in turn, and the only ones for a sender that queues
+ * behind another. The rest take no memory until one sender has a backlog. */
+#define XI_TXQ_FIRST_SLOTS UINT64_C(0xf)
 
 typedef struct {
     /* The fast path */
     xi_cursor_t tail;  /* of the lane, when we last owned it */
-    xi_cursor_t limit; /* a record may start below it; 0 if not the owner */
+    uint64_t    limit; /* a record may start below it; 0 if not the owner */
     char       *ring;
     uint64_t    ring_mask;
-    uint64_t    tiny_limit; /* like limit.bytes, but within this lap */
+    uint64_t    tiny_limit; /* like limit, but within this lap */
     uint64_t    lease_bit;  /* the lane's doorbell bit if leased, or else 0 */
     xi_layout_t layout;
 
@@ -48,6 +49,8 @@ typedef struct {
     uint64_t         streak_start; /* all records from here on are ours */
     unsigned         streak;       /* and how many those are */
     uint64_t         swept_tail;   /* tail.bytes at the last xi_txq_sweep() */
+    uint64_t         warm_slots;   /* those that we have needed so far */
+    unsigned         slot;         /* of the bounce buffer reserved */
     uint64_t         id;
     const xi_port_t *port; /* ours, to wake the receiver from; or NULL */
     uint64_t         receiver_id;
@@ -93,12 +96,17 @@ void xi_txq_finish(xi_txq_t *txq);
 /* Get a bounce buffer, which the caller must commit, or NULL. */
 char *xi_txq_reserve_bounce(xi_txq_t *txq);
 
+/* The next bounced message is likely to be as long as the last. Taking its
+ * buffer from the receiver's cache now keeps those misses out of its latency.
+ */
+void xi_txq_prefetch_bounce(xi_txq_t *txq, size_t length);
+
 /* Pass on to tiny messages what credit there is. Call it between messages. */
 void xi_txq_extend_tiny(xi_txq_t *txq);
 
 XI_INLINE int xi_txq_has_credit(const xi_txq_t *txq)
 {
-    return txq->tail.bytes < txq->limit.bytes;
+    return txq->tail.bytes < txq->limit;
 }
 
 XI_INLINE char *xi_txq_record(const xi_txq_t *txq, uint64_t position)
@@ -106,36 +114,11 @@ XI_INLINE char *xi_txq_record(const xi_txq_t *txq, uint64_t position)
     return txq->ring + (position & txq->ring_mask);
 }
 
-/* As the receiver says, and so not yet checked */
-XI_INLINE unsigned xi_txq_next_buffer(const xi_txq_t *txq)
-{
-    return xi_lane_slot(txq->lane,
-                        txq->tail.buffers &
-                                (txq->layout.geometry.lane_buffers - 1));
-}
-
 /* Ask for the line where the next record is likely to go. */
 XI_INLINE void xi_txq_prefetch(const xi_txq_t *txq)
 {
     if (txq->lease_bit != 0) {
         xi_prefetch_for_write(xi_txq_record(txq, txq->tail.bytes));
-    }
-}
-
-/* The next bounced message is likely to be as long as the last. Taking its
- * buffer from the receiver's cache now keeps those misses out of its latency.
- */
-XI_INLINE void xi_txq_prefetch_bounce(const xi_txq_t *txq, size_t length)
-{
-    const char *payload;
-    size_t      offset;
-
-    if (txq->tail.buffers < txq->limit.buffers) {
-        payload = xi_layout_payload(&txq->layout, xi_txq_next_buffer(txq));
-        for (offset = 0; (offset < length) && (offset < XI_TXQ_MAX_PREFETCH);
-             offset += XI_RECORD_ALIGN) {
-            xi_prefetch_for_write(payload + offset);
-        }
     }
 }
 
@@ -176,7 +159,8 @@ XI_INLINE void xi_txq_commit_inline(xi_txq_t *txq, unsigned id, unsigned length)
 
 XI_INLINE void xi_txq_commit_bounce(xi_txq_t *txq, unsigned id, unsigned length)
 {
-    ++txq->tail.buffers;
+    xi_record_set_slot(xi_txq_record(txq, txq->tail.bytes), txq->slot);
+    txq->tail.buffers ^= UINT64_C(1) << txq->slot;
     xi_txq_commit(txq, id, length, XI_RECORD_BOUNCE, XI_RECORD_SIZE(0));
 }
 

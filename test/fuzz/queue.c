@@ -54,7 +54,7 @@ static void spoil_lane(input_t *input)
                           header);
         size = (uint64_t)XI_RECORD_ALIGN *
                (1 + (INPUT_TAKE(input, uint8_t) % 4));
-        tail.buffers += (header & XI_RECORD_BOUNCE) != 0;
+        tail.buffers ^= (header & XI_RECORD_BOUNCE) != 0;
         tail.bytes += size;
     }
 

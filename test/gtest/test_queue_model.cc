@@ -173,7 +173,7 @@ protected:
                 char *data = static_cast<char *>(message.data);
 
                 kept.emplace_back(data, std::string(data, message.length));
-                xi_rxq_keep(rxq, lane);
+                xi_rxq_keep(rxq, lane, &message);
             }
             xi_rxq_consume(lane, &message);
         }

@@ -94,7 +94,7 @@ static unsigned receive_from(xi_rxq_lane_t *lane, unsigned *counts)
             xi_rxq_release(&rxq, kept);
         }
         kept = message.data;
-        xi_rxq_keep(&rxq, lane);
+        xi_rxq_keep(&rxq, lane, &message);
     }
     xi_rxq_consume(lane, &message);
     xi_rxq_credit(lane);

@@ -14,7 +14,7 @@ static const uct_xrcinline_range_t uct_xrcinline_shm_lanes_range = {
 };
 
 static const uct_xrcinline_range_t uct_xrcinline_shm_lane_size_range = {
-    "SHM_LANE_SIZE", XI_LAYOUT_MIN_RING, XI_LAYOUT_MAX_RING, .automatic = 32768,
+    "SHM_LANE_SIZE", XI_LAYOUT_MIN_RING, XI_LAYOUT_MAX_RING, .automatic = 16384,
     .power_of_2 = 1
 };
 
@@ -23,7 +23,7 @@ static const uct_xrcinline_range_t uct_xrcinline_shm_lane_bufs_range = {
 };
 
 static const uct_xrcinline_range_t uct_xrcinline_shm_keep_bufs_range = {
-    "SHM_KEEP_BUFS", 0, XI_LAYOUT_MAX_SPARES, .automatic = 64
+    "SHM_KEEP_BUFS", 0, XI_LAYOUT_MAX_SPARES, .automatic = 16
 };
 
 static ucs_status_t
@@ -146,7 +146,7 @@ uct_xrcinline_shm_recv_deliver(uct_xrcinline_shm_iface_t *iface,
         /* uct_recv_desc(), for a headroom that may be odd */
         memcpy((char *)message->data - iface->rx_headroom - sizeof(void *),
                &release, sizeof(void *));
-        xi_rxq_keep(&iface->rxq, lane);
+        xi_rxq_keep(&iface->rxq, lane, message);
     }
 }
 
