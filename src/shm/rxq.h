@@ -14,8 +14,8 @@
 #include "layout.h"
 #include "port.h"
 
-/* More would only push each other out of the nearest cache. */
-#define XI_RXQ_MAX_PREFETCH 8192
+/* The processor follows a longer copy by itself. */
+#define XI_RXQ_MAX_PREFETCH 1024
 
 typedef struct {
     char       *ring;

@@ -2,8 +2,8 @@
 
 #include "txq.h"
 
-/* More would only push each other out of the nearest cache. */
-#define XI_TXQ_MAX_PREFETCH 16384
+/* Bytes of a buffer to ask for in one call, which delays the next poll */
+#define XI_TXQ_PREPARE_STEP 1024
 
 unsigned xi_txq_inline_grant(size_t request)
 {
@@ -348,20 +348,23 @@ char *xi_txq_reserve_bounce(xi_txq_t *txq)
     return xi_layout_payload(&txq->layout, buffer);
 }
 
-void xi_txq_prefetch_bounce(xi_txq_t *txq, size_t length)
+int xi_txq_prepare(xi_txq_t *txq)
 {
     uint64_t    slots = (txq->lease_bit != 0) ? xi_txq_find_slots(txq) : 0;
+    unsigned    end   = txq->prepared + XI_TXQ_PREPARE_STEP;
     const char *payload;
-    size_t      offset;
 
-    if (slots != 0) {
-        payload = xi_layout_payload(
-                &txq->layout, xi_lane_slot(txq->lane, __builtin_ctzll(slots)));
-        for (offset = 0; (offset < length) && (offset < XI_TXQ_MAX_PREFETCH);
-             offset += XI_RECORD_ALIGN) {
-            xi_prefetch_for_write(payload + offset);
-        }
+    if (slots == 0) {
+        return 0;
     }
+
+    payload = xi_layout_payload(
+            &txq->layout, xi_lane_slot(txq->lane, __builtin_ctzll(slots)));
+    for (; (txq->prepared < end) && (txq->prepared < txq->to_prepare);
+         txq->prepared += XI_RECORD_ALIGN) {
+        xi_prefetch_for_write(payload + txq->prepared);
+    }
+    return txq->prepared < txq->to_prepare;
 }
 
 /* Other senders' records must be gone, or the lease would hold those up. */

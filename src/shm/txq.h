@@ -41,17 +41,19 @@ typedef struct {
     uint64_t    lease_bit;  /* the lane's doorbell bit if leased, or else 0 */
     xi_layout_t layout;
 
-    xi_lane_t       *lane;    /* the one last used, or NULL */
-    xi_cursor_t      head;    /* its head when we last looked */
-    uint64_t         era;     /* and its era when we last owned it */
-    uint64_t         sent;    /* end of our last record in it, unless leased */
-    int              crowded; /* someone else used it between our turns */
-    uint64_t         streak_start; /* all records from here on are ours */
-    unsigned         streak;       /* and how many those are */
-    uint64_t         swept_tail;   /* tail.bytes at the last xi_txq_sweep() */
-    uint64_t         warm_slots;   /* those that we have needed so far */
-    unsigned         slot;         /* of the bounce buffer reserved */
-    uint64_t         id;
+    xi_lane_t  *lane;         /* the one last used, or NULL */
+    xi_cursor_t head;         /* its head when we last looked */
+    uint64_t    era;          /* and its era when we last owned it */
+    uint64_t    sent;         /* end of our last record in it, unless leased */
+    int         crowded;      /* someone else used it between our turns */
+    uint64_t    streak_start; /* all records from here on are ours */
+    unsigned    streak;       /* and how many those are */
+    uint64_t    swept_tail;   /* tail.bytes at the last xi_txq_sweep() */
+    uint64_t    warm_slots;   /* those that we have needed so far */
+    unsigned    slot;         /* of the bounce buffer reserved */
+    unsigned to_prepare; /* bytes of the next one: as many as were last sent */
+    unsigned prepared;
+    uint64_t id;
     const xi_port_t *port; /* ours, to wake the receiver from; or NULL */
     uint64_t         receiver_id;
     unsigned         max_inline;
@@ -96,10 +98,12 @@ void xi_txq_finish(xi_txq_t *txq);
 /* Get a bounce buffer, which the caller must commit, or NULL. */
 char *xi_txq_reserve_bounce(xi_txq_t *txq);
 
-/* The next bounced message is likely to be as long as the last. Taking its
- * buffer from the receiver's cache now keeps those misses out of its latency.
+/*
+ * For the progress calls after a bounced message: take the next buffer from the
+ * receiver's cache, which keeps those misses out of the next one's latency.
+ * Returns whether there is more to do.
  */
-void xi_txq_prefetch_bounce(xi_txq_t *txq, size_t length);
+int xi_txq_prepare(xi_txq_t *txq);
 
 /* Pass on to tiny messages what credit there is. Call it between messages. */
 void xi_txq_extend_tiny(xi_txq_t *txq);
@@ -161,6 +165,8 @@ XI_INLINE void xi_txq_commit_bounce(xi_txq_t *txq, unsigned id, unsigned length)
 {
     xi_record_set_slot(xi_txq_record(txq, txq->tail.bytes), txq->slot);
     txq->tail.buffers ^= UINT64_C(1) << txq->slot;
+    txq->to_prepare = length;
+    txq->prepared   = 0;
     xi_txq_commit(txq, id, length, XI_RECORD_BOUNCE, XI_RECORD_SIZE(0));
 }
 

@@ -151,14 +151,14 @@ static UCS_F_ALWAYS_INLINE void
 uct_xrcinline_shm_ep_commit_bounce(uct_xrcinline_ep_t *ep, uint8_t id,
                                    const char *payload, size_t length)
 {
-    uct_xrcinline_iface_t *iface = uct_xrcinline_ep_iface(ep);
+    uct_xrcinline_iface_t    *iface = uct_xrcinline_ep_iface(ep);
+    uct_xrcinline_shm_peer_t *peer  = uct_xrcinline_shm_am_peer(ep);
 
     uct_iface_trace_am(&iface->super, UCT_AM_TRACE_TYPE_SEND, id, payload,
                        length, "TX");
     ++iface->counters.bounce_ops;
-    xi_txq_commit_bounce(&uct_xrcinline_shm_am_peer(ep)->txq, id, length);
-
-    xi_txq_prefetch_bounce(&uct_xrcinline_shm_am_peer(ep)->txq, length);
+    xi_txq_commit_bounce(&peer->txq, id, length);
+    peer->iface->unprepared = peer;
 }
 
 ssize_t uct_xrcinline_shm_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,

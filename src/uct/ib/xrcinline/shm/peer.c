@@ -31,6 +31,7 @@ void uct_xrcinline_shm_peers_init(uct_xrcinline_shm_iface_t *iface)
     kh_init_inplace(uct_xrcinline_shm_peers, &iface->peers);
     iface->num_requests = 0;
     iface->last_peer    = NULL;
+    iface->unprepared   = NULL;
 }
 
 void uct_xrcinline_shm_peers_cleanup(uct_xrcinline_shm_iface_t *iface)
@@ -57,7 +58,8 @@ static void uct_xrcinline_shm_peer_detach(uct_xrcinline_shm_peer_t *peer)
         kh_del(uct_xrcinline_shm_peers, peers, iter);
     }
 
-    peer->iface->last_peer = NULL;
+    peer->iface->last_peer  = NULL;
+    peer->iface->unprepared = NULL;
     uct_xrcinline_shm_peer_end_request(peer);
     if (uct_xrcinline_shm_peer_is_attached(peer)) {
         if (!xi_port_is_inherited(&peer->iface->port)) {

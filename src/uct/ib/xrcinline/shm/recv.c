@@ -270,5 +270,9 @@ unsigned uct_xrcinline_shm_iface_progress(uct_iface_h tl_iface)
     if (ucs_unlikely(--iface->upkeep.polls_left == 0)) {
         count += uct_xrcinline_shm_upkeep_run(iface);
     }
+    if (ucs_unlikely(iface->unprepared != NULL) &&
+        !xi_txq_prepare(&iface->unprepared->txq)) {
+        iface->unprepared = NULL;
+    }
     return count;
 }
