@@ -132,6 +132,19 @@ XI_INLINE int xi_rxq_has_record(const xi_rxq_t *rxq, const xi_rxq_lane_t *lane)
                            lane->head.bytes);
 }
 
+/* Those of the lanes that have a record. Their cache misses overlap. */
+XI_INLINE uint64_t xi_rxq_poll(const xi_rxq_t *rxq, uint64_t lanes)
+{
+    uint64_t found = 0;
+
+    for (; lanes != 0; lanes &= lanes - 1) {
+        if (xi_rxq_has_record(rxq, &rxq->lanes[__builtin_ctzll(lanes)])) {
+            found |= lanes & -lanes;
+        }
+    }
+    return found;
+}
+
 /* Look at a lane's next message. It stays valid until xi_rxq_credit(). */
 XI_INLINE xi_rxq_result_t xi_rxq_peek(const xi_rxq_t      *rxq,
                                       const xi_rxq_lane_t *lane,

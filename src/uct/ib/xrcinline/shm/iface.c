@@ -222,6 +222,7 @@ uct_xrcinline_shm_iface_init_access(uct_xrcinline_shm_iface_t *iface,
     ucs_list_head_init(&iface->jobs);
     memset(iface->initiators, 0, sizeof(iface->initiators));
     iface->has_news   = 0;
+    iface->num_served = 0;
     iface->saw_denial = 0;
     iface->copy       = copy;
     if (copy != UCT_XRCINLINE_COPY_RING) {

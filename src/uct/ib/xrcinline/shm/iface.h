@@ -37,7 +37,8 @@ struct uct_xrcinline_shm_iface {
     uct_xrcinline_shm_peer_t
                    *unprepared; /* for its next bounced message; or NULL */
     ucs_list_link_t jobs;
-    int             has_news; /* for senders that wait for us */
+    int             has_news;   /* for senders that wait for us */
+    unsigned        num_served; /* steps of jobs for others */
     xi_rxq_t        rxq;
     uct_recv_desc_t release_desc;
     size_t          rx_headroom;

@@ -55,11 +55,12 @@ typedef struct {
                   */
     size_t hole;
     uct_xrcinline_shm_mapping_t
-              *mapping;  /* of the memory, or NULL if it is private */
-    uintptr_t  shift;    /* from its addresses to the mapping's */
-    int        may_copy; /* ourselves, in this round */
-    int        is_alone; /* the next round, since a copy has failed */
-    ucs_time_t started;  /* this round */
+              *mapping;    /* of the memory, or NULL if it is private */
+    uintptr_t  shift;      /* from its addresses to the mapping's */
+    int        may_copy;   /* ourselves, in this round */
+    int        is_alone;   /* the next round, since a copy has failed */
+    ucs_time_t started;    /* this round */
+    unsigned   num_served; /* by the interface, when a ring began */
     ucs_time_t
             heard; /* from the peer, in this round; 0 if we must wait anyway */
 } uct_xrcinline_shm_job_t;

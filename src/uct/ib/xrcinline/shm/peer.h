@@ -9,6 +9,7 @@
 #ifndef UCT_XRCINLINE_SHM_PEER_H_
 #define UCT_XRCINLINE_SHM_PEER_H_
 
+#include "help.h"
 #include "iface.h"
 
 #include <shm/txq.h>
@@ -31,12 +32,12 @@ struct uct_xrcinline_shm_peer {
     uint64_t                   pulse; /* of its queue, when we last looked */
 
     /* For its private memory */
-    xi_process_t process;
-    pid_t        own_pid;    /* as it knows us */
-    int          may_copy;   /* across processes */
-    int          is_helping; /* it took part in the last large transfer */
-    uint64_t     num_jobs;
-    uct_xrcinline_shm_job_t job;
+    xi_process_t             process;
+    pid_t                    own_pid;  /* as it knows us */
+    int                      may_copy; /* across processes */
+    uct_xrcinline_shm_help_t help;
+    uint64_t                 num_jobs;
+    uct_xrcinline_shm_job_t  job;
     uct_xrcinline_shm_choice_t
             choices[2]
                    [UCT_XRCINLINE_SHM_CHOICE_NUM_SIZES]; /* private, mapped */

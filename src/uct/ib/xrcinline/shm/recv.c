@@ -246,16 +246,13 @@ unsigned uct_xrcinline_shm_iface_progress(uct_iface_h tl_iface)
 {
     uct_xrcinline_shm_iface_t *iface = uct_xrcinline_shm_iface(tl_iface);
     unsigned                   count = 0;
-    unsigned                   index;
     uint64_t                   lanes;
 
-    for (lanes = uct_xrcinline_shm_pace_begin(&iface->pace,
-                                              xi_rxq_active(&iface->rxq));
-         lanes != 0; lanes &= lanes - 1) {
-        index = __builtin_ctzll(lanes);
-        if (xi_rxq_has_record(&iface->rxq, &iface->rxq.lanes[index])) {
-            count += uct_xrcinline_shm_recv_drain(iface, index);
-        }
+    lanes = uct_xrcinline_shm_pace_begin(&iface->pace,
+                                         xi_rxq_active(&iface->rxq));
+    for (lanes = xi_rxq_poll(&iface->rxq, lanes); lanes != 0;
+         lanes &= lanes - 1) {
+        count += uct_xrcinline_shm_recv_drain(iface, __builtin_ctzll(lanes));
     }
 
     if (ucs_unlikely(xi_rxq_chores(&iface->rxq) != 0)) {

@@ -145,6 +145,7 @@ unsigned uct_xrcinline_shm_serve_chores(uct_xrcinline_shm_iface_t *iface)
             uct_xrcinline_shm_serve_job(iface, desk, xi_status_served(status));
             iface->rxq.served_desks |= desks & -desks;
             iface->has_news = 1;
+            ++iface->num_served;
             ++count;
         }
     }

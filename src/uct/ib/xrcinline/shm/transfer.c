@@ -191,7 +191,7 @@ uct_xrcinline_shm_shared_step(uct_xrcinline_shm_peer_t *peer)
     }
 
     served = ucs_min(xi_status_served(job->seen), length - job->moved);
-    peer->is_helping = (state != XI_DESK_POSTED);
+    uct_xrcinline_shm_help_note(&peer->help, served, length);
     if (job->moved + served == length) {
         uct_xrcinline_shm_round_note(peer);
         uct_xrcinline_shm_transfer_advance(job, length);
@@ -237,7 +237,8 @@ static void uct_xrcinline_shm_ring_begin(uct_xrcinline_shm_peer_t *peer)
             job->is_put ? 0 : ucs_min(job->posted.length, XI_DESK_BUFFER_SIZE));
     uct_xrcinline_shm_ring_move(job, 0);
     uct_xrcinline_shm_job_call(peer);
-    job->heard = job->may_copy ? ucs_get_time() : 0;
+    job->heard      = job->may_copy ? ucs_get_time() : 0;
+    job->num_served = peer->iface->num_served;
 }
 
 static ucs_status_t uct_xrcinline_shm_ring_step(uct_xrcinline_shm_peer_t *peer)
@@ -260,6 +261,10 @@ static ucs_status_t uct_xrcinline_shm_ring_step(uct_xrcinline_shm_peer_t *peer)
         if (!uct_xrcinline_shm_job_withdraw(peer, status)) {
             return UCS_INPROGRESS;
         }
+        if (peer->iface->num_served != job->num_served) {
+            /* Transfers go both ways, so neither core is spare. */
+            uct_xrcinline_shm_help_note(&peer->help, 0, length);
+        }
         uct_xrcinline_shm_round_note(peer);
         uct_xrcinline_shm_transfer_advance(job, length);
         return UCS_OK;
@@ -276,7 +281,7 @@ static ucs_status_t uct_xrcinline_shm_ring_step(uct_xrcinline_shm_peer_t *peer)
     } else if ((ucs_get_time() - job->heard >
                 ucs_time_from_sec(UCT_XRCINLINE_SHM_PATIENCE_SEC)) &&
                uct_xrcinline_shm_job_withdraw(peer, status)) {
-        peer->is_helping = 0;
+        uct_xrcinline_shm_help_note(&peer->help, 0, length);
         uct_xrcinline_shm_transfer_advance(job, served);
         return UCS_OK;
     }
@@ -299,14 +304,15 @@ static int uct_xrcinline_shm_round_choose(uct_xrcinline_shm_peer_t *peer)
         return 0;
     }
 
-    /* An offer to share costs nothing if it is not taken, and shows whether
-     * the peer is there. One that may not copy answers it, and takes nothing.
-     */
-    if (!peer->is_helping || (setting == UCT_XRCINLINE_COPY_SHARED)) {
+    if (setting == UCT_XRCINLINE_COPY_SHARED) {
         job->way = UCT_XRCINLINE_SHM_WAY_SHARED;
-    } else {
+    } else if (uct_xrcinline_shm_help_is_idle(&peer->help)) {
         job->way = uct_xrcinline_shm_choice_next(
                 uct_xrcinline_shm_round_choice(peer));
+    } else if (uct_xrcinline_shm_help_is_worth_asking(&peer->help)) {
+        job->way = UCT_XRCINLINE_SHM_WAY_SHARED;
+    } else {
+        return 0;
     }
     return (job->mapping == NULL) || (job->way == UCT_XRCINLINE_SHM_WAY_SHARED);
 }
