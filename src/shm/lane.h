@@ -21,6 +21,11 @@
 #define XI_LANE_NO_OWNER    0
 #define XI_LANE_NUM_BREAKS  4 /* that a lane remembers */
 
+/* The slots that are used in turn, and the only ones for a sender that queues
+ * behind another. The rest take no memory until one sender has a backlog. */
+#define XI_LANE_FIRST_SLOTS     4
+#define XI_LANE_FIRST_SLOT_BITS ((UINT64_C(1) << XI_LANE_FIRST_SLOTS) - 1)
+
 /*
  * A point in a lane's stream. Each bounced message flips the bit of its slot,
  * so the slots in use are those in which the tail and the head differ.

@@ -2,6 +2,9 @@
 
 #include "layout.h"
 
+/* Of each ring and each lane's buffers, at most */
+#define XI_LAYOUT_MAX_WARM 65536
+
 static_assert(XI_LAYOUT_MAX_LANES * XI_LANE_MAX_BUFFERS + XI_LAYOUT_MAX_SPARES <
                       UINT16_MAX,
               "a slot holds a buffer's number in 16 bits");
@@ -132,4 +135,28 @@ const char *xi_layout_parse(xi_layout_t *layout, const xi_segment_t *segment)
 
     xi_layout_init(layout, segment->base, &geometry);
     return NULL;
+}
+
+static void xi_layout_populate(char *start, size_t size)
+{
+    xi_segment_populate(
+            start, (size < XI_LAYOUT_MAX_WARM) ? size : XI_LAYOUT_MAX_WARM);
+}
+
+void xi_layout_warm_up(const xi_layout_t *layout)
+{
+    const xi_geometry_t *geometry = &layout->geometry;
+    unsigned slots = (geometry->lane_buffers < XI_LANE_FIRST_SLOTS) ?
+                             geometry->lane_buffers :
+                             XI_LANE_FIRST_SLOTS;
+    unsigned lane;
+
+    for (lane = 0; lane < XI_LAYOUT_MIN_LANES; ++lane) {
+        xi_layout_populate(xi_layout_ring(layout, lane),
+                           xi_geometry_ring_stride(geometry));
+        xi_layout_populate(
+                xi_layout_payload(layout, lane * geometry->lane_buffers) -
+                        geometry->headroom,
+                slots * layout->buffer_stride);
+    }
 }

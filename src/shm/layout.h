@@ -79,6 +79,9 @@ void xi_layout_format(xi_layout_t *layout, const xi_segment_t *segment,
 /* Read a peer's segment. Returns NULL, or else what is wrong with it. */
 const char *xi_layout_parse(xi_layout_t *layout, const xi_segment_t *segment);
 
+/* Map the pages that the first senders will use, to spare them the faults. */
+void xi_layout_warm_up(const xi_layout_t *layout);
+
 XI_INLINE unsigned xi_geometry_num_buffers(const xi_geometry_t *geometry)
 {
     return (geometry->num_lanes * geometry->lane_buffers) +

@@ -58,6 +58,7 @@ int xi_rxq_create(xi_rxq_t *rxq, const xi_geometry_t *geometry)
     }
 
     xi_layout_format(&rxq->layout, &rxq->segment, geometry);
+    xi_layout_warm_up(&rxq->layout);
     xi_rxq_deal_buffers(rxq);
     return 0;
 }

@@ -6,12 +6,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdint.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define XI_SEGMENT_SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
 
 /* Growing a file past RLIMIT_FSIZE raises SIGXFSZ, which kills the process. */
 static int xi_segment_size_is_allowed(size_t size)
@@ -117,4 +122,11 @@ void xi_segment_unmap(const xi_segment_t *segment)
     if (segment->base != NULL) {
         munmap(segment->base, segment->size);
     }
+}
+
+void xi_segment_populate(char *start, size_t size)
+{
+    size_t into_page = (uintptr_t)start % sysconf(_SC_PAGESIZE);
+
+    madvise(start - into_page, size + into_page, MADV_POPULATE_WRITE);
 }

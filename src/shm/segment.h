@@ -30,4 +30,7 @@ int xi_segment_map(xi_segment_t *segment, int fd);
 /* Does nothing to a zeroed structure. */
 void xi_segment_unmap(const xi_segment_t *segment);
 
+/* Map these bytes' pages now. Before Linux 5.14 this does nothing. */
+void xi_segment_populate(char *start, size_t size);
+
 #endif

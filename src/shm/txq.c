@@ -15,7 +15,7 @@ void xi_txq_init(xi_txq_t *txq, const xi_layout_t *layout, uint64_t id,
 {
     *txq = (xi_txq_t){ .ring_mask  = layout->geometry.ring_size - 1,
                        .layout     = *layout,
-                       .warm_slots = XI_TXQ_FIRST_SLOTS,
+                       .warm_slots = XI_LANE_FIRST_SLOT_BITS,
                        .id         = id,
                        .max_inline = max_inline };
 }
@@ -58,7 +58,7 @@ static uint64_t xi_txq_free_slots(const xi_txq_t *txq, xi_cursor_t tail,
 {
     return ~(tail.buffers ^ head.buffers) &
            (UINT64_MAX >> (64 - txq->layout.geometry.lane_buffers)) &
-           ((head.bytes >= start) ? UINT64_MAX : XI_TXQ_FIRST_SLOTS);
+           ((head.bytes >= start) ? UINT64_MAX : XI_LANE_FIRST_SLOT_BITS);
 }
 
 static int xi_txq_fits(const xi_txq_t *txq, xi_cursor_t tail, xi_cursor_t head,

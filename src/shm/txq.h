@@ -27,10 +27,6 @@
 /* How far ahead of a stream to ask for the ring's lines */
 #define XI_TXQ_PREFETCH 256
 
-/* The slots that are used in turn, and the only ones for a sender that queues
- * behind another. The rest take no memory until one sender has a backlog. */
-#define XI_TXQ_FIRST_SLOTS UINT64_C(0xf)
-
 typedef struct {
     /* The fast path */
     xi_cursor_t tail;  /* of the lane, when we last owned it */

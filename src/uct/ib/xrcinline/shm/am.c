@@ -9,6 +9,9 @@
 
 #include <uct/base/uct_iov.inl>
 
+/* Beyond three lines of the ring, a prepared bounce buffer is as quick. */
+#define UCT_XRCINLINE_SHM_AM_MOVE_LIMIT 185
+
 static UCS_F_ALWAYS_INLINE uct_xrcinline_shm_peer_t *
 uct_xrcinline_shm_am_peer(const uct_xrcinline_ep_t *ep)
 {
@@ -147,6 +150,8 @@ ucs_status_t uct_xrcinline_shm_ep_am_short_iov(uct_ep_h tl_ep, uint8_t id,
     return UCS_OK;
 }
 
+/* A message that turns out short moves to the ring. Its buffer then stays in
+ * our cache, and the receiver has fewer lines to fetch. */
 static UCS_F_ALWAYS_INLINE void
 uct_xrcinline_shm_ep_commit_bounce(uct_xrcinline_ep_t *ep, uint8_t id,
                                    const char *payload, size_t length)
@@ -157,8 +162,14 @@ uct_xrcinline_shm_ep_commit_bounce(uct_xrcinline_ep_t *ep, uint8_t id,
     uct_iface_trace_am(&iface->super, UCT_AM_TRACE_TYPE_SEND, id, payload,
                        length, "TX");
     ++iface->counters.bounce_ops;
-    xi_txq_commit_bounce(&peer->txq, id, length);
-    peer->iface->unprepared = peer;
+    if (length <
+        ucs_min(peer->txq.max_inline, UCT_XRCINLINE_SHM_AM_MOVE_LIMIT)) {
+        memcpy(xi_txq_reserve_inline(&peer->txq), payload, length);
+        xi_txq_commit_inline(&peer->txq, id, length);
+    } else {
+        xi_txq_commit_bounce(&peer->txq, id, length);
+        peer->iface->unprepared = peer;
+    }
 }
 
 ssize_t uct_xrcinline_shm_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,

@@ -22,7 +22,7 @@
 /* Of every so many transfers, a few go the slower way. The first after a change
  * finds the caches as the other way left them, and is not counted. */
 #define UCT_XRCINLINE_SHM_CHOICE_PERIOD       256
-#define UCT_XRCINLINE_SHM_CHOICE_TRIAL_START  8
+#define UCT_XRCINLINE_SHM_CHOICE_TRIAL_START  32
 #define UCT_XRCINLINE_SHM_CHOICE_TRIAL_LENGTH 3
 
 typedef enum {

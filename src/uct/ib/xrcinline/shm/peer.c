@@ -205,6 +205,7 @@ static void uct_xrcinline_shm_peer_map(uct_xrcinline_shm_peer_t *peer, int fd)
         return;
     }
 
+    xi_layout_warm_up(&layout);
     xi_txq_init(&peer->txq, &layout, peer->iface->port.addr.id,
                 caps->max_inline);
     peer->txq.port        = &peer->iface->port;
