@@ -330,11 +330,15 @@ char *xi_txq_reserve_bounce(xi_txq_t *txq)
     uint64_t slots = xi_txq_has_credit(txq) ? xi_txq_find_slots(txq) : 0;
     unsigned buffer;
 
-    if (slots == 0) {
-        if (!xi_txq_acquire(txq, 1)) {
-            return NULL;
+    if ((slots == 0) && xi_txq_acquire(txq, 1)) {
+        /* Only a stray write to the head can leave none now. */
+        slots = xi_txq_find_slots(txq);
+        if (slots == 0) {
+            xi_txq_discard(txq);
         }
-        slots = xi_txq_free_slots(txq, txq->tail, txq->head, txq->streak_start);
+    }
+    if (slots == 0) {
+        return NULL;
     }
 
     txq->slot = __builtin_ctzll(slots);
@@ -392,8 +396,7 @@ void xi_txq_finish(xi_txq_t *txq)
 {
     uint64_t bit = UINT64_C(1) << xi_txq_lane_index(txq);
 
-    /* Before the bell too: a sleeper that clears it must then find the record.
-     */
+    /* Before the bell too: a sleeper that clears it must find the record. */
     xi_doorbell_fence();
     xi_doorbell_ring(txq->layout.doorbell, bit);
 

@@ -259,7 +259,7 @@ MEMORY_TEST(Death, EveryIdleEndpointIsToldUnaskedAfterThePeersLastMessage)
         raise(SIGKILL);
     });
     size_t received_by_then = 0;
-    Entity entity;
+    Entity entity(Settings{ { "SHM_LANE_SIZE", "32k" } });
     auto   address = child.get<Address>();
 
     EXPECT_TRUE(entity.attr.cap.flags & UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE);

@@ -5,6 +5,7 @@
 #include "common/operations.h"
 
 #include <cstring>
+#include <optional>
 
 namespace {
 
@@ -167,6 +168,25 @@ TEST_F(Descriptors, KeptOnesStayIntactAndNeverStopTheFlow)
             uct_iface_release_desc(data - HEADROOM);
         }
         kept.clear();
+    }
+}
+
+TEST_F(Descriptors, AShortBcopyTakesNoBufferUnlessInlineIsOff)
+{
+    for (const char *max_inline : { "auto", "0" }) {
+        Entity              entity(Settings{ { "MAX_INLINE", max_inline } });
+        uct_ep_h            ep = entity.connect(entity.address());
+        std::optional<bool> has_buffer;
+
+        entity.handler = [&](char *, size_t, unsigned flags) {
+            has_buffer = (flags & UCT_CB_PARAM_FLAG_DESC) != 0;
+            return UCS_OK;
+        };
+        ASSERT_TRUE(entity.progress_until(
+                [&] { return Entity::try_bcopy(ep, "short") == UCS_OK; }));
+        ASSERT_TRUE(
+                entity.progress_until([&] { return has_buffer.has_value(); }));
+        EXPECT_EQ(has_buffer, *max_inline == '0');
     }
 }
 

@@ -232,6 +232,58 @@ TEST_F(Queue, SenderChecksBufferNumber)
     EXPECT_EQ(receiver.num_owned(), 0U);
 }
 
+class QueueBuffers : public testing::Test {
+protected:
+    // Returns the buffer that it took, or null.
+    static const char *bounce(QueueSender &sender)
+    {
+        char *dest = xi_txq_reserve_bounce(&sender.txq);
+
+        if (dest != nullptr) {
+            dest[0] = 'x';
+            xi_txq_commit_bounce(&sender.txq, 0, 1);
+        }
+        return dest;
+    }
+
+    static size_t fill(QueueSender &sender)
+    {
+        std::set<const char *> buffers;
+
+        while (const char *buffer = bounce(sender)) {
+            EXPECT_TRUE(buffers.insert(buffer).second);
+        }
+        return buffers.size();
+    }
+
+    QueueReceiver receiver{ xi_geometry_t{ 4, 4096, 16, 0, 256, 8, 64 } };
+    QueueSender   sender{ receiver };
+};
+
+TEST_F(QueueBuffers, FewAreUsedWhileTheReceiverKeepsUp)
+{
+    std::set<const char *> buffers;
+
+    for (int i = 0; i < 100; ++i) {
+        buffers.insert(bounce(sender));
+        ASSERT_EQ(receiver.receive(), "x");
+    }
+    EXPECT_EQ(buffers.size(), size_t{ XI_LANE_FIRST_SLOTS });
+}
+
+TEST_F(QueueBuffers, ABacklogGetsThemAllUnlessItIsBehindAnotherSender)
+{
+    QueueSender first(receiver);
+
+    ASSERT_TRUE(first.send("first"));
+    xi_doorbell_clear(receiver.rxq.layout.doorbell, 1);
+    EXPECT_EQ(fill(sender), size_t{ XI_LANE_FIRST_SLOTS });
+    ASSERT_EQ(sender.txq.lane - sender.txq.layout.lanes, 0);
+
+    ASSERT_EQ(receiver.receive(), "first");
+    EXPECT_EQ(fill(sender), size_t{ 16 - XI_LANE_FIRST_SLOTS });
+}
+
 TEST_F(Queue, EveryHeaderFieldIsChecked)
 {
     xi_segment_t segment = receiver.rxq.segment;

@@ -23,7 +23,8 @@
 
 static xi_rxq_t  rxq;
 static xi_gate_t gate;
-static uint64_t  lent; /* the memory behind the gate */
+static uint64_t  lent;    /* the memory behind the gate */
+static unsigned  started; /* senders that have sent once */
 
 static void require(int condition, const char *what)
 {
@@ -36,6 +37,15 @@ static void require(int condition, const char *what)
 static unsigned length_of(unsigned number)
 {
     return 1 + ((number * 37) % 200);
+}
+
+/* Until then, senders outnumber the lanes and nothing is consumed, so only the
+ * owner word orders them. Relaxed, so as not to. */
+static void await_first_messages(void)
+{
+    while (__atomic_load_n(&started, __ATOMIC_RELAXED) < SENDERS) {
+        sched_yield();
+    }
 }
 
 /* Bursts earn leases, and the pauses between them hand lanes over. */
@@ -62,6 +72,10 @@ static void *send_all(void *arg)
             xi_txq_commit_bounce(&txq, name, length_of(number));
         } else {
             xi_txq_commit_inline(&txq, name, length_of(number));
+        }
+        if (number == 0) {
+            __atomic_fetch_add(&started, 1, __ATOMIC_RELAXED);
+            await_first_messages();
         }
         if ((number % BURST) == BURST - 1) {
             xi_txq_cleanup(&txq);
@@ -111,6 +125,7 @@ static void test_lanes(const xi_port_t *port)
         names[i] = i;
         pthread_create(&threads[i], NULL, send_all, &names[i]);
     }
+    await_first_messages();
     for (polls = 1; total < SENDERS * MESSAGES; ++polls) {
         for (found = i = 0; i < rxq.layout.geometry.num_lanes; ++i) {
             found += receive_from(&rxq.lanes[i], counts);
