@@ -30,8 +30,7 @@ static void check(ucs_status_t status, const char *what)
     }
 }
 
-/* An operation is over at once, or returns a request for progress to complete.
- */
+/* An operation is over at once, or returns a request to make progress on. */
 static ucs_status_t wait_for(ucs_status_ptr_t request)
 {
     ucs_status_t status;
@@ -113,8 +112,7 @@ static void greet(const char *role)
           "receiving");
     printf("hello from the %s\n", text);
 
-    /* This fails if the other side was the first to close, which is no matter.
-     */
+    /* This fails harmlessly if the other side was the first to close. */
     wait_for(ucp_ep_close_nbx(ep, &plain));
 }
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* An MPI job for trying xrcinline: each rank passes a running sum to the next.
- */
+/* An MPI job to try xrcinline with: each rank passes a sum to the next. */
 
 #include <mpi.h>
 #include <stdio.h>

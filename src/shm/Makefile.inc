@@ -19,6 +19,6 @@ libxi_shm_la_SOURCES = \
 	%D%/process.c %D%/process.h \
 	%D%/record.h \
 	%D%/ring.h \
-	%D%/rxq.c %D%/rxq.h \
+	%D%/rxq.c %D%/rxq.h %D%/rxq_recover.c \
 	%D%/segment.c %D%/segment.h \
 	%D%/txq.c %D%/txq.h

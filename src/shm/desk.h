@@ -74,8 +74,7 @@ typedef struct {
     /* The state, and above it the bytes that the target has served */
     uint64_t status XI_LINE_ALIGNED;
     uint64_t old_value; /* from an atomic, in its first bytes */
-    uint64_t chunks; /* unclaimed: the first, and above it the one past the last
-                      */
+    uint64_t chunks;    /* unclaimed: the first, and above it their end */
     xi_job_t job;
 
     uint64_t limit XI_LINE_ALIGNED;

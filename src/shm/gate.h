@@ -70,8 +70,7 @@ XI_INLINE uint64_t xi_pass_holder(const xi_pass_t *pass)
     return __atomic_load_n(&pass->holder, __ATOMIC_RELAXED);
 }
 
-/* Acquire: pairs with xi_pass_return(), whose token must not land after ours.
- */
+/* Acquire: pairs with xi_pass_return(), whose token must land before ours. */
 XI_INLINE int xi_pass_hand_over(xi_pass_t *pass, uint64_t from, uint64_t to)
 {
     return __atomic_compare_exchange_n(&pass->holder, &from, to, 0,

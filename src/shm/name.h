@@ -40,8 +40,7 @@ int xi_name_bind(int sock, uint64_t id);
 /* For a name whose socket is closed, or is about to be */
 void xi_name_remove(uint64_t id);
 
-/* True only if no socket has this name. Takes any datagram socket to try with.
- */
+/* True only if no socket has this name. Any datagram socket can try it. */
 int xi_name_is_free(int sock, uint64_t id);
 
 #endif

@@ -22,10 +22,9 @@ typedef struct {
     xi_cursor_t head;
     xi_lane_t  *shared;
     uint64_t    era;
-    uint64_t    swept_head; /* head.bytes at the last xi_rxq_sweep() */
-
-    uint64_t reclaimed_head; /* and at the last xi_rxq_reclaim() */
-    uint16_t slots[XI_LANE_MAX_BUFFERS];
+    uint64_t    swept_head;     /* head.bytes at the last xi_rxq_sweep() */
+    uint64_t    reclaimed_head; /* and at the last xi_rxq_reclaim() */
+    uint16_t    slots[XI_LANE_MAX_BUFFERS];
 } xi_rxq_lane_t;
 
 typedef struct {
@@ -58,8 +57,7 @@ typedef enum {
     XI_RXQ_CORRUPT /* call xi_rxq_break() */
 } xi_rxq_result_t;
 
-/* The geometry has passed xi_geometry_check(). Returns 0 or a negative errno.
- */
+/* Needs a geometry that xi_geometry_check() passed. Returns 0 or -errno. */
 int xi_rxq_create(xi_rxq_t *rxq, const xi_geometry_t *geometry);
 
 void xi_rxq_destroy(const xi_rxq_t *rxq);

@@ -45,11 +45,14 @@ typedef struct {
     uint64_t    streak_start; /* all records from here on are ours */
     unsigned    streak;       /* and how many those are */
     uint64_t    swept_tail;   /* tail.bytes at the last xi_txq_sweep() */
-    uint64_t    warm_slots;   /* those that we have needed so far */
-    unsigned    slot;         /* of the bounce buffer reserved */
+
+    /* Bounce buffers */
+    uint64_t warm_slots; /* those that we have needed so far */
+    unsigned slot;       /* of the one reserved */
     unsigned to_prepare; /* bytes of the next one: as many as were last sent */
     unsigned prepared;
-    uint64_t id;
+
+    uint64_t         id;
     const xi_port_t *port; /* ours, to wake the receiver from; or NULL */
     uint64_t         receiver_id;
     unsigned         max_inline;

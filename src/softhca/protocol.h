@@ -154,8 +154,7 @@ typedef struct {
     uint64_t polls; /* the context's poll count when this was posted */
 } sh_wqe_t;
 
-/* The flag of a CQ's ring holds SH_ARM_*, and its state is 1 once it overran.
- */
+/* In a CQ's ring, the flag holds SH_ARM_*, and the state is 1 on overrun. */
 typedef struct {
     struct ibv_wc wc;
     uint64_t      queue_cookie;

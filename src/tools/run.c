@@ -202,8 +202,7 @@ int main(int argc, char **argv)
         xi_run_set(SH_ENV_NODE, options.node);
     }
 
-    /* If the user turns the memory device on, it stays within a virtual node.
-     */
+    /* The memory device, if the user turns it on, keeps to a virtual node. */
     if ((options.profile != NULL) || (options.node != NULL)) {
         xi_run_set("UCX_XRCINLINE_SHM_GROUP", getenv(SH_ENV_NODE));
     }

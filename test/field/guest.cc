@@ -25,7 +25,6 @@ auto *const lent = shared<std::pair<uint64_t, char[256]>[2]>();
 void work(
         Job &job, unsigned rank, const std::function<void()> &meanwhile = [] {})
 {
-
     Entity    entity;
     Region    ours(entity, pattern(1 << 20, rank)), copy(entity, ours.bytes);
     uct_iov_t iov = copy.iov(0, copy.bytes.size());

@@ -67,8 +67,7 @@ fuzz_on_message(void *arg, void *data, size_t length, unsigned flags);
 void fuzz_require_service(const node_t *sender, uct_ep_h ep,
                           const node_t *receiver);
 
-/* Call progress on both until the endpoint has sent, failed, or had its time.
- */
+/* Call progress on both until the endpoint has sent, failed or timed out. */
 void fuzz_try_sending(const node_t *sender, uct_ep_h ep,
                       const node_t *receiver);
 

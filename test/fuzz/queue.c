@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* A sender's records, tails and jobs, in a queue that a good sender uses too.
- */
+/* A sender's records, tails and jobs, in a queue shared with a good one. */
 
 #include "fuzz.h"
 
@@ -30,8 +29,7 @@ int LLVMFuzzerInitialize(int *argc UCS_V_UNUSED, char ***argv UCS_V_UNUSED)
     return 0;
 }
 
-/* Take a lane as a sender would, write any records, and leave any tail, or die.
- */
+/* Take a lane like a sender, write any records, and leave any tail or die. */
 static void spoil_lane(input_t *input)
 {
     xi_layout_t *layout = &iface->rxq.layout;

@@ -89,8 +89,7 @@ int main(int argc, char **argv)
     MPI_Win_allocate(WINDOW_SIZE, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base,
                      &window);
     use(window, base, scratch);
-    /* With osc sm turned off, allocated windows are UCX's, and none is shared.
-     */
+    /* Without osc sm, allocated windows are UCX's, and none is shared. */
     if ((osc == NULL) || (strcmp(osc, "ucx") != 0)) {
         MPI_Win_allocate_shared(WINDOW_SIZE, 1, MPI_INFO_NULL, MPI_COMM_WORLD,
                                 &base, &window);

@@ -39,8 +39,7 @@ void check(const char *what, const void *buffer, size_t length, uint64_t seed,
 /* Spread over the orders of magnitude, from 1 to the limit */
 size_t draw_length(size_t limit);
 
-/* A turn of a wait that began at this time. It is a hang if that is long ago.
- */
+/* A turn of a wait that began at this time. Long after that, it is a hang. */
 void wait_a_little(const char *what, double start);
 
 void on_completion(uct_completion_t *comp);

@@ -178,8 +178,7 @@ static void fab_accept(fab_watch_t *listener)
     }
 }
 
-/* Outlive the process that started us, and keep neither its files nor its CPUs.
- */
+/* Outlive our parent, and keep neither its files nor its CPUs. */
 static void fab_detach(void)
 {
     struct rlimit files;

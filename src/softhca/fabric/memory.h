@@ -46,8 +46,7 @@ void fab_buffer_own(fab_buffer_t *buffer, void *bytes, uint64_t length);
 fab_copy_result_t
 fab_buffer_copy(const fab_buffer_t *target, const fab_buffer_t *source);
 
-/* These addresses lost their pages: the client's regions no longer reach them.
- */
+/* These addresses lost their pages, so the client's regions lose them too. */
 void fab_memory_forget(fab_client_t *client, uint64_t start, uint64_t end);
 
 fab_handler_t fab_op_create_pd, fab_op_create_mr;

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* ibv_modify_qp(): which changes of state are legal, and with what attributes.
- */
+/* ibv_modify_qp(): the legal changes of state, and their attributes. */
 
 #include "qp.h"
 

@@ -166,8 +166,7 @@ void fab_requester_run(fab_task_t *task)
         fab_wq_reset(&qp->sq);
     }
 
-    /* Ask for a doorbell, and then look for a post that came too soon to see.
-     */
+    /* Ask for a doorbell, then look for a post too early to see that. */
     if (fab_wq_backlog(&qp->sq) == 0) {
         xi_word_store(&qp->sq.ring.header->flag, 0);
     }

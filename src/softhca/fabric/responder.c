@@ -2,8 +2,7 @@
 
 #include "responder.h"
 
-/* Where a request lands. For XRC, all of it comes from the SRQ that it names.
- */
+/* Where a request lands. For XRC, that all comes from the SRQ it names. */
 typedef struct {
     const fab_request_t *request;
     fab_qp_t            *qp;

@@ -22,8 +22,7 @@ uint32_t fab_table_add(fab_table_t *table, void *item, uint32_t max);
 
 void fab_table_remove(fab_table_t *table, uint32_t number);
 
-/* Make the next number the lowest free one. Otherwise they are taken in turn.
- */
+/* Make the next number the lowest free one. Otherwise they go in turn. */
 void fab_table_rewind(fab_table_t *table);
 
 /* NULL if there is none */

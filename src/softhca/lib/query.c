@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* What the device says about itself. Each port has one GID and one partition.
- */
+/* What the device says about itself. A port has one GID and one partition. */
 
 #include "verbs.h"
 

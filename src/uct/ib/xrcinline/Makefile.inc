@@ -40,13 +40,16 @@ libxrcinline_la_SOURCES  = \
 	%D%/shm/md.c %D%/shm/md.h \
 	%D%/shm/pace.h \
 	%D%/shm/peer.c %D%/shm/peer.h \
+	%D%/shm/peers.c %D%/shm/peers.h \
 	%D%/shm/permit.h \
+	%D%/shm/progress.c %D%/shm/progress.h \
 	%D%/shm/recv.c %D%/shm/recv.h \
 	%D%/shm/region.c %D%/shm/region.h \
 	%D%/shm/rma.c %D%/shm/rma.h \
 	%D%/shm/serve.c %D%/shm/serve.h \
 	%D%/shm/transfer.c %D%/shm/transfer.h \
-	%D%/shm/upkeep.c %D%/shm/upkeep.h
+	%D%/shm/upkeep.c %D%/shm/upkeep.h \
+	%D%/shm/zcopy.c %D%/shm/zcopy.h
 
 if HAVE_VERBS
 libxrcinline_la_LIBADD  += -lrdmacm -libverbs

@@ -29,8 +29,7 @@ UCT_XRCINLINE_EXPORT void ucs_load_modules(const char *framework,
                                            const char *modules, void *init_once,
                                            unsigned flags);
 
-/* The file that holds this address, with links resolved. Returns 0 if unknown.
- */
+/* The real path of the file that holds this address. Returns 0 if unknown. */
 static int uct_xrcinline_loader_find_file(const void *address, char *path)
 {
     Dl_info info;

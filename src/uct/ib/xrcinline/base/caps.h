@@ -21,9 +21,8 @@ typedef struct {
     size_t max_zcopy;   /* bytes in a put or a get; 0 with no remote access */
     size_t max_put_iov;
     size_t max_get_iov;
-    size_t max_cpu_copy; /* in a short or bcopy access, if the CPU makes those
-                          */
-    int atomics;         /* the adapter's */
+    size_t max_cpu_copy; /* in a short or bcopy access by the CPU */
+    int    atomics;      /* the adapter's */
 } uct_xrcinline_caps_t;
 
 /* The inline bytes to ask a device for, given the MAX_INLINE setting */

@@ -9,8 +9,7 @@
 
 #include <ucs/sys/string.h>
 
-/* A table has only functions, so those that a later UCX adds are covered too.
- */
+/* A table has only functions, so this covers those of a later UCX too. */
 static void uct_xrcinline_compat_support_nothing(void *table, size_t size)
 {
     void *const stub = UCT_XRCINLINE_UNSUPPORTED;

@@ -177,8 +177,7 @@ static int uct_xrcinline_fits_ucx(void)
            (uct_base_ep_t_class.size == sizeof(uct_base_ep_t));
 }
 
-/* The module is never unloaded, since UCX cannot take a component off its list.
- */
+/* The module is never unloaded: UCX cannot take a component off its list. */
 UCS_STATIC_INIT
 {
     if (!uct_xrcinline_fits_ucx()) {

@@ -44,8 +44,7 @@ uct_xrcinline_ep_iface(const uct_xrcinline_ep_t *ep)
 ucs_status_t
 uct_xrcinline_ep_too_large(const char *what, size_t size, size_t limit);
 
-/* Whether uct_ep_check() was given no flag and no completion, or else log that
- */
+/* Whether uct_ep_check() was given no flag and no completion. Logs if not. */
 int uct_xrcinline_ep_check_is_plain(unsigned                flags,
                                     const uct_completion_t *comp);
 

@@ -21,8 +21,7 @@ ucs_status_t uct_xrcinline_wakeup_init(uct_xrcinline_wakeup_t *wakeup,
 /* Does nothing to a zeroed structure. */
 void uct_xrcinline_wakeup_cleanup(uct_xrcinline_wakeup_t *wakeup);
 
-/* The last step of arming. UCS_ERR_BUSY means that the time has come already.
- */
+/* The last step of arming. UCS_ERR_BUSY means that the time has come. */
 ucs_status_t uct_xrcinline_wakeup_set_timer(uct_xrcinline_wakeup_t *wakeup);
 
 /* Make the descriptor readable, until the timer is next set. */

@@ -11,10 +11,10 @@
 #include "ep.h"
 
 typedef enum {
-    UCT_XRCINLINE_SHM_REACH_DIRECT,  /* by the key's pointer, and then
-                                        uct_xrcinline_shm_access_end() */
-    UCT_XRCINLINE_SHM_REACH_PRIVATE, /* the peer is attached, and job.posted
-                                        names the bytes */
+    /* By the key's pointer, and then uct_xrcinline_shm_access_end() */
+    UCT_XRCINLINE_SHM_REACH_DIRECT,
+    /* The peer is attached, and job.posted names the bytes. */
+    UCT_XRCINLINE_SHM_REACH_PRIVATE,
     UCT_XRCINLINE_SHM_REACH_NONE
 } uct_xrcinline_shm_reach_t;
 

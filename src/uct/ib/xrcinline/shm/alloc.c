@@ -54,8 +54,7 @@ static void *uct_xrcinline_shm_mem_map(size_t length, void *fixed, int *fd_p)
 
     *fd_p = -1;
 
-    /* A segment is never refused for its size. It would end the process later.
-     */
+    /* The kernel refuses no segment for its size, but kills us later. */
     if ((length <= ucs_get_phys_mem_size()) &&
         (xi_segment_create(&segment, "xrcinline memory", length, fixed, fd_p) ==
          0)) {

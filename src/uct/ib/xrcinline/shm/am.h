@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* The active messages of the memory device. Each is complete when it returns.
- */
+/* The active messages of the memory device. Each is complete on return. */
 
 #ifndef UCT_XRCINLINE_SHM_AM_H_
 #define UCT_XRCINLINE_SHM_AM_H_

@@ -27,8 +27,7 @@
 
 typedef enum {
     UCT_XRCINLINE_SHM_WAY_SHARED, /* each side copies chunks across processes */
-    UCT_XRCINLINE_SHM_WAY_PLAIN,  /* through a desk's ring; or if mapped, by us
-                                     alone */
+    UCT_XRCINLINE_SHM_WAY_PLAIN,  /* by a desk's ring; if mapped, alone */
     UCT_XRCINLINE_SHM_NUM_WAYS
 } uct_xrcinline_shm_way_t;
 
@@ -80,8 +79,7 @@ uct_xrcinline_shm_choice_note(uct_xrcinline_shm_choice_t *choice,
         return;
     }
 
-    /* An interruption makes one transfer look slow, and nothing makes it fast.
-     */
+    /* An interruption makes a transfer look slow; nothing makes one fast. */
     if ((choice->run == 1) || (*known == 0) || (cost < *known)) {
         *known = cost;
     } else {

@@ -5,6 +5,7 @@
 #include "ep.h"
 
 #include "addr.h"
+#include "peers.h"
 
 #include <ucs/arch/cpu.h>
 #include <ucs/debug/memtrack_int.h>
@@ -24,7 +25,7 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_ep_t,
         return status;
     }
 
-    status = uct_xrcinline_shm_peer_get(iface, &port, &peer);
+    status = uct_xrcinline_shm_peers_get(iface, &port, &peer);
     if (status != UCS_OK) {
         return status;
     }
@@ -49,7 +50,7 @@ static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_shm_ep_t)
     uct_xrcinline_shm_mapping_replace(&self->awaited, NULL);
     uct_xrcinline_shm_ep_unblock(self);
     ucs_free(self->fetched);
-    uct_xrcinline_shm_peer_put(peer);
+    uct_xrcinline_shm_peers_put(peer);
 }
 
 UCS_CLASS_DEFINE(uct_xrcinline_shm_ep_t, uct_xrcinline_ep_t);
@@ -174,8 +175,7 @@ ucs_status_t uct_xrcinline_shm_ep_check(uct_ep_h tl_ep, unsigned flags,
     return UCS_OK;
 }
 
-/* Operations are made in order, but this CPU may show their stores in another.
- */
+/* Operations are made in order, but the CPU may reorder their stores. */
 ucs_status_t uct_xrcinline_shm_ep_fence(uct_ep_h tl_ep UCS_V_UNUSED,
                                         unsigned flags UCS_V_UNUSED)
 {

@@ -10,8 +10,7 @@
 /* What an operation lacked when it was refused */
 typedef enum {
     UCT_XRCINLINE_SHM_NEED_ROOM, /* in the peer's queue */
-    UCT_XRCINLINE_SHM_NEED_TURN, /* nothing more than the end of earlier
-                                    operations */
+    UCT_XRCINLINE_SHM_NEED_TURN, /* only the end of earlier operations */
     UCT_XRCINLINE_SHM_NEED_PEER, /* attached */
     UCT_XRCINLINE_SHM_NEED_DESK,
     UCT_XRCINLINE_SHM_NEED_MAPPING
@@ -27,12 +26,13 @@ typedef struct {
 } uct_xrcinline_shm_fetched_t;
 
 struct uct_xrcinline_shm_ep {
-    uct_xrcinline_ep_t       super; /* its send queue is a peer */
-    uct_xrcinline_shm_need_t need;
-    xi_job_kind_t wanted_job; /* that UCT_XRCINLINE_SHM_NEED_DESK is for */
-    uct_xrcinline_shm_mapping_t
-            *awaited; /* for UCT_XRCINLINE_SHM_NEED_MAPPING, or NULL */
+    uct_xrcinline_ep_t           super;   /* its send queue is a peer */
     uct_xrcinline_shm_fetched_t *fetched; /* or NULL */
+
+    /* Since it was last refused */
+    uct_xrcinline_shm_need_t     need;
+    xi_job_kind_t                wanted_job; /* if it needs a desk */
+    uct_xrcinline_shm_mapping_t *awaited;    /* if a mapping; or NULL */
     int                          is_blocked;
     ucs_list_link_t              blocked_list;
 };

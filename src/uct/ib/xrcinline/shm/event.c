@@ -149,8 +149,7 @@ uct_xrcinline_shm_iface_event_arm(uct_iface_h tl_iface, unsigned wanted)
 
     uct_xrcinline_shm_upkeep_arm(iface);
 
-    /* There will be no next progress call for those whom the last one missed.
-     */
+    /* No further progress call will wake those whom the last one missed. */
     if (iface->has_news) {
         xi_doorbell_fence();
         iface->has_news = 0;

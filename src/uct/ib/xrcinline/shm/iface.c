@@ -9,8 +9,11 @@
 #include "amo.h"
 #include "ep.h"
 #include "event.h"
+#include "peers.h"
+#include "progress.h"
 #include "recv.h"
 #include "rma.h"
+#include "zcopy.h"
 
 #include <shm/attach.h>
 #include <ucs/algorithm/crc.h>
@@ -203,7 +206,6 @@ uct_xrcinline_shm_iface_listen(uct_xrcinline_shm_iface_t *iface)
             UCS_ASYNC_MODE_THREAD_SPINLOCK, iface->port.listen_fd,
             UCS_EVENT_SET_EVREAD, uct_xrcinline_shm_iface_serve, iface, NULL);
     if (status != UCS_OK) {
-
         xi_port_close(&iface->port);
     }
     return status;

@@ -33,15 +33,14 @@ struct uct_xrcinline_shm_iface {
     uct_xrcinline_iface_t      super;
     uct_xrcinline_shm_upkeep_t upkeep;
     uct_xrcinline_shm_pace_t   pace;
-    uct_xrcinline_shm_peer_t  *last_peer; /* sent to lately, or NULL */
-    uct_xrcinline_shm_peer_t
-                   *unprepared; /* for its next bounced message; or NULL */
-    ucs_list_link_t jobs;
-    int             has_news;   /* for senders that wait for us */
-    unsigned        num_served; /* steps of jobs for others */
-    xi_rxq_t        rxq;
-    uct_recv_desc_t release_desc;
-    size_t          rx_headroom;
+    uct_xrcinline_shm_peer_t  *last_peer;  /* sent to lately, or NULL */
+    uct_xrcinline_shm_peer_t  *unprepared; /* bounced to lately, or NULL */
+    ucs_list_link_t            jobs;
+    int                        has_news;   /* for senders that wait for us */
+    unsigned                   num_served; /* steps of jobs for others */
+    xi_rxq_t                   rxq;
+    uct_recv_desc_t            release_desc;
+    size_t                     rx_headroom;
 
     xi_port_t                        port;
     khash_t(uct_xrcinline_shm_peers) peers; /* working ones, by port id */

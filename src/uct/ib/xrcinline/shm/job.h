@@ -31,9 +31,10 @@ typedef struct {
     uct_completion_t *comp; /* or NULL */
     ucs_list_link_t   list;
 
-    uct_xrcinline_shm_permit_t
-               permit; /* of the last operation begun, job or not */
-    xi_job_t   posted; /* or to be */
+    /* Of the last operation begun, job or not */
+    uct_xrcinline_shm_permit_t permit;
+    xi_job_t                   posted; /* or to be */
+
     xi_desk_t *desk;   /* or NULL */
     char      *buffer; /* the desk's, or its old value */
     uint64_t   seen;   /* the desk's status at the last step */
@@ -42,27 +43,27 @@ typedef struct {
     uct_unpack_callback_t unpack; /* or NULL */
     void                 *arg;
 
-    /* Of a transfer, which goes in rounds */
+    /* Of a transfer. The current entry of its list shrinks as it goes. */
     int          is_put;
-    struct iovec iov[UCT_XRCINLINE_SHM_MAX_IOV]; /* what is left of the current
-                                                    one, and the rest */
-    unsigned                iov_index;
-    unsigned                iov_count;
-    uint64_t                address; /* that matches the current entry */
+    struct iovec iov[UCT_XRCINLINE_SHM_MAX_IOV];
+    unsigned     iov_index;
+    unsigned     iov_count;
+    uint64_t     address;  /* that matches the current entry */
+    size_t       hole;     /* bytes still to move before "skip" */
+    size_t       skip;     /* bytes that the peer has moved already */
+    int          is_alone; /* in the next round, since a copy has failed */
+
+    /* Of its memory, unless that is private */
+    uct_xrcinline_shm_mapping_t *mapping; /* or NULL */
+    uintptr_t                    shift;   /* from its addresses to ours */
+
+    /* Of its current round */
     uct_xrcinline_shm_way_t way;
-    size_t                  moved; /* by us, in this round */
-    size_t skip; /* bytes that the peer has moved, after the next "hole" bytes
-                  */
-    size_t hole;
-    uct_xrcinline_shm_mapping_t
-              *mapping;    /* of the memory, or NULL if it is private */
-    uintptr_t  shift;      /* from its addresses to the mapping's */
-    int        may_copy;   /* ourselves, in this round */
-    int        is_alone;   /* the next round, since a copy has failed */
-    ucs_time_t started;    /* this round */
-    unsigned   num_served; /* by the interface, when a ring began */
-    ucs_time_t
-            heard; /* from the peer, in this round; 0 if we must wait anyway */
+    int                     may_copy; /* ourselves */
+    size_t                  moved;    /* by us */
+    ucs_time_t              started;
+    ucs_time_t              heard; /* from the peer; 0 if we must wait anyway */
+    unsigned                num_served; /* by the interface, as a ring began */
 } uct_xrcinline_shm_job_t;
 
 /* A desk of the peer's that is free for a job of this kind, or NULL */

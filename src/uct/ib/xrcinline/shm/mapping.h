@@ -31,8 +31,7 @@ void uct_xrcinline_shm_mapping_replace(uct_xrcinline_shm_mapping_t **held_p,
 
 void uct_xrcinline_shm_mapping_put(uct_xrcinline_shm_mapping_t *mapping);
 
-/* Take the next step, waiting this long at most. *segment_p is set if mapped.
- */
+/* Take the next step, waiting this long at most. Sets *segment_p if mapped. */
 uct_xrcinline_shm_mapping_state_t
 uct_xrcinline_shm_mapping_advance(uct_xrcinline_shm_mapping_t *mapping,
                                   int msec, xi_segment_t *segment_p);

@@ -4,6 +4,7 @@
 
 #include "peer.h"
 
+#include "peers.h"
 #include "upkeep.h"
 
 #include <shm/attach.h>
@@ -22,23 +23,6 @@
 #define UCT_XRCINLINE_SHM_SETBACK_SEC  10
 #define UCT_XRCINLINE_SHM_MIN_SETBACKS 16
 
-__KHASH_IMPL(uct_xrcinline_shm_peers, static UCS_F_MAYBE_UNUSED inline,
-             khint64_t, uct_xrcinline_shm_peer_t *, 1, kh_int64_hash_func,
-             kh_int64_hash_equal);
-
-void uct_xrcinline_shm_peers_init(uct_xrcinline_shm_iface_t *iface)
-{
-    kh_init_inplace(uct_xrcinline_shm_peers, &iface->peers);
-    iface->num_requests = 0;
-    iface->last_peer    = NULL;
-    iface->unprepared   = NULL;
-}
-
-void uct_xrcinline_shm_peers_cleanup(uct_xrcinline_shm_iface_t *iface)
-{
-    kh_destroy_inplace(uct_xrcinline_shm_peers, &iface->peers);
-}
-
 static void uct_xrcinline_shm_peer_end_request(uct_xrcinline_shm_peer_t *peer)
 {
     if (peer->reply_fd >= 0) {
@@ -48,18 +32,10 @@ static void uct_xrcinline_shm_peer_end_request(uct_xrcinline_shm_peer_t *peer)
     }
 }
 
-/* Let go of the remote queue. A new endpoint to it will get a new peer. */
+/* Let go of the remote queue. */
 static void uct_xrcinline_shm_peer_detach(uct_xrcinline_shm_peer_t *peer)
 {
-    khash_t(uct_xrcinline_shm_peers) *peers = &peer->iface->peers;
-    khiter_t iter = kh_get(uct_xrcinline_shm_peers, peers, peer->port.id);
-
-    if ((iter != kh_end(peers)) && (kh_value(peers, iter) == peer)) {
-        kh_del(uct_xrcinline_shm_peers, peers, iter);
-    }
-
-    peer->iface->last_peer  = NULL;
-    peer->iface->unprepared = NULL;
+    uct_xrcinline_shm_peers_forget(peer);
     uct_xrcinline_shm_peer_end_request(peer);
     if (uct_xrcinline_shm_peer_is_attached(peer)) {
         if (!xi_port_is_inherited(&peer->iface->port)) {
@@ -300,30 +276,24 @@ void uct_xrcinline_shm_peer_stalled(uct_xrcinline_shm_peer_t *peer)
     } else if (now >= peer->next_try) {
         peer->next_try = now + ucs_time_from_msec(UCT_XRCINLINE_SHM_PROBE_MSEC);
 
-        /* What we lack may be held by the dead, and only it can take that back.
-         */
+        /* The dead may hold what we lack, and only it can take that back. */
         xi_txq_wake(&peer->txq);
         uct_xrcinline_shm_peer_check(peer);
     }
 }
 
-void uct_xrcinline_shm_peers_sweep(uct_xrcinline_shm_iface_t *iface)
+void uct_xrcinline_shm_peer_sweep(uct_xrcinline_shm_peer_t *peer)
 {
-    uct_xrcinline_shm_peer_t *peer;
-
-    /* khash lets a failing peer delete itself on the way. */
-    kh_foreach_value(&iface->peers, peer, {
-        if (uct_xrcinline_shm_peer_is_attached(peer)) {
-            xi_txq_sweep(&peer->txq);
-        } else if ((peer->reply_fd >= 0) ||
-                   (iface->num_requests <
-                    UCT_XRCINLINE_SHM_MAX_EARLY_REQUESTS)) {
-            uct_xrcinline_shm_peer_attach(peer);
-        }
-    })
+    if (uct_xrcinline_shm_peer_is_attached(peer)) {
+        xi_txq_sweep(&peer->txq);
+    } else if ((peer->reply_fd >= 0) ||
+               (peer->iface->num_requests <
+                UCT_XRCINLINE_SHM_MAX_EARLY_REQUESTS)) {
+        uct_xrcinline_shm_peer_attach(peer);
+    }
 }
 
-static void uct_xrcinline_shm_peer_watch(uct_xrcinline_shm_peer_t *peer)
+void uct_xrcinline_shm_peer_watch(uct_xrcinline_shm_peer_t *peer)
 {
     uint64_t before = peer->pulse;
 
@@ -341,77 +311,32 @@ static void uct_xrcinline_shm_peer_watch(uct_xrcinline_shm_peer_t *peer)
     }
 }
 
-int uct_xrcinline_shm_peers_watch(uct_xrcinline_shm_iface_t *iface)
+uct_xrcinline_shm_peer_t *
+uct_xrcinline_shm_peer_create(uct_xrcinline_shm_iface_t *iface,
+                              const xi_port_addr_t      *port)
 {
-    int                       is_any_left = 0;
-    uct_xrcinline_shm_peer_t *peer;
+    uct_xrcinline_shm_peer_t *peer =
+            ucs_calloc(1, sizeof(*peer), "xrcinline peer");
 
-    kh_foreach_value(&iface->peers, peer, {
-        uct_xrcinline_shm_peer_watch(peer);
-        is_any_left |= (peer->super.failure == UCS_OK) &&
-                       (peer->process.id != *xi_process_id());
-    }) return is_any_left;
-}
-
-static uct_xrcinline_shm_peer_t *
-uct_xrcinline_shm_peer_new(uct_xrcinline_shm_iface_t *iface,
-                           const xi_port_addr_t      *port)
-{
-    uct_xrcinline_shm_peer_t *peer;
-    khiter_t                  iter;
-    int                       ret;
-
-    peer = ucs_calloc(1, sizeof(*peer), "xrcinline peer");
     if (peer == NULL) {
         return NULL;
     }
 
-    iter = kh_put(uct_xrcinline_shm_peers, &iface->peers, port->id, &ret);
-    if (ret == UCS_KH_PUT_FAILED) {
-        ucs_free(peer);
-        return NULL;
-    }
-
-    kh_value(&iface->peers, iter) = peer;
-    peer->iface                   = iface;
-    peer->port                    = *port;
-    peer->reply_fd                = -1;
-    iface->upkeep.is_watching     = 1;
+    peer->iface    = iface;
+    peer->port     = *port;
+    peer->reply_fd = -1;
     uct_xrcinline_gauge_up(&iface->super.counters.send_qps);
-
     if (iface->num_requests < UCT_XRCINLINE_SHM_MAX_EARLY_REQUESTS) {
         uct_xrcinline_shm_peer_request(peer);
     }
     return peer;
 }
 
-ucs_status_t uct_xrcinline_shm_peer_get(uct_xrcinline_shm_iface_t *iface,
-                                        const xi_port_addr_t      *port,
-                                        uct_xrcinline_shm_peer_t **peer_p)
+void uct_xrcinline_shm_peer_destroy(uct_xrcinline_shm_peer_t *peer)
 {
-    khiter_t iter = kh_get(uct_xrcinline_shm_peers, &iface->peers, port->id);
-    uct_xrcinline_shm_peer_t *peer;
-
-    peer = (iter != kh_end(&iface->peers)) ?
-                   kh_value(&iface->peers, iter) :
-                   uct_xrcinline_shm_peer_new(iface, port);
-    if (peer == NULL) {
-        ucs_error("xrcinline: no memory for a new peer");
-        return UCS_ERR_NO_MEMORY;
-    }
-
-    ++peer->refcount;
-    *peer_p = peer;
-    return UCS_OK;
-}
-
-void uct_xrcinline_shm_peer_put(uct_xrcinline_shm_peer_t *peer)
-{
-    if (--peer->refcount == 0) {
-        uct_xrcinline_shm_peer_detach(peer);
-        uct_xrcinline_shm_mapping_replace(&peer->job.permit.mapping, NULL);
-        uct_xrcinline_shm_mapping_replace(&peer->job.mapping, NULL);
-        uct_xrcinline_gauge_down(&peer->iface->super.counters.send_qps);
-        ucs_free(peer);
-    }
+    uct_xrcinline_shm_peer_detach(peer);
+    uct_xrcinline_shm_mapping_replace(&peer->job.permit.mapping, NULL);
+    uct_xrcinline_shm_mapping_replace(&peer->job.mapping, NULL);
+    uct_xrcinline_gauge_down(&peer->iface->super.counters.send_qps);
+    ucs_free(peer);
 }

@@ -38,28 +38,23 @@ struct uct_xrcinline_shm_peer {
     uct_xrcinline_shm_help_t help;
     uint64_t                 num_jobs;
     uct_xrcinline_shm_job_t  job;
-    uct_xrcinline_shm_choice_t
-            choices[2]
-                   [UCT_XRCINLINE_SHM_CHOICE_NUM_SIZES]; /* private, mapped */
+
+    /* For private memory, and for mapped */
+    uct_xrcinline_shm_choice_t choices[2][UCT_XRCINLINE_SHM_CHOICE_NUM_SIZES];
 };
 
-void uct_xrcinline_shm_peers_init(uct_xrcinline_shm_iface_t *iface);
+/* Returns NULL with no memory. It may have failed already. */
+uct_xrcinline_shm_peer_t *
+uct_xrcinline_shm_peer_create(uct_xrcinline_shm_iface_t *iface,
+                              const xi_port_addr_t      *port);
 
-void uct_xrcinline_shm_peers_cleanup(uct_xrcinline_shm_iface_t *iface);
+void uct_xrcinline_shm_peer_destroy(uct_xrcinline_shm_peer_t *peer);
 
-/* Attach those that nobody waits for, and give back idle leases. */
-void uct_xrcinline_shm_peers_sweep(uct_xrcinline_shm_iface_t *iface);
+/* Attach it though nobody waits for that, or give back an idle lease. */
+void uct_xrcinline_shm_peer_sweep(uct_xrcinline_shm_peer_t *peer);
 
-/* Fail those that have ended. Returns whether any in another process is left.
- */
-int uct_xrcinline_shm_peers_watch(uct_xrcinline_shm_iface_t *iface);
-
-/* Find or make the peer at a port, and count a reference to it. */
-ucs_status_t uct_xrcinline_shm_peer_get(uct_xrcinline_shm_iface_t *iface,
-                                        const xi_port_addr_t      *port,
-                                        uct_xrcinline_shm_peer_t **peer_p);
-
-void uct_xrcinline_shm_peer_put(uct_xrcinline_shm_peer_t *peer);
+/* Fail it if it has lost our messages, or has fallen silent and ended. */
+void uct_xrcinline_shm_peer_watch(uct_xrcinline_shm_peer_t *peer);
 
 /* Take the next step towards being attached. Never waits. */
 void uct_xrcinline_shm_peer_attach(uct_xrcinline_shm_peer_t *peer);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* The puts and gets of the memory device. */
+/* The short and bcopy puts and gets of the memory device. */
 
 #ifndef UCT_XRCINLINE_SHM_RMA_H_
 #define UCT_XRCINLINE_SHM_RMA_H_
@@ -15,11 +15,6 @@ ssize_t uct_xrcinline_shm_ep_put_bcopy(uct_ep_h            tl_ep,
                                        uct_pack_callback_t pack_cb, void *arg,
                                        uint64_t address, uct_rkey_t rkey);
 
-ucs_status_t uct_xrcinline_shm_ep_put_zcopy(uct_ep_h         tl_ep,
-                                            const uct_iov_t *iov, size_t iovcnt,
-                                            uint64_t address, uct_rkey_t rkey,
-                                            uct_completion_t *comp);
-
 ucs_status_t uct_xrcinline_shm_ep_get_short(uct_ep_h tl_ep, void *buffer,
                                             unsigned length, uint64_t address,
                                             uct_rkey_t rkey);
@@ -28,10 +23,5 @@ ucs_status_t
 uct_xrcinline_shm_ep_get_bcopy(uct_ep_h tl_ep, uct_unpack_callback_t unpack_cb,
                                void *arg, size_t length, uint64_t address,
                                uct_rkey_t rkey, uct_completion_t *comp);
-
-ucs_status_t uct_xrcinline_shm_ep_get_zcopy(uct_ep_h         tl_ep,
-                                            const uct_iov_t *iov, size_t iovcnt,
-                                            uint64_t address, uct_rkey_t rkey,
-                                            uct_completion_t *comp);
 
 #endif

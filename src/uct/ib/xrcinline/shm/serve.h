@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* What a progress call does for other processes: their jobs, and waking them.
- */
+/* What a progress call does for others: their jobs, and waking them. */
 
 #ifndef UCT_XRCINLINE_SHM_SERVE_H_
 #define UCT_XRCINLINE_SHM_SERVE_H_

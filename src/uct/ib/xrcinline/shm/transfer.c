@@ -18,8 +18,7 @@
 /* About what we copy before the peer has seen the job */
 #define UCT_XRCINLINE_SHM_HEAD_START 4096
 
-/* A peer that leaves the ring alone for this long is busy with something else.
- */
+/* A peer that leaves the ring alone for this long has other work. */
 #define UCT_XRCINLINE_SHM_PATIENCE_SEC 30e-6
 
 /* Turn the result of a copy across processes into a status. */

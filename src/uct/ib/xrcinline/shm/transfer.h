@@ -12,8 +12,7 @@
 
 #include "ep.h"
 
-/* A copy through a mapping is so fast that only from here can help be worth it.
- */
+/* A copy through a mapping is so fast that help pays only from this size. */
 #define UCT_XRCINLINE_SHM_MIN_SHARED_MAPPED (256 * UCS_KBYTE)
 
 /* Copy across processes, here and now. UCS_ERR_UNSUPPORTED means that this is

@@ -4,8 +4,8 @@
 
 #include "upkeep.h"
 
-#include "peer.h"
-#include "recv.h"
+#include "peers.h"
+#include "progress.h"
 #include "region.h"
 
 /* Progress calls between looks at the clock, if they come thick and fast */
@@ -47,7 +47,7 @@ uct_xrcinline_shm_upkeep_sweep(uct_xrcinline_shm_iface_t *iface, ucs_time_t now)
                                         UCT_XRCINLINE_SHM_RECLAIM_MSEC)) {
         corrupt = xi_rxq_reclaim(&iface->rxq, &iface->port);
         for (; corrupt != 0; corrupt &= corrupt - 1) {
-            uct_xrcinline_shm_recv_log_corrupt(ucs_ffs64(corrupt));
+            uct_xrcinline_shm_progress_log_corrupt(ucs_ffs64(corrupt));
         }
     }
 
@@ -76,7 +76,7 @@ unsigned uct_xrcinline_shm_upkeep_run(uct_xrcinline_shm_iface_t *iface)
 
     while (upkeep->is_mourning) {
         upkeep->is_mourning = 0;
-        count += uct_xrcinline_shm_recv_drain_all(iface);
+        count += uct_xrcinline_shm_progress_drain_all(iface);
     }
     return count;
 }

@@ -23,8 +23,10 @@ struct uct_xrcinline_verbs_call {
     uct_xrcinline_verbs_request_t request;
     struct in6_addr               ip;
     __be16                        service;
-    const uct_xrcinline_verbs_qp_shape_t
-            *shape; /* of the QP to connect, or to stand in */
+
+    /* Of the QP to connect, or to stand in */
+    const uct_xrcinline_verbs_qp_shape_t *shape;
+
     uct_xrcinline_verbs_task_t *on_end;
     uct_xrcinline_verbs_task_t *on_hang_up; /* of a connection that was made */
 
@@ -43,9 +45,9 @@ struct uct_xrcinline_verbs_call {
     } state;
     unsigned        retries;
     ucs_list_link_t list;
-    struct ibv_qp
-            *stale[UCT_XRCINLINE_VERBS_CALL_MAX_RETRIES]; /* held, so as to get
-                                                             others */
+
+    /* Held, so as to get others */
+    struct ibv_qp *stale[UCT_XRCINLINE_VERBS_CALL_MAX_RETRIES];
 };
 
 void uct_xrcinline_verbs_call_start(uct_xrcinline_verbs_call_t *call,

@@ -15,8 +15,7 @@
 /* A missing receive buffer is never an error. */
 #define UCT_XRCINLINE_VERBS_RNR_RETRY_FOREVER 7
 
-/* The event is copied and acknowledged first, so that its id may be destroyed.
- */
+/* Copy and acknowledge the event first, so that its id may be destroyed. */
 static void uct_xrcinline_verbs_cm_dispatch(struct rdma_cm_event *raw)
 {
     const struct rdma_conn_param  *param = &raw->param.conn;
@@ -158,8 +157,7 @@ void uct_xrcinline_verbs_cm_answer(uct_xrcinline_verbs_cm_t   *cm,
     uct_xrcinline_addr_seal(&reply.hdr, UCT_XRCINLINE_ADDR_VERBS_REPLY,
                             sizeof(reply));
 
-    /* EINVAL: the caller has given up. Either way, it asks again if it cares.
-     */
+    /* EINVAL: the caller has given up. It asks again if it cares. */
     if ((rdma_reject(*id_p, &reply, sizeof(reply)) != 0) && (errno != EINVAL)) {
         uct_xrcinline_verbs_device_failed(cm->device, "rdma_reject", errno);
     }

@@ -20,8 +20,7 @@ uct_xrcinline_verbs_peer_last_signaled(const uct_xrcinline_verbs_peer_t *peer);
 /* Whether some of its requests may not have been carried out */
 int uct_xrcinline_verbs_peer_is_in_doubt(uct_xrcinline_verbs_peer_t *peer);
 
-/* Returns whether a ready peer has drained. If not, it is tidied when it has.
- */
+/* Whether a ready peer has drained. If not, it is tidied when it has. */
 int uct_xrcinline_verbs_peer_drain(uct_xrcinline_verbs_peer_t *peer);
 
 /* Answer a receiver's question, now or later. For the async thread. */

@@ -334,8 +334,7 @@ uct_xrcinline_verbs_links_find(uct_xrcinline_verbs_iface_t *iface, uint32_t id)
     return link;
 }
 
-/* A shared QP has failed somewhere on the device: let go of it if it is ours.
- */
+/* A shared QP on the device has failed: let go of it if it is ours. */
 static void uct_xrcinline_verbs_links_sweep(uct_xrcinline_verbs_task_t *task)
 {
     uct_xrcinline_verbs_links_t *links =

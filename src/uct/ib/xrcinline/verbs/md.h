@@ -21,10 +21,10 @@ typedef struct {
     double                       rcache_overhead;
     int                          may_be_cached;
     char                        *domain_setting;
+
     /* Interfaces may open in several threads, and share the rest. */
-    pthread_mutex_t lock;
-    uct_xrcinline_verbs_domain_t
-            domain; /* opened by the first that wants XRC */
+    pthread_mutex_t                   lock;
+    uct_xrcinline_verbs_domain_t      domain; /* opened on demand */
     uct_xrcinline_verbs_probe_cache_t probes;
 } uct_xrcinline_verbs_md_t;
 

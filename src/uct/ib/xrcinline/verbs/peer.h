@@ -36,8 +36,10 @@ typedef struct {
 
 struct uct_xrcinline_verbs_peer {
     uct_xrcinline_sq_t super;
-    uct_xrcinline_verbs_qp_t
-            *qp; /* of its route, or NULL; changed under the lock */
+
+    /* Of its route, or NULL. Changed under the lock. */
+    uct_xrcinline_verbs_qp_t *qp;
+
     uct_xrcinline_verbs_peer_state_t state;
     uint32_t                         max_inline; /* 0 unless it is ready */
     uint32_t                         imm;        /* the link's id, in place */

@@ -35,8 +35,7 @@ uct_xrcinline_verbs_rma_post_bounced(uct_xrcinline_verbs_ep_t *ep,
             &iface->tx, uct_xrcinline_verbs_ep_peer(ep), wr, flags);
 }
 
-/* An empty operation needs no key, and is not sent. It still finds a failure.
- */
+/* An empty operation needs no key and is not sent, but finds a failure. */
 static ucs_status_t uct_xrcinline_verbs_rma_skip(uct_xrcinline_verbs_ep_t *ep)
 {
     uct_xrcinline_verbs_peer_t *peer = uct_xrcinline_verbs_ep_peer(ep);

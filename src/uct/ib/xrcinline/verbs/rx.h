@@ -30,10 +30,12 @@ typedef struct {
 
 typedef struct {
     struct ibv_cq *cq;
-    uct_xrcinline_verbs_rx_buffer_t
-            *reserve; /* to replace one that the user keeps, or NULL */
-    size_t   payload_offset;
-    int      posted;                     /* on the SRQ */
+
+    /* To replace one that the user keeps, or NULL */
+    uct_xrcinline_verbs_rx_buffer_t *reserve;
+
+    size_t                       payload_offset;
+    int                          posted; /* on the SRQ */
     uct_xrcinline_verbs_ledger_t shared; /* links on the SRQ */
     uct_xrcinline_verbs_ledger_t own; /* links whose QP has a receive queue */
     int capacity; /* for each of the two, and for kept buffers */

@@ -71,10 +71,8 @@ typedef enum {
     UCT_XRCINLINE_VERBS_OP_CONNECT_SHARED, /* XRC, and others may join */
     /* The rest are questions, and their answer comes in a rejection. */
     UCT_XRCINLINE_VERBS_OP_JOIN, /* from a sender: make a link on a shared QP */
-    UCT_XRCINLINE_VERBS_OP_CLOSING, /* from a receiver: send no more on this
-                                       link */
-    UCT_XRCINLINE_VERBS_OP_CHECK /* from a receiver: is this link still in use?
-                                  */
+    UCT_XRCINLINE_VERBS_OP_CLOSING, /* from a receiver: stop sending */
+    UCT_XRCINLINE_VERBS_OP_CHECK    /* from a receiver: is the link in use? */
 } uct_xrcinline_verbs_op_code_t;
 
 /* The private data of a connection request, which has room for 56 bytes */
@@ -94,11 +92,9 @@ typedef struct {
 
 typedef enum {
     UCT_XRCINLINE_VERBS_VERDICT_OK,
-    UCT_XRCINLINE_VERBS_VERDICT_UNKNOWN, /* the interface, or the link, is not
-                                            there any more */
-    UCT_XRCINLINE_VERBS_VERDICT_NO_QP,   /* nor is the QP to join */
-    UCT_XRCINLINE_VERBS_VERDICT_FAILED,  /* and the other process has logged why
-                                          */
+    UCT_XRCINLINE_VERBS_VERDICT_UNKNOWN, /* the interface or link has gone */
+    UCT_XRCINLINE_VERBS_VERDICT_NO_QP,   /* the QP to join has gone */
+    UCT_XRCINLINE_VERBS_VERDICT_FAILED,  /* the other process logs why */
 } uct_xrcinline_verbs_verdict_t;
 
 /* The private data of an acceptance or a rejection */

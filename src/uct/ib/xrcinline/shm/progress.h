@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The progress call of a memory interface, and delivering its messages. */
+
+#ifndef UCT_XRCINLINE_SHM_PROGRESS_H_
+#define UCT_XRCINLINE_SHM_PROGRESS_H_
+
+#include "iface.h"
+
+unsigned uct_xrcinline_shm_iface_progress(uct_iface_h tl_iface);
+
+/* Deliver all that is in the queue now. */
+unsigned uct_xrcinline_shm_progress_drain_all(uct_xrcinline_shm_iface_t *iface);
+
+void uct_xrcinline_shm_progress_log_corrupt(unsigned lane);
+
+#endif
