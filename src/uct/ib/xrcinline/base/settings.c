@@ -109,7 +109,7 @@ ucs_config_field_t uct_xrcinline_iface_config_table[] = {
 
     {"SHM_LANE_SIZE", "auto",
      "Room in each lane for inline messages: a power of 2 from 4k to 16m.\n"
-     "\"auto\" is 32k.",
+     "\"auto\" is 16k.",
      UCT_XRCINLINE_CONFIG_FIELD(shm.lane_size), UCT_XRCINLINE_CONFIG_TYPE_SIZE},
 
     {"SHM_LANE_BUFS", "auto",
@@ -119,7 +119,7 @@ ucs_config_field_t uct_xrcinline_iface_config_table[] = {
     {"SHM_KEEP_BUFS", "auto",
      "Bounce buffers that the receiver may keep at once, from 0 to 32768. While\n"
      "all are kept, it has to copy the messages that it wants to hold on to.\n"
-     "\"auto\" is 64.",
+     "\"auto\" is 16.",
      UCT_XRCINLINE_CONFIG_FIELD(shm.keep_bufs), UCT_XRCINLINE_CONFIG_TYPE_COUNT},
 
     {"SHM_COPY", "auto",
