@@ -33,6 +33,7 @@ libxrcinline_la_SOURCES  = \
 	%D%/shm/copy.h \
 	%D%/shm/ep.c %D%/shm/ep.h \
 	%D%/shm/event.c %D%/shm/event.h \
+	%D%/shm/help.h \
 	%D%/shm/iface.c %D%/shm/iface.h \
 	%D%/shm/job.c %D%/shm/job.h \
 	%D%/shm/key.c %D%/shm/key.h \

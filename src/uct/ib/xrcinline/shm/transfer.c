@@ -303,12 +303,12 @@ static int uct_xrcinline_shm_round_choose(uct_xrcinline_shm_peer_t *peer)
         return 0;
     }
 
-    if (setting == UCT_XRCINLINE_COPY_SHARED) {
-        job->way = UCT_XRCINLINE_SHM_WAY_SHARED;
-    } else if (uct_xrcinline_shm_help_is_idle(&peer->help)) {
+    if ((setting != UCT_XRCINLINE_COPY_SHARED) &&
+        uct_xrcinline_shm_help_is_idle(&peer->help)) {
         job->way = uct_xrcinline_shm_choice_next(
                 uct_xrcinline_shm_round_choice(peer));
-    } else if (uct_xrcinline_shm_help_is_worth_asking(&peer->help)) {
+    } else if ((setting == UCT_XRCINLINE_COPY_SHARED) ||
+               uct_xrcinline_shm_help_is_worth_asking(&peer->help)) {
         job->way = UCT_XRCINLINE_SHM_WAY_SHARED;
     } else {
         return 0;
