@@ -20,6 +20,7 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 scratch=$(mktemp -d)
 output=$scratch/output
 num_tests=0
+results=()
 export HOME=$scratch
 trap 'rm -rf "$scratch"; echo "1..$num_tests"' EXIT
 
@@ -36,15 +37,30 @@ check() {
         set -e
         cd "$scratch/$num_tests"
         "$@"
-    ) >"$scratch/log" 2>&1 </dev/null
+    ) >"$output.log" 2>&1 </dev/null
     status=$?
 
     if ((status == 0)); then
         echo "ok $num_tests - $name"
     else
         echo "not ok $num_tests - $name"
-        cat "$scratch/log" "$output" | tail -n 60 | sed 's/^/# /'
+        cat "$output.log" "$output" | tail -n 60 | sed 's/^/# /'
     fi
+}
+
+# check_beside NAME COMMAND...: the same in the background, two at a time, for tests
+# that leave a CPU idle. Call finish_checks before any other check or skip.
+check_beside() {
+    (($(jobs -pr | wc -l) < 2)) || wait -n
+    results+=("$scratch/result.$num_tests")
+    output=$output.$num_tests check "$@" >"${results[-1]}" &
+    ((++num_tests))
+}
+
+finish_checks() {
+    wait
+    cat /dev/null "${results[@]}"
+    results=()
 }
 
 # skip NAME REASON
