@@ -90,7 +90,8 @@ TEST_F(AddressTest, ClosedPeerFailsOnlyEndpointsThatSend)
 
 TEST_F(AddressTest, EndpointDestroyedBeforeItsFailureIsToldIsForgotten)
 {
-    uct_ep_h ep = entity.connect(Entity().address());
+    Address  closed = Entity().address();
+    uct_ep_h ep     = entity.connect(closed);
 
     EXPECT_EQ(entity.try_send(ep, "anyone there?"), UCS_ERR_NO_RESOURCE);
     uct_ep_destroy(ep);

@@ -61,7 +61,8 @@ DEVICE_TEST(AnyParting, AFailureThatNoHandlerTakesIsLogged)
     Entity   sender({}, [](uct_iface_params_t &params) {
         params.field_mask &= ~UCT_IFACE_PARAM_FIELD_ERR_HANDLER;
     });
-    uct_ep_h ep = sender.connect(Entity().address());
+    Address  closed = Entity().address();
+    uct_ep_h ep     = sender.connect(closed);
 
     EXPECT_EQ(sender.send(ep, "too late"), UCS_ERR_CONNECTION_RESET);
     EXPECT_TRUE(Log::take("it has closed its interface"));
