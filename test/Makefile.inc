@@ -58,6 +58,12 @@ stage:
 	$(AM_V_GEN)$(MAKE) -s install DESTDIR='$(abs_top_builddir)/stage' >stage.log 2>&1 || \
 		{ cat stage.log; exit 1; }
 
+# Two scripts build programs of their own. That can go on beside earlier scripts.
+.PHONY: check-ahead
+check-ahead:
+	$(AM_TESTS_ENVIRONMENT) export XI_ONLY_BUILD=y XI_TIMEOUT=1200; \
+	$(srcdir)/%D%/sanitizers.test && $(srcdir)/%D%/ucx-suite.test
+
 clean-local:
 	rm -rf stage stage.log sanitized ucx-suite
 

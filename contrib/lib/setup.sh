@@ -34,6 +34,15 @@ logged() {
     }
 }
 
+# when_idle COMMAND...: give it only the time that other programs leave
+when_idle() {
+    if chrt --idle 0 true 2>/dev/null; then
+        chrt --idle 0 "$@"
+    else
+        nice -n 19 "$@"
+    fi
+}
+
 is_debian_12() {
     grep -qsx 'ID=debian' /etc/os-release &&
         grep -qsx 'VERSION_ID="12"' /etc/os-release
@@ -121,14 +130,14 @@ find_ucx_source() {
     rm -rf "$scratch"
 }
 
-# Configure again only if the options or the installed packages changed.
+# Configure again only if the options changed, or the packages that it looks for.
 configure_build() {
     # Optimizing the tests would take longer than it saves.
     local options=("--prefix=$prefix" "--with-ucx=$ucx_prefix" "--with-ucx-src=$ucx_src" CXXFLAGS=-O0)
     local stamp
 
     [[ -z ${CI:-} ]] || options+=(--enable-werror)
-    stamp="${options[*]} $(stat -c %Y /var/lib/dpkg/status)"
+    stamp="${options[*]} $(dpkg-query -W "${packages[@]}" g++ libgtest-dev 2>/dev/null || true)"
 
     [[ -x $top/configure ]] || logged autogen "$top/autogen.sh"
     if [[ ! -f $obj/Makefile || $(cat "$obj/stamp" 2>/dev/null) != "$stamp" ]]; then

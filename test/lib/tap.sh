@@ -63,6 +63,21 @@ finish_checks() {
     results=()
 }
 
+# check_build FOLDER COMMAND...: a test that builds in FOLDER what the others need.
+# 'make check-ahead' runs only this one, and may still be at it.
+check_build() {
+    mkdir -p "$1"
+    check 'it builds' build_in "$@"
+    [[ -z ${XI_ONLY_BUILD:-} ]] || exit 0
+}
+
+build_in() {
+    cd "$1" || return
+    exec 9>lock
+    flock 9
+    "${@:2}"
+}
+
 # skip NAME REASON
 skip() {
     echo "ok $((++num_tests)) - $1 # SKIP $2"

@@ -7,17 +7,18 @@ tests = amo amo_add_xor amo_and_or amo_cswap amo_fadd_fxor amo_fand_for amo_swap
 	event fence flush many2one_am md p2p_am p2p_err p2p_mix p2p_rma peer_failure \
 	pending progress uct_ep zcopy_comp
 
-sources = $(tests:%=uct/test_%) uct/uct_test uct/uct_p2p_test uct/v2/test_uct_query \
-	$(addprefix common/,main mem_buffer test test_helpers) \
-	$(addprefix common/googletest/gtest,.cc -death-test -filepath -matchers -port \
-		-printers -test-part -typed-test)
+# Each list is compiled as one unit, since the headers take most of the time.
+cases     = $(tests:%=uct/test_%) uct/v2/test_uct_query
+framework = uct/uct_test uct/uct_p2p_test \
+	$(addprefix common/,main mem_buffer test test_helpers) common/googletest/gtest \
+	$(addprefix common/googletest/gtest-,death-test filepath matchers port printers \
+		test-part typed-test)
 
-objects = $(addprefix gtest/,$(addsuffix .o,$(basename $(sources))))
-
-ucx-gtest: $(objects)
+ucx-gtest: cases.o framework.o
 	$(CXX) -o $@ $^ $(XI_UCX_LDFLAGS) -luct -lucs -lucm -lpthread -ldl
 
-$(objects): %.o: gtest/copied
+cases.o framework.o: %.o: gtest/copied
+	printf '#include "%s.cc"\n' $($*) >$*.cc
 	$(CXX) -std=gnu++11 -O0 -w -DHAVE_CONFIG_H -D_GNU_SOURCE -I. -Igtest -Igtest/common \
 		$(XI_UCX_CPPFLAGS) -c $*.cc -o $@
 
