@@ -5,6 +5,7 @@
 #include "fixture.h"
 
 #include <cstring>
+#include <sys/mman.h>
 
 namespace {
 
@@ -114,6 +115,78 @@ DEVICE_TEST(AnyInput, SmallerBuffersAtThePeerAreNamed)
     EXPECT_TRUE(Log::take("UCX_XRCINLINE_SEG_SIZE"));
 }
 
+// A debug build of UCX puts the component's name before our part of a key.
+size_t start_of_ours(const std::string &key)
+{
+    return (key.rfind("xrcinline", 0) == 0) ? UCT_COMPONENT_NAME_MAX : 0;
+}
+
+// A copy that ends where readable memory ends. It lasts as long as the process.
+const void *before_a_hole(const std::string &bytes)
+{
+    const size_t page = sysconf(_SC_PAGESIZE);
+    char        *pages =
+            static_cast<char *>(mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE,
+                                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+
+    EXPECT_EQ(mprotect(pages + page, page, PROT_NONE), 0);
+    return memcpy(pages + page - bytes.size(), bytes.data(), bytes.size());
+}
+
+DEVICE_TEST(AnyInput, AKeyOfAnyOtherKindIsRefusedWithinItsBounds)
+{
+    Entity            a;
+    Region            region(a, "memory");
+    std::string       key = pack_key(a, region.memh);
+    uct_rkey_bundle_t bundle;
+
+    for (int flips = 1; flips <= UINT8_MAX; ++flips) {
+        std::string bad  = key;
+        char       &kind = bad[start_of_ours(key)];
+
+        kind = static_cast<char>(kind ^ flips);
+        EXPECT_EQ(uct_rkey_unpack(a.component, before_a_hole(bad), &bundle),
+                  UCS_ERR_INVALID_PARAM);
+        EXPECT_TRUE(Log::take("remote key"));
+    }
+}
+
+// UCP offers each interface the other device's addresses too.
+DEVICE_TEST(AnyInput, AnAddressThatClaimsOurKindIsRefusedWithinItsBounds)
+{
+    Entity verbs;
+    Entity::device = "memory";
+    Entity memory;
+
+    auto offer = [](const Entity &to, const Entity &from, bool as_device) {
+        auto device_of = [](const Entity &entity) {
+            Address address = entity.address();
+            return std::string(address.device,
+                               address.device + entity.attr.device_addr_len);
+        };
+        auto iface_of = [](const Entity &entity) {
+            Address address = entity.address();
+            return std::string(address.iface,
+                               address.iface + entity.attr.iface_addr_len);
+        };
+        std::string device = device_of(as_device ? from : to);
+        std::string iface  = iface_of(as_device ? to : from);
+
+        device[0] = device_of(to)[0];
+        iface[0]  = iface_of(to)[0];
+        EXPECT_FALSE(uct_iface_is_reachable(
+                to.iface,
+                static_cast<const uct_device_addr_t *>(before_a_hole(device)),
+                static_cast<const uct_iface_addr_t *>(before_a_hole(iface))));
+        Log::take_all();
+    };
+
+    for (bool as_device : { true, false }) {
+        offer(verbs, memory, as_device);
+        offer(memory, verbs, as_device);
+    }
+}
+
 DEVICE_TEST(AnyInput, AChangedByteInAKeyIsRefused)
 {
     Entity            a;
@@ -121,8 +194,7 @@ DEVICE_TEST(AnyInput, AChangedByteInAKeyIsRefused)
     std::string       key = pack_key(a, region.memh);
     uct_rkey_bundle_t bundle;
 
-    // Our part comes last, after any name that a debug build of UCX adds.
-    for (size_t i = key.size() - 10; i < key.size(); ++i) {
+    for (size_t i = start_of_ours(key); i < key.size(); ++i) {
         key[i] ^= 1;
         EXPECT_EQ(uct_rkey_unpack(a.component, key.data(), &bundle),
                   UCS_ERR_INVALID_PARAM);

@@ -27,7 +27,7 @@ uct_xrcinline_addr_checksum(const uct_xrcinline_addr_hdr_t *hdr, size_t size)
 {
     const uint8_t *next = (const uint8_t *)(hdr + 1);
     size_t         left = size - sizeof(*hdr);
-    uint64_t       sum  = size, word;
+    uint64_t       sum  = hdr->kind * UCT_XRCINLINE_ADDR_MIXER, word;
 
     while (left > 0) {
         if (left >= sizeof(word)) {

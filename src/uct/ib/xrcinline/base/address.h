@@ -5,7 +5,8 @@
  *
  * UCP offers an interface the addresses of all xrcinline devices, without their
  * lengths. So the kind and the version come first in every release, and nothing
- * after them is read unless both match.
+ * after them is read unless both match. The kind may itself be corrupt, so
+ * kinds that come by the same call are padded to one size.
  */
 
 #ifndef UCT_XRCINLINE_ADDRESS_H_
@@ -16,10 +17,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define UCT_XRCINLINE_ADDR_VERSION 3
+#define UCT_XRCINLINE_ADDR_VERSION 4
 
-/* UCP has room for no more. */
-#define UCT_XRCINLINE_ADDR_MAX_DEVICE 31
+/* UCP has room for no longer device address. */
+#define UCT_XRCINLINE_ADDR_DEVICE_SIZE 31
+#define UCT_XRCINLINE_ADDR_IFACE_SIZE  37
+#define UCT_XRCINLINE_ADDR_KEY_SIZE    75
+
+#define UCT_XRCINLINE_ADDR_ASSERT_SIZE(_type, _size) \
+    _Static_assert(sizeof(_type) == (_size), "adjust the padding")
 
 /* Why an address that is not sound cannot be reached */
 #define UCT_XRCINLINE_ADDR_FOREIGN \
@@ -39,7 +45,7 @@ typedef enum {
 typedef struct {
     uint8_t  kind;
     uint8_t  version;
-    uint32_t checksum; /* of the bytes after this header, big-endian */
+    uint32_t checksum; /* of the kind and the body, big-endian */
 } UCS_S_PACKED uct_xrcinline_addr_hdr_t;
 
 /* Fill in the header of an address of this size whose body is complete. */

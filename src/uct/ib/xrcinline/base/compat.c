@@ -53,7 +53,7 @@ uct_xrcinline_compat_md_query(uct_md_h md, uct_md_attr_t *attr)
         UCT_XRCINLINE_MD_CAP(attr).max_alloc       = SIZE_MAX;
     }
 
-    attr->rkey_packed_size = ours.key_size;
+    attr->rkey_packed_size = UCT_XRCINLINE_ADDR_KEY_SIZE;
     attr->reg_cost         = ours.reg_cost;
     attr->local_cpus       = ours.local_cpus;
 #if XI_UCX_HAS_MD_ATTR_V2
@@ -232,7 +232,7 @@ uct_xrcinline_compat_estimate_perf(uct_iface_h tl_iface, uct_perf_attr_t *attr)
     UCS_PARAM_VALUE(UCT_IFACE_IS_REACHABLE_FIELD, params, _name, _flag, \
                     _default)
 
-/* A shorter address is another kind of device's, and must not be read. */
+/* A shorter address is another release's, and must not be read. */
 static const char *
 uct_xrcinline_compat_distance(uct_xrcinline_iface_t                 *iface,
                               const uct_iface_is_reachable_params_t *params)
@@ -243,7 +243,7 @@ uct_xrcinline_compat_distance(uct_xrcinline_iface_t                 *iface,
 
 #if XI_UCX_HAS_DEVICE_ADDR_LENGTH
     if (UCT_XRCINLINE_REACH_VALUE(device_addr_length, DEVICE_ADDR_LENGTH,
-                                  SIZE_MAX) < iface->device.device_addr_size) {
+                                  SIZE_MAX) < UCT_XRCINLINE_ADDR_DEVICE_SIZE) {
         return UCT_XRCINLINE_ADDR_FOREIGN;
     }
 #endif

@@ -35,7 +35,6 @@ struct uct_xrcinline_key {
 typedef struct {
     uint64_t flags; /* beyond registering, and keys that can be revoked */
     size_t   max_reg;
-    size_t   key_size;
     ucs_linear_func_t reg_cost;
     int               may_be_cached; /* by UCP; preset to 1 */
     ucs_cpu_set_t     local_cpus;    /* preset to all */

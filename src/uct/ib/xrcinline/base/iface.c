@@ -112,7 +112,8 @@ void uct_xrcinline_iface_query(uct_xrcinline_iface_t *iface,
                       UCT_IFACE_FLAG_CB_SYNC | UCT_IFACE_FLAG_EP_CHECK;
     attr->cap.event_flags = UCT_IFACE_FLAG_EVENT_SEND_COMP |
                             UCT_IFACE_FLAG_EVENT_RECV | UCT_IFACE_FLAG_EVENT_FD;
-    attr->device_addr_len = iface->device.device_addr_size;
+    attr->device_addr_len = UCT_XRCINLINE_ADDR_DEVICE_SIZE;
+    attr->iface_addr_len  = UCT_XRCINLINE_ADDR_IFACE_SIZE;
     uct_xrcinline_caps_to_attr(&iface->caps, attr);
 }
 
@@ -129,12 +130,12 @@ int uct_xrcinline_iface_is_reachable(uct_iface_h              tl_iface,
 int uct_xrcinline_iface_has_device_address(uct_xrcinline_iface_t   *iface,
                                            const uct_device_addr_t *device)
 {
-    char ours[UCT_XRCINLINE_ADDR_MAX_DEVICE];
+    char ours[UCT_XRCINLINE_ADDR_DEVICE_SIZE];
 
     return (uct_iface_get_device_address(&iface->super.super,
                                          (uct_device_addr_t *)ours) ==
             UCS_OK) &&
-           (memcmp(ours, device, iface->device.device_addr_size) == 0);
+           (memcmp(ours, device, sizeof(ours)) == 0);
 }
 
 ucs_status_t uct_xrcinline_iface_event_fd_get(uct_iface_h tl_iface, int *fd_p)

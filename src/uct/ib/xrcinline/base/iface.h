@@ -29,7 +29,6 @@ typedef struct {
     uct_iface_ops_t *ops;
     const char      *device;
     const char      *mode;
-    size_t           device_addr_size;
     /* Whether the endpoint's queue has room for an operation of any kind */
     int (*ep_is_ready)(uct_xrcinline_ep_t *ep);
     /* The address is sound. */
@@ -83,7 +82,7 @@ ucs_status_t
 uct_xrcinline_iface_check_seg_size(const uct_xrcinline_iface_t *iface,
                                    uint32_t                     peer_seg_size);
 
-/* Fill in all attributes but the addresses and the costs. */
+/* Fill in all attributes but the costs. */
 void uct_xrcinline_iface_query(uct_xrcinline_iface_t *iface,
                                uct_iface_attr_t      *attr);
 

@@ -20,8 +20,10 @@ ucs_status_t uct_xrcinline_shm_get_device_address(uct_iface_h        tl_iface,
 {
     uct_xrcinline_shm_device_addr_t *device = (void *)addr;
 
-    device->system_id = uct_xrcinline_shm_iface(tl_iface)->system_id;
-    device->place     = uct_xrcinline_shm_addr_place();
+    *device = (uct_xrcinline_shm_device_addr_t){
+        .system_id = uct_xrcinline_shm_iface(tl_iface)->system_id,
+        .place     = uct_xrcinline_shm_addr_place()
+    };
     uct_xrcinline_addr_seal(&device->hdr, UCT_XRCINLINE_ADDR_SHM_DEVICE,
                             sizeof(*device));
     return UCS_OK;
@@ -33,8 +35,9 @@ ucs_status_t uct_xrcinline_shm_get_iface_address(uct_iface_h       tl_iface,
     uct_xrcinline_shm_iface_t      *iface = uct_xrcinline_shm_iface(tl_iface);
     uct_xrcinline_shm_iface_addr_t *ours  = (void *)addr;
 
-    ours->port     = iface->port.addr;
-    ours->seg_size = iface->super.caps.bounce_size;
+    *ours = (uct_xrcinline_shm_iface_addr_t){
+        .port = iface->port.addr, .seg_size = iface->super.caps.bounce_size
+    };
     uct_xrcinline_addr_seal(&ours->hdr, UCT_XRCINLINE_ADDR_SHM_IFACE,
                             sizeof(*ours));
     return UCS_OK;

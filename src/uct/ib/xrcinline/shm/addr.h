@@ -14,13 +14,20 @@ typedef struct {
     uct_xrcinline_addr_hdr_t hdr;
     uint64_t                 system_id; /* of this boot, and the SHM_GROUP */
     uint64_t                 place;     /* where its port's name can be seen */
+    uint8_t                  padding[9];
 } UCS_S_PACKED uct_xrcinline_shm_device_addr_t;
 
 typedef struct {
     uct_xrcinline_addr_hdr_t hdr;
     xi_port_addr_t           port;
     uint32_t                 seg_size;
+    uint8_t                  padding[11];
 } UCS_S_PACKED uct_xrcinline_shm_iface_addr_t;
+
+UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_shm_device_addr_t,
+                               UCT_XRCINLINE_ADDR_DEVICE_SIZE);
+UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_shm_iface_addr_t,
+                               UCT_XRCINLINE_ADDR_IFACE_SIZE);
 
 ucs_status_t uct_xrcinline_shm_get_device_address(uct_iface_h        tl_iface,
                                                   uct_device_addr_t *addr);

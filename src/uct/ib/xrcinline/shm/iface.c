@@ -43,9 +43,8 @@ uct_xrcinline_shm_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
     uct_xrcinline_iface_query(&uct_xrcinline_shm_iface(tl_iface)->super, attr);
     attr->cap.flags |= UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE;
 
-    attr->iface_addr_len = sizeof(uct_xrcinline_shm_iface_addr_t);
-    attr->latency        = ucs_linear_func_make(UCT_XRCINLINE_SHM_LATENCY, 0);
-    attr->overhead       = UCT_XRCINLINE_SHM_OVERHEAD;
+    attr->latency  = ucs_linear_func_make(UCT_XRCINLINE_SHM_LATENCY, 0);
+    attr->overhead = UCT_XRCINLINE_SHM_OVERHEAD;
     attr->bandwidth.dedicated = UCT_XRCINLINE_SHM_BANDWIDTH;
     return UCS_OK;
 }
@@ -149,15 +148,14 @@ static uct_iface_ops_t uct_xrcinline_shm_iface_ops = {
 };
 
 static const uct_xrcinline_device_t uct_xrcinline_shm_device = {
-    .ops              = &uct_xrcinline_shm_iface_ops,
-    .device           = UCT_XRCINLINE_SHM_DEVICE,
-    .mode             = "shm",
-    .device_addr_size = sizeof(uct_xrcinline_shm_device_addr_t),
-    .ep_is_ready      = uct_xrcinline_shm_ep_is_ready,
-    .ep_leads_to      = uct_xrcinline_shm_ep_leads_to,
-    .distance         = uct_xrcinline_shm_distance,
-    .event_arm        = uct_xrcinline_shm_iface_event_arm,
-    .estimate         = uct_xrcinline_shm_estimate
+    .ops         = &uct_xrcinline_shm_iface_ops,
+    .device      = UCT_XRCINLINE_SHM_DEVICE,
+    .mode        = "shm",
+    .ep_is_ready = uct_xrcinline_shm_ep_is_ready,
+    .ep_leads_to = uct_xrcinline_shm_ep_leads_to,
+    .distance    = uct_xrcinline_shm_distance,
+    .event_arm   = uct_xrcinline_shm_iface_event_arm,
+    .estimate    = uct_xrcinline_shm_estimate
 };
 
 static int

@@ -31,6 +31,9 @@ typedef struct {
     xi_port_addr_t           port;
 } UCS_S_PACKED uct_xrcinline_shm_packed_key_t;
 
+UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_shm_packed_key_t,
+                               UCT_XRCINLINE_ADDR_KEY_SIZE);
+
 /* What a uct_rkey_t points to */
 typedef struct {
     uint64_t              address;

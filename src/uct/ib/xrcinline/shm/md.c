@@ -24,7 +24,6 @@ static void uct_xrcinline_shm_md_query(uct_md_h                 md UCS_V_UNUSED,
 {
     attr->flags    = UCT_MD_FLAG_ALLOC | UCT_MD_FLAG_FIXED;
     attr->max_reg  = SIZE_MAX;
-    attr->key_size = sizeof(uct_xrcinline_shm_packed_key_t);
     attr->reg_cost = ucs_linear_func_make(UCT_XRCINLINE_SHM_REG_OVERHEAD, 0);
 }
 

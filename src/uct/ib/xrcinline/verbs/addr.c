@@ -15,8 +15,6 @@ ucs_status_t uct_xrcinline_verbs_get_device_address(uct_iface_h        tl_iface,
             uct_xrcinline_verbs_iface(tl_iface)->port;
     uct_xrcinline_verbs_device_addr_t *device = (void *)addr;
 
-    UCS_STATIC_ASSERT(sizeof(*device) <= UCT_XRCINLINE_ADDR_MAX_DEVICE);
-
     device->is_roce       = (port->attr.link_layer == IBV_LINK_LAYER_ETHERNET);
     device->ip            = port->ip;
     device->subnet_prefix = port->subnet_prefix;
@@ -32,6 +30,7 @@ ucs_status_t uct_xrcinline_verbs_get_iface_address(uct_iface_h       tl_iface,
             uct_xrcinline_verbs_iface(tl_iface);
     uct_xrcinline_verbs_iface_addr_t *ours = (void *)addr;
 
+    memset(ours, 0, sizeof(*ours));
     ours->service  = iface->cm.service;
     ours->id       = htobe64(iface->id);
     ours->domain   = htobe64((iface->domain != NULL) ? iface->domain->id : 0);

@@ -40,9 +40,8 @@ uct_xrcinline_verbs_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
     }
 
     attr->cap.flags |= UCT_XRCINLINE_IFACE_FLAGS_NETWORK;
-    attr->iface_addr_len = sizeof(uct_xrcinline_verbs_iface_addr_t);
-    attr->latency        = ucs_linear_func_make(
-                   uct_xrcinline_verbs_port_latency(iface->port),
+    attr->latency = ucs_linear_func_make(
+            uct_xrcinline_verbs_port_latency(iface->port),
             shares_qps ? 0 : UCT_XRCINLINE_VERBS_LATENCY_PER_QP);
     attr->overhead         = UCT_XRCINLINE_VERBS_OVERHEAD;
     attr->bandwidth.shared = uct_xrcinline_verbs_port_bandwidth(iface->port);
@@ -246,14 +245,13 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_verbs_iface_t, uct_md_h tl_md,
     const uct_xrcinline_verbs_port_t *port =
             uct_xrcinline_verbs_iface_find_port(md, params);
     uct_xrcinline_device_t device = {
-        .ops              = &uct_xrcinline_verbs_iface_ops,
-        .mode             = "rc",
-        .device_addr_size = sizeof(uct_xrcinline_verbs_device_addr_t),
-        .ep_is_ready      = uct_xrcinline_verbs_ep_is_ready,
-        .ep_leads_to      = uct_xrcinline_verbs_ep_leads_to,
-        .distance         = uct_xrcinline_verbs_distance,
-        .event_arm        = uct_xrcinline_verbs_iface_event_arm,
-        .estimate         = uct_xrcinline_verbs_estimate
+        .ops         = &uct_xrcinline_verbs_iface_ops,
+        .mode        = "rc",
+        .ep_is_ready = uct_xrcinline_verbs_ep_is_ready,
+        .ep_leads_to = uct_xrcinline_verbs_ep_leads_to,
+        .distance    = uct_xrcinline_verbs_distance,
+        .event_arm   = uct_xrcinline_verbs_iface_event_arm,
+        .estimate    = uct_xrcinline_verbs_estimate
     };
     ucs_status_t status;
 

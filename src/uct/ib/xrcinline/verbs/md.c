@@ -47,7 +47,6 @@ uct_xrcinline_verbs_md_query(uct_md_h tl_md, uct_xrcinline_md_attr_t *attr)
 
     attr->flags         = UCT_MD_FLAG_NEED_MEMH;
     attr->max_reg       = md->device.attr.max_mr_size;
-    attr->key_size      = sizeof(uct_xrcinline_verbs_key_t);
     attr->may_be_cached = md->may_be_cached;
     attr->reg_cost =
             (md->rcache != NULL) ?

@@ -221,7 +221,7 @@ void uct_xrcinline_verbs_mkey_pack(uct_md_h tl_md UCS_V_UNUSED, uct_mem_h memh,
     const uct_xrcinline_verbs_region_t *region = memh;
     uct_xrcinline_verbs_key_t          *key    = buffer;
 
-    key->rkey = htonl(region->mr->rkey);
+    *key = (uct_xrcinline_verbs_key_t){ .rkey = htonl(region->mr->rkey) };
     uct_xrcinline_addr_seal(&key->hdr, UCT_XRCINLINE_ADDR_VERBS_KEY,
                             sizeof(*key));
 }

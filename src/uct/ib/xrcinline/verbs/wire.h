@@ -31,12 +31,21 @@ typedef struct {
     __be64  domain; /* 0 if it has no XRC */
     __be32  seg_size;
     uint8_t xrc_only;
+    uint8_t padding[8];
 } UCS_S_PACKED uct_xrcinline_verbs_iface_addr_t;
 
 typedef struct {
     uct_xrcinline_addr_hdr_t hdr;
     __be32                   rkey;
+    uint8_t                  padding[65];
 } UCS_S_PACKED uct_xrcinline_verbs_key_t;
+
+UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_verbs_device_addr_t,
+                               UCT_XRCINLINE_ADDR_DEVICE_SIZE);
+UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_verbs_iface_addr_t,
+                               UCT_XRCINLINE_ADDR_IFACE_SIZE);
+UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_verbs_key_t,
+                               UCT_XRCINLINE_ADDR_KEY_SIZE);
 
 /* A message is a send whose immediate data is, from the top: the link's id, the
  * bit that says goodbye, and the active message's id. */
