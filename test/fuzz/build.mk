@@ -10,7 +10,7 @@ verbs   = $(if $(filter y,$(XI_HAS_VERBS)),-lrdmacm -libverbs)
 vpath %.c $(XI_SRCDIR)/test/fuzz $(XI_SRCDIR)/test/node
 
 .SECONDARY:
-fuzz-%: %.o fuzz.o node.o $(objects)
+fuzz-%: %.o fuzz.o inputs.o node.o $(objects)
 	$(CC) -fsanitize=fuzzer -o $@ $^ $(XI_UCX_LDFLAGS) -luct -lucs -lm $(verbs)
 
 %.o: %.c $(objects)
