@@ -45,6 +45,9 @@ static const sh_profile_t sh_profiles[] = {
      "xrc, with 8 QPs for each node"},
     {"xrc-two-ports",     MLX5, 828, SH_EXCESS_REFUSED, ANY,   MANY, 2,
      "xrc, with a second port"},
+    {"xrc-400g",          MLX5 | SH_CLAIMS_400_GBPS,
+                                828, SH_EXCESS_REFUSED, ANY,   MANY, 1,
+     "xrc, with a port that claims 400 Gb/s"},
     {.name = NULL}
 };
 /* clang-format on */

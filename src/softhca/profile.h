@@ -16,13 +16,14 @@
 #define SH_MAX_PORTS 2
 
 enum {
-    SH_HAS_XRC        = 1 << 0,
-    SH_HAS_OPEN_QP    = 1 << 1,
-    SH_HAS_SRQ        = 1 << 2, /* says so */
-    SH_SRQ_FAILS      = 1 << 3, /* but cannot create one */
-    SH_HAS_ATOMICS    = 1 << 4,
-    SH_ROUNDS_INLINE  = 1 << 5, /* grants the rest of the queue entry */
-    SH_IGNORES_INLINE = 1 << 6  /* reads through the key despite the flag */
+    SH_HAS_XRC         = 1 << 0,
+    SH_HAS_OPEN_QP     = 1 << 1,
+    SH_HAS_SRQ         = 1 << 2, /* says so */
+    SH_SRQ_FAILS       = 1 << 3, /* but cannot create one */
+    SH_HAS_ATOMICS     = 1 << 4,
+    SH_ROUNDS_INLINE   = 1 << 5, /* grants the rest of the queue entry */
+    SH_IGNORES_INLINE  = 1 << 6, /* reads through the key despite the flag */
+    SH_CLAIMS_400_GBPS = 1 << 7
 };
 
 /* What becomes of a request for more inline bytes than the limit */

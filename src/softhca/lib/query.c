@@ -12,6 +12,7 @@
 #define SH_PHYS_LINK_UP   5
 #define SH_WIDTH_4X       2
 #define SH_SPEED_2_5_GBPS 1
+#define SH_SPEED_100_GBPS 128
 
 /* ibv_devinfo imports this, which has no public prototype. */
 int ibv_query_gid_type(struct ibv_context *context, uint8_t port,
@@ -81,7 +82,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
 int sh_query_port(struct ibv_context *context SH_UNUSED, uint8_t port,
                   struct ibv_port_attr *attr, size_t attr_size)
 {
-    static const struct ibv_port_attr ours = {
+    const struct ibv_port_attr ours = {
         .state          = IBV_PORT_ACTIVE,
         .max_mtu        = IBV_MTU_4096,
         .active_mtu     = IBV_MTU_4096,
@@ -91,7 +92,9 @@ int sh_query_port(struct ibv_context *context SH_UNUSED, uint8_t port,
         .pkey_tbl_len   = 1,
         .max_vl_num     = 1,
         .active_width   = SH_WIDTH_4X,
-        .active_speed   = SH_SPEED_2_5_GBPS,
+        .active_speed   = (sh_profile()->flags & SH_CLAIMS_400_GBPS) ?
+                                  SH_SPEED_100_GBPS :
+                                  SH_SPEED_2_5_GBPS,
         .phys_state     = SH_PHYS_LINK_UP,
         .link_layer     = IBV_LINK_LAYER_ETHERNET,
         .flags          = IBV_QPF_GRH_REQUIRED
