@@ -38,6 +38,8 @@ AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 
 AC_MSG_NOTICE([xrcinline $VERSION for UCX $ucx_version in $ucx_prefix])
+AS_IF([test -n "$xi_ucx_doubt"],
+    [AC_MSG_WARN([the installed UCX may be a vendor's snapshot: $xi_ucx_doubt. A plugin that is built from other source than its UCX can crash: give that UCX's own with --with-ucx-src, or run 'make check'])])
 AS_IF([test -n "$xi_verbs_lacks"],
     [AC_MSG_NOTICE([no verbs devices: $xi_verbs_lacks])])
 AS_IF([test -n "$xi_softhca_lacks"],

@@ -18,7 +18,7 @@ class Contestant:
         return self.uct_name == "xrcinline"
 
 
-OUR_ENV = {"UCX_TLS": "xrcinline,self", "UCX_XRCINLINE_REPORT": "y"}
+OUR_ENV = {"UCX_XRCINLINE_REPORT": "y"}
 XRCINLINE = Contestant("xrcinline", OUR_ENV, "xrcinline")
 NO_IDLERS = Contestant("2 of ours", OUR_ENV, "xrcinline")
 FEW = 1000

@@ -2,10 +2,10 @@
 
 /*
  * A UCP server and client that greet each other. Nothing in it names xrcinline:
- * the environment chooses the transport.
+ * xrcinline-run adds it.
  *
  *     cc hello.c -o hello -lucp -lucs
- *     export UCX_TLS=xrcinline,tcp UCX_XRCINLINE_REPORT=y
+ *     export UCX_XRCINLINE_REPORT=y
  *     xrcinline-run ./hello server 127.0.0.1 13337 &
  *     xrcinline-run ./hello client 127.0.0.1 13337
  */
@@ -130,7 +130,7 @@ int main(int argc, char **argv)
     }
     address.sin_port = htons(strtoul(argv[3], NULL, 10));
 
-    /* UCX_TLS is read here. */
+    /* The transports are chosen here. */
     check(ucp_init(&params, NULL, &context), "starting UCP");
     check(ucp_worker_create(context, &worker_params, &worker),
           "making a worker");

@@ -2,12 +2,14 @@
 
 # XI_CHECK_UCX_API
 # Find how this UCX's internal interfaces differ from 1.13's. Only
-# base/compat.h, base/compat.c and the launcher look at the results.
+# base/compat.h and base/compat.c look at the results.
 AC_DEFUN([XI_CHECK_UCX_API], [
     _XI_UCX_HAS([MD_ATTR_V2], [memory domain attributes v2],
         [SAME(md.query, ucs_status_t (*)(uct_md_h, uct_md_attr_v2_t *))])
     _XI_UCX_HAS([REG_ALIGNMENT], [a registration alignment],
         [(void)sizeof(((uct_md_attr_v2_t *)0)->reg_alignment)])
+    _XI_UCX_HAS([REG_NONBLOCK], [memory types for non-blocking registration],
+        [(void)sizeof(((uct_md_attr_v2_t *)0)->reg_nonblock_mem_types)])
     _XI_UCX_HAS([REG_PARAMS], [registration parameters],
         [SAME(md.mem_reg, ucs_status_t (*)(uct_md_h, void *, size_t,
             const uct_md_mem_reg_params_t *, uct_mem_h *))])
@@ -36,7 +38,6 @@ AC_DEFUN([XI_CHECK_UCX_API], [
     _XI_UCX_HAS([PARSER_DOC], [parsers that document], [(void)sizeof(((ucs_config_parser_t *)0)->doc)])
     _XI_UCX_HAS([MPOOL_PARAMS], [memory pool parameters], [(void)sizeof(ucs_mpool_params_t)])
     _XI_UCX_HAS([NAME_PRIORITY], [priorities of devices' names], [ucs_topo_sys_device_set_name(0, "", 0)])
-    _XI_UCX_HAS([PLUGIN_PATH], [UCX_PLUGIN_PATH], [(void)ucs_global_opts.plugin_path])
 ])
 
 # _XI_UCX_HAS(NAME, WHAT, STATEMENT)

@@ -6,6 +6,7 @@
 AC_DEFUN([XI_CHECK_UCX], [
     _XI_UCX_INSTALLED
     _XI_UCX_SOURCE
+    _XI_UCX_SAME_REVISION
     _XI_UCX_CONFIG
     _XI_UCX_LINK
     XI_CHECK_UCX_API
@@ -16,6 +17,11 @@ AC_DEFUN([XI_CHECK_UCX], [
     AC_SUBST([UCX_LDFLAGS])
     AC_DEFINE_UNQUOTED([XRCINLINE_UCX_VERSION], ["$ucx_version"],
                        [The UCX release that this build is for])
+    AC_DEFINE_UNQUOTED([XRCINLINE_UCX_INFO], ["$ucx_prefix/bin/ucx_info"],
+                       [That UCX's ucx_info])
+    AC_DEFINE_UNQUOTED([XRCINLINE_UCX_HAS_THREADS],
+                       [$(grep -c 'define ENABLE_MT  *1' ucx-config/config.h)],
+                       [Whether threads can share a worker of that UCX])
 ])
 
 AC_DEFUN([_XI_UCX_INSTALLED], [
@@ -66,6 +72,27 @@ AC_DEFUN([_XI_UCX_SOURCE], [
     AS_IF([test "x$ucx_src_version" != "x$ucx_version"],
         [AC_MSG_ERROR([$ucx_src holds UCX ${ucx_src_version:-of an unknown release}, but UCX $ucx_version is installed in $ucx_prefix: give the source of the installed release])])
     AC_MSG_RESULT([$ucx_src])
+])
+
+# A vendor's snapshot has the number of an upstream release, and other internals.
+# It shows by its revision, or by an installed header that the source has too.
+AC_DEFUN([_XI_UCX_SAME_REVISION], [
+    AC_MSG_CHECKING([whether the installed UCX was built from that source])
+    ucx_revision=$("$ucx_info" -v | sed -n ['s/^#.*revision \([0-9a-f]\{7\}\).*/\1/p'])
+    AS_IF([test -e "$ucx_src/.git"],
+        [ucx_src_revision=$(git -C "$ucx_src" rev-parse HEAD | cut -c 1-7)],
+        [ucx_src_revision=$(sed -n ['s/^ *SCM_VERSION=\([0-9a-f]\{7\}\).*/\1/p'] \
+            "$ucx_src/configure" 2>/dev/null | head -n 1)])
+
+    xi_ucx_doubt=
+    AS_CASE([$ucx_revision], ['' | 0000000 | "$ucx_src_revision"], [],
+        [xi_ucx_doubt="it is revision $ucx_revision, and the source is ${ucx_src_revision:-of an unknown one}"])
+    for xi_file in $(cd "$ucx_prefix/include" && find uct ucs -name '*.h'); do
+        AS_IF([test -f "$ucx_src/src/$xi_file" && test "$xi_file" != uct/api/version.h &&
+               ! cmp -s "$ucx_prefix/include/$xi_file" "$ucx_src/src/$xi_file"],
+            [xi_ucx_doubt="its $xi_file differs from the source's"])
+    done
+    AS_IF([test -z "$xi_ucx_doubt"], [AC_MSG_RESULT([yes])], [AC_MSG_RESULT([perhaps not])])
 ])
 
 # The layout of UCX's structures depends on how it was configured, so compile

@@ -5,10 +5,13 @@ TESTS = \
 	%D%/configure.test \
 	%D%/launcher.test \
 	%D%/loading.test \
+	%D%/selection.test \
 	%D%/info.test \
 	%D%/package.test \
 	%D%/perftest.test \
 	%D%/mpi.test \
+	%D%/jobs.test \
+	%D%/hosts.test \
 	%D%/shmem.test \
 	%D%/lanes.test \
 	%D%/softhca.test \
@@ -155,7 +158,8 @@ endif
 endif
 
 if HAVE_MPI
-check_PROGRAMS += %D%/mpi/alltoall %D%/mpi/collectives %D%/mpi/p2p %D%/mpi/windows
+check_PROGRAMS += %D%/mpi/alltoall %D%/mpi/collectives %D%/mpi/dynamic \
+	%D%/mpi/p2p %D%/mpi/spawn %D%/mpi/windows
 
 mpi_check = %D%/mpi/check.c %D%/mpi/check.h
 
@@ -165,9 +169,15 @@ mpi_check = %D%/mpi/check.c %D%/mpi/check.h
 %C%_mpi_collectives_SOURCES  = %D%/mpi/collectives.c $(mpi_check)
 %C%_mpi_collectives_CPPFLAGS = $(MPI_CPPFLAGS)
 %C%_mpi_collectives_LDADD    = $(MPI_LIBS)
+%C%_mpi_dynamic_SOURCES      = %D%/mpi/dynamic.c $(mpi_check)
+%C%_mpi_dynamic_CPPFLAGS     = $(MPI_CPPFLAGS)
+%C%_mpi_dynamic_LDADD        = $(MPI_LIBS)
 %C%_mpi_p2p_SOURCES          = %D%/mpi/p2p.c $(mpi_check)
 %C%_mpi_p2p_CPPFLAGS         = $(MPI_CPPFLAGS)
 %C%_mpi_p2p_LDADD            = $(MPI_LIBS)
+%C%_mpi_spawn_SOURCES        = %D%/mpi/spawn.c $(mpi_check)
+%C%_mpi_spawn_CPPFLAGS       = $(MPI_CPPFLAGS)
+%C%_mpi_spawn_LDADD          = $(MPI_LIBS)
 %C%_mpi_windows_SOURCES      = %D%/mpi/windows.c $(mpi_check)
 %C%_mpi_windows_CPPFLAGS     = $(MPI_CPPFLAGS)
 %C%_mpi_windows_LDADD        = $(MPI_LIBS)

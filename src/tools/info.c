@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define XI_INFO_USAGE_ERROR 2
 #define XI_INFO_MAX_NODES   1000000
@@ -18,8 +19,9 @@
 
 static const char xi_info_help[] =
         "Usage: xrcinline-info [OPTION...]\n"
-        "Show xrcinline's devices and what a job needs, and check for usual "
-        "traps.\n"
+        "Try what a job would do, say which transports would carry it, and "
+        "show\n"
+        "xrcinline's devices and what the job needs of them.\n"
         "\n"
         "  -N, --nodes=N    nodes in the job (default: 16)\n"
         "  -P, --ranks=P    ranks on each node (default: 32)\n"
@@ -29,8 +31,9 @@ static const char xi_info_help[] =
         "\n"
         "Run it as the job would be run, such as 'xrcinline-run "
         "xrcinline-info'.\n"
-        "The exit status is 1 if a check finds an error, and 2 for a bad "
-        "option.\n";
+        "The exit status is 1 if the job would fail or would not use "
+        "xrcinline, and 2\n"
+        "for a bad option.\n";
 
 static size_t
 xi_info_parse_count(const char *option, const char *text, size_t max)
@@ -66,6 +69,7 @@ static int xi_info_parse(int argc, char **argv, xi_info_t *info)
         if (option == 'N') {
             info->nodes =
                     xi_info_parse_count("--nodes", optarg, XI_INFO_MAX_NODES);
+            info->needs_network = (info->nodes > 1);
         } else if (option == 'P') {
             info->ranks =
                     xi_info_parse_count("--ranks", optarg, XI_INFO_MAX_RANKS);
@@ -94,26 +98,36 @@ static int xi_info_parse(int argc, char **argv, xi_info_t *info)
 
 int main(int argc, char **argv)
 {
-    static xi_info_t info      = { .nodes = 16, .ranks = 32 };
-    int              is_json   = xi_info_parse(argc, argv, &info);
-    int              has_error = 0;
-    unsigned         i;
+    xi_info_t *info = mmap(NULL, sizeof(*info), PROT_READ | PROT_WRITE,
+                           MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    int        is_json, has_error = 0;
+    unsigned   i;
+
+    if (info == MAP_FAILED) {
+        fputs("xrcinline-info: out of memory\n", stderr);
+        return EXIT_FAILURE;
+    }
+
+    info->nodes = 16;
+    info->ranks = 32;
+    is_json     = xi_info_parse(argc, argv, info);
 
     /* These fork, and so come before UCX has a thread. */
-    xi_info_check_ucx(&info);
-    xi_info_check_copies(&info);
-    xi_info_check_open_mpi(&info);
-    xi_info_find_devices(&info);
-    xi_info_check_memlock(&info);
+    xi_info_check_ucx(info);
+    xi_info_check_copies(info);
+    xi_info_check_job(info);
+    xi_info_check_open_mpi(info);
+    xi_info_find_devices(info);
+    xi_info_check_memlock(info);
 
-    (is_json ? xi_info_print_json : xi_info_print_text)(&info);
+    (is_json ? xi_info_print_json : xi_info_print_text)(info);
     if (fflush(stdout) != 0) {
         fprintf(stderr, "xrcinline-info: cannot write: %s\n", strerror(errno));
         return EXIT_FAILURE;
     }
 
-    for (i = 0; i < info.num_checks; ++i) {
-        has_error |= (info.checks[i].status == XI_INFO_ERROR);
+    for (i = 0; i < info->num_checks; ++i) {
+        has_error |= (info->checks[i].status == XI_INFO_ERROR);
     }
     return has_error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -42,15 +42,25 @@ typedef struct {
 } xi_info_check_t;
 
 typedef struct {
-    size_t           nodes, ranks; /* ranks on each node */
-    const char      *ucx_version;  /* that this program has loaded */
+    size_t nodes, ranks;  /* ranks on each node */
+    int    needs_network; /* the user has named several nodes */
+    int    uses_verbs;    /* a job would use our verbs devices */
+    char   within_node[128], between_nodes[128]; /* transport/device, or "" */
+    const char      *ucx_version; /* that this program has loaded */
     xi_info_device_t devices[XI_INFO_MAX_DEVICES];
     unsigned         num_devices;
     xi_info_check_t  checks[XI_INFO_MAX_CHECKS];
     unsigned         num_checks;
 } xi_info_t;
 
-/* info_devices.c: also notes what UCX logs about a port */
+/* info_log.c: note what UCX logs from now on, as no worse than this status.
+ * XI_INFO_OK notes nothing. */
+void xi_info_listen(xi_info_t *info, xi_info_status_t worst);
+
+/* info_job.c: the info must be in shared memory. */
+void xi_info_check_job(xi_info_t *info);
+
+/* info_devices.c: needs the job's trial */
 void            xi_info_find_devices(xi_info_t *info);
 int             xi_info_is_verbs(const xi_info_device_t *device);
 xi_info_needs_t xi_info_needs(const xi_info_t        *info,

@@ -21,14 +21,14 @@
 void xi_info_note(xi_info_t *info, const char *name, xi_info_status_t status,
                   const char *remedy, const char *format, ...)
 {
-    xi_info_check_t *check = &info->checks[info->num_checks];
-    va_list          args;
+    xi_info_check_t       *check = &info->checks[info->num_checks];
+    const xi_info_check_t *earlier;
+    va_list                args;
 
     if (info->num_checks == XI_INFO_MAX_CHECKS) {
         return;
     }
 
-    ++info->num_checks;
     *check = (xi_info_check_t){ .name   = name,
                                 .status = status,
                                 .remedy = (status != XI_INFO_OK) ? remedy :
@@ -36,6 +36,14 @@ void xi_info_note(xi_info_t *info, const char *name, xi_info_status_t status,
     va_start(args, format);
     vsnprintf(check->finding, sizeof(check->finding), format, args);
     va_end(args);
+
+    /* UCX logs the same each time that it meets a cause. */
+    for (earlier = info->checks; earlier < check; ++earlier) {
+        if (strcmp(earlier->finding, check->finding) == 0) {
+            return;
+        }
+    }
+    ++info->num_checks;
 }
 
 /* What follows each prefix in a command's output, or "" */
@@ -146,39 +154,50 @@ void xi_info_check_copies(xi_info_t *info)
     }
 }
 
+/* The priority of Open MPI's ucx component, on a device that it does not know
+ */
+#define XI_INFO_UCX_PRIORITY 19
+
 void xi_info_check_open_mpi(xi_info_t *info)
 {
     static const char *const prefixes[] = {
         "ompi:version:full:", "mca:pml:base:param:pml:value:",
         "mca:pml:ucx:param:pml_ucx_tls:value:",
-        "mca:pml:ucx:param:pml_ucx_devices:value:"
+        "mca:pml:ucx:param:pml_ucx_devices:value:",
+        "mca:pml:ob1:param:pml_ob1_priority:value:"
     };
-    static const char remedy[] = "start jobs through xrcinline-run, or give "
-                                 "mpirun --tune with xrcinline's openmpi.conf";
-    char              found[4][64];
+    static const char remedy[] = "start jobs through xrcinline-run, and leave "
+                                 "OMPI_MCA_pml and OMPI_MCA_pml_* unset";
+    char              found[5][64];
     const char       *version = found[0], *pml = found[1], *tls = found[2];
 
-    xi_info_ask("ompi_info --parsable --all 2>/dev/null", prefixes, found, 4);
+    xi_info_ask("ompi_info --parsable --all 2>/dev/null", prefixes, found, 5);
     if (version[0] == '\0') {
         xi_info_note(info, "openmpi", XI_INFO_OK, NULL,
                      "there is no Open MPI in PATH");
     } else if ((pml[0] != '\0') &&
                ((pml[0] == '^') == (strstr(pml, "ucx") != NULL))) {
-        xi_info_note(info, "openmpi", XI_INFO_WARNING, remedy,
+        xi_info_note(info, "openmpi", XI_INFO_ERROR, remedy,
                      "Open MPI %s would not choose UCX: its pml is %s", version,
                      pml);
     } else if (tls[0] == '\0') {
         xi_info_note(
-                info, "openmpi", XI_INFO_WARNING,
+                info, "openmpi", XI_INFO_ERROR,
                 "use one that was configured --with-ucx, and that can load UCX",
                 "Open MPI %s has no UCX component", version);
     } else if (((strcmp(tls, "any") != 0) &&
                 (strstr(tls, "xrcinline") == NULL)) ||
-               (strcmp(found[3], "any") != 0)) {
-        xi_info_note(info, "openmpi", XI_INFO_WARNING, remedy,
-                     "Open MPI %s would not choose UCX: pml_ucx_tls and "
-                     "pml_ucx_devices are not 'any'",
-                     version);
+               ((strcmp(found[3], "any") != 0) &&
+                (strtol(found[4], NULL, 10) >= XI_INFO_UCX_PRIORITY))) {
+        /* It would, on the adapters that it knows. */
+        xi_info_note(info, "openmpi",
+                     (strstr(info->between_nodes, "/mlx") != NULL) ?
+                             XI_INFO_WARNING :
+                             XI_INFO_ERROR,
+                     remedy,
+                     "Open MPI %s chooses UCX only on certain adapters: its "
+                     "pml_ucx_tls is %s, and its pml_ob1_priority is %s",
+                     version, tls, found[4]);
     } else {
         xi_info_note(info, "openmpi", XI_INFO_OK, NULL,
                      "Open MPI %s chooses UCX", version);
@@ -193,7 +212,7 @@ void xi_info_check_memlock(xi_info_t *info)
 
     for (device = info->devices; device < info->devices + info->num_devices;
          ++device) {
-        if (xi_info_is_verbs(device)) {
+        if (info->uses_verbs && xi_info_is_verbs(device)) {
             needed += xi_info_needs(info, device,
                                     strcmp(device->mode, "xrc") == 0)
                               .bytes +
@@ -206,10 +225,10 @@ void xi_info_check_memlock(xi_info_t *info)
         xi_info_note(info, "memlock", XI_INFO_OK, NULL,
                      "locked memory is unlimited");
     } else if (needed == 0) {
-        xi_info_note(
-                info, "memlock", XI_INFO_OK, NULL,
-                "the limit is %zu KiB, and no device that opened locks memory",
-                (size_t)limit.rlim_cur >> 10);
+        xi_info_note(info, "memlock", XI_INFO_OK, NULL,
+                     "the limit is %zu KiB, and no device of ours that a job "
+                     "would use locks memory",
+                     (size_t)limit.rlim_cur >> 10);
     } else {
         xi_info_note(info, "memlock",
                      (limit.rlim_cur < needed) ? XI_INFO_WARNING : XI_INFO_OK,

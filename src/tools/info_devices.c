@@ -13,42 +13,10 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <ucs/debug/log_def.h>
 #include <ucs/vfs/base/vfs_obj.h>
 #include <uct/api/uct.h>
 
-#define XI_INFO_NAME       "xrcinline"
-#define XI_INFO_LOG_PREFIX XI_INFO_NAME ": "
-
-/* For the log handler, which takes no argument */
-static xi_info_t *xi_info_listener;
-
-/* The transport's messages give their own remedy, after the cause. */
-static ucs_log_func_rc_t
-xi_info_on_log(const char *file UCS_V_UNUSED, unsigned line UCS_V_UNUSED,
-               const char *function UCS_V_UNUSED, ucs_log_level_t level,
-               const ucs_log_component_config_t *component UCS_V_UNUSED,
-               const char *format, va_list args)
-{
-    char        text[XI_INFO_MAX_TEXT];
-    const char *message = text;
-
-    vsnprintf(text, sizeof(text), format, args);
-    if (strncmp(text, XI_INFO_LOG_PREFIX, strlen(XI_INFO_LOG_PREFIX)) == 0) {
-        message += strlen(XI_INFO_LOG_PREFIX);
-    }
-
-    if (level <= UCS_LOG_LEVEL_WARN) {
-        xi_info_note(xi_info_listener, "open",
-                     (level == UCS_LOG_LEVEL_WARN) ? XI_INFO_WARNING :
-                                                     XI_INFO_ERROR,
-                     NULL, "%s", message);
-    } else if (strncmp(message, "skipping ", strlen("skipping ")) == 0) {
-        xi_info_note(xi_info_listener, "port", XI_INFO_WARNING, NULL, "%s",
-                     message);
-    }
-    return UCS_LOG_FUNC_RC_STOP;
-}
+#define XI_INFO_NAME "xrcinline"
 
 static void xi_info_read(uct_worker_h worker, uct_iface_h iface,
                          const char *name, char *text, size_t size)
@@ -122,6 +90,8 @@ static void xi_info_open_device(xi_info_t *info, uct_md_h md,
         return;
     }
 
+    /* That line is for jobs. */
+    uct_config_modify(config, "REPORT", "n");
     if (uct_iface_open(md, worker, &params, config, &iface) == UCS_OK) {
         xi_info_describe(&info->devices[info->num_devices++], worker, iface);
         uct_iface_close(iface);
@@ -174,6 +144,11 @@ static void xi_info_open_component(xi_info_t *info, uct_component_h component)
 
     if (uct_worker_create(async, UCS_THREAD_MODE_SINGLE, &worker) == UCS_OK) {
         for (i = 0; i < attr.md_resource_count; ++i) {
+            /* A device that the job does not use cannot fail it. */
+            xi_info_listen(info, (info->uses_verbs ||
+                                  !strcmp(mds[i].md_name, XI_INFO_NAME)) ?
+                                         XI_INFO_ERROR :
+                                         XI_INFO_WARNING);
             xi_info_open_md(info, component, worker, mds[i].md_name);
         }
         uct_worker_destroy(worker);
@@ -217,15 +192,10 @@ void xi_info_find_devices(xi_info_t *info)
 {
     uct_component_h component;
 
-    /* It is about what a job would do, and not about this program. */
-    setenv("UCX_XRCINLINE_REPORT", "n", 1);
-    xi_info_listener = info;
-    ucs_log_push_handler(xi_info_on_log);
-    ucs_global_opts_set_value("LOG_LEVEL", "diag");
-
+    xi_info_listen(info, XI_INFO_ERROR);
     component = xi_info_find_component();
     xi_info_note(info, "loading",
-                 (component != NULL) ? XI_INFO_OK : XI_INFO_WARNING,
+                 (component != NULL) ? XI_INFO_OK : XI_INFO_ERROR,
                  "start jobs through xrcinline-run, or set what its "
                  "--print-env shows",
                  "programs that are started like this one %s xrcinline",
@@ -241,7 +211,6 @@ void xi_info_find_devices(xi_info_t *info)
                      "see what it has printed, or reinstall it",
                      "the transport does not load");
     }
-    ucs_log_pop_handler();
 }
 
 int xi_info_is_verbs(const xi_info_device_t *device)

@@ -124,6 +124,10 @@ void xi_info_print_json(const xi_info_t *info)
     xi_info_json_string("{\n  \"version\": ", XRCINLINE_VERSION);
     xi_info_json_string(",\n  \"built_for_ucx\": ", XRCINLINE_UCX_VERSION);
     xi_info_json_string(",\n  \"ucx\": ", info->ucx_version);
+    xi_info_json_string(",\n  \"within_node\": ",
+                        info->within_node[0] ? info->within_node : NULL);
+    xi_info_json_string(",\n  \"between_nodes\": ",
+                        info->between_nodes[0] ? info->between_nodes : NULL);
     printf(",\n  \"nodes\": %zu,\n  \"ranks\": %zu,\n  \"devices\": [",
            info->nodes, info->ranks);
     for (i = 0; i < info->num_devices; ++i) {

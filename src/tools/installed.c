@@ -15,6 +15,13 @@ static char *xi_installed_join(const char *folder, const char *name)
     return (asprintf(&path, "%s/%s", folder, name) < 0) ? NULL : path;
 }
 
+const char *xi_installed_self(void)
+{
+    static char path[PATH_MAX];
+
+    return realpath("/proc/self/exe", path);
+}
+
 char *xi_installed_library(const char *library)
 {
     char  self[PATH_MAX], folder[PATH_MAX];

@@ -11,4 +11,7 @@
  * beside this program first, so that an installation can be moved. */
 char *xi_installed_library(const char *library);
 
+/* The real path of this program, or NULL */
+const char *xi_installed_self(void);
+
 #endif

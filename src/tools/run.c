@@ -6,6 +6,9 @@
 
 #include "installed.h"
 #include "run_env.h"
+#include "run_exec.h"
+#include "run_ompi.h"
+#include "run_ucx_conf.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -21,10 +24,13 @@ static const char xi_run_help[] =
         "Usage: xrcinline-run [OPTION...] COMMAND [ARGUMENT...]\n"
         "Run COMMAND with the xrcinline transport loaded into UCX.\n"
         "\n"
-        "UCX_TLS defaults to xrcinline,self and Open MPI is made to choose "
-        "UCX.\n"
-        "Variables that you have set are kept.\n"
+        "It carries the traffic within each node, and UCX's own transports "
+        "carry the\n"
+        "rest. Variables that you have set are kept.\n"
         "\n"
+        "      --verbs             also carry traffic between nodes, in place "
+        "of UCX's\n"
+        "                          rc, ud and dc\n"
         "      --soft-hca=PROFILE  also load the soft HCA; 'list' names the "
         "profiles\n"
         "      --node=K            be its virtual node K (default: 0)\n"
@@ -35,7 +41,8 @@ static const char xi_run_help[] =
         "\n"
         "Examples:\n"
         "  xrcinline-run mpirun -n 4 ./app\n"
-        "  mpirun -n 4 xrcinline-run ./app\n"
+        "  xrcinline-run mpirun -n 64 --hostfile hosts ./app\n"
+        "  srun -N 2 -n 64 xrcinline-run ./app\n"
         "  UCX_XRCINLINE_REPORT=y xrcinline-run ucx_perftest -l -t tag_lat\n"
         "  xrcinline-run --soft-hca=xrc --node=1 ibv_devinfo -v\n"
         "\n"
@@ -50,34 +57,14 @@ static __attribute__((noreturn)) void xi_run_finish_output(void)
     exit(EXIT_SUCCESS);
 }
 
-/* Open MPI knows these settings by two names. */
-static void xi_run_default_to_any(const char *name, const char *synonym)
+/* No variable of UCX's is set: the plugin adds itself to each UCP context. */
+static void xi_run_load_xrcinline(void)
 {
-    xi_run_default((getenv(synonym) != NULL) ? synonym : name, "any");
-}
+    xi_run_preload(XI_LOADER);
 
-static void xi_run_choose_xrcinline(void)
-{
-    if (XI_UCX_HAS_PLUGIN_PATH) {
-        xi_run_add_folder_of("UCX_PLUGIN_PATH", XI_LOADER);
-    } else {
-        xi_run_preload(XI_LOADER);
-    }
-    xi_run_default("UCX_TLS", "xrcinline,self");
-
-    /* UCX's own order has huge pages before us, and peers cannot map those. */
-    xi_run_default("UCX_ALLOC_PRIO",
-                   "md:xrcinline,md:sysv,md:posix,huge,thp,md:*,mmap,heap");
-
-    /* Open MPI passes over UCX without a word unless it knows the transport
-     * and the device, and Debian's configuration turns UCX off altogether. The
-     * sm component is the only one with shared windows. */
-    xi_run_default("OMPI_MCA_pml", "ucx");
-    xi_run_default("OMPI_MCA_osc", "ucx,sm");
-    xi_run_default_to_any("OMPI_MCA_pml_ucx_tls",
-                          "OMPI_MCA_opal_common_ucx_tls");
-    xi_run_default_to_any("OMPI_MCA_pml_ucx_devices",
-                          "OMPI_MCA_opal_common_ucx_devices");
+    /* The sanitizer would refuse to start behind a preloaded library. */
+    xi_run_prepend("ASAN_OPTIONS", "verify_asan_link_order=0", ':');
+    xi_run_export_own_tls();
 }
 
 static const sh_profile_t *xi_run_parse_profile(const char *name)
@@ -133,6 +120,7 @@ static void xi_run_choose_soft_hca(const sh_profile_t *profile)
 typedef struct {
     const sh_profile_t *profile;
     const char         *node;
+    int                 verbs;
     int                 print_env;
 } xi_run_options_t;
 
@@ -140,6 +128,7 @@ typedef struct {
 static void xi_run_parse(int argc, char **argv, xi_run_options_t *options)
 {
     static const struct option known[] = {
+        { "verbs", no_argument, NULL, 'v' },
         { "soft-hca", required_argument, NULL, 's' },
         { "node", required_argument, NULL, 'n' },
         { "print-env", no_argument, NULL, 'p' },
@@ -154,8 +143,12 @@ static void xi_run_parse(int argc, char **argv, xi_run_options_t *options)
          (option = getopt_long(argc, argv, "+:hV", known, NULL)) != -1;
          word = optind) {
         switch (option) {
+        case 'v':
+            options->verbs = 1;
+            break;
         case 's':
             options->profile = xi_run_parse_profile(optarg);
+            options->verbs   = 1;
             break;
         case 'n':
             options->node = xi_run_parse_node(optarg);
@@ -189,7 +182,11 @@ int main(int argc, char **argv)
         xi_run_die(XI_RUN_FAILED, "no command given" XI_RUN_TRY_HELP);
     }
 
-    xi_run_choose_xrcinline();
+    xi_run_ompi_take_settings();
+    xi_run_load_xrcinline();
+    if (options.verbs) {
+        xi_run_set("UCX_XRCINLINE_VERBS", "y");
+    }
     if (options.profile != NULL) {
         xi_run_choose_soft_hca(options.profile);
     }
@@ -207,12 +204,12 @@ int main(int argc, char **argv)
         xi_run_set("UCX_XRCINLINE_SHM_GROUP", getenv(SH_ENV_NODE));
     }
 
+    xi_run_ompi_choose_ucx(argv[optind], options.verbs);
+    xi_run_ompi_reach_ranks();
     if (options.print_env) {
         xi_run_print_env();
         xi_run_finish_output();
     }
 
-    execvp(argv[optind], argv + optind);
-    xi_run_die((errno == ENOENT) ? XI_RUN_NOT_FOUND : XI_RUN_CANNOT_RUN,
-               "cannot run '%s': %s", argv[optind], strerror(errno));
+    xi_run_exec(argv + optind);
 }

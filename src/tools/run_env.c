@@ -4,18 +4,17 @@
 
 #include "installed.h"
 
+#include <envz.h>
 #include <errno.h>
-#include <libgen.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define XI_RUN_MAX_VARIABLES 32
-
-static const char *xi_run_names[XI_RUN_MAX_VARIABLES];
-static int         xi_run_num_names;
+/* Those that --print-env shows */
+static char  *xi_run_names;
+static size_t xi_run_names_size;
 
 void xi_run_die(int status, const char *format, ...)
 {
@@ -29,7 +28,7 @@ void xi_run_die(int status, const char *format, ...)
     exit(status);
 }
 
-static char *xi_run_join(const char *left, char separator, const char *right)
+char *xi_run_join(const char *left, char separator, const char *right)
 {
     char *text;
 
@@ -41,17 +40,10 @@ static char *xi_run_join(const char *left, char separator, const char *right)
 
 static void xi_run_remember(const char *name)
 {
-    int i;
-
-    for (i = 0; i < xi_run_num_names; ++i) {
-        if (!strcmp(xi_run_names[i], name)) {
-            return;
-        }
+    if ((envz_entry(xi_run_names, xi_run_names_size, name) == NULL) &&
+        (argz_add(&xi_run_names, &xi_run_names_size, name) != 0)) {
+        xi_run_die(XI_RUN_FAILED, "out of memory");
     }
-    if (xi_run_num_names == XI_RUN_MAX_VARIABLES) {
-        xi_run_die(XI_RUN_FAILED, "too many variables");
-    }
-    xi_run_names[xi_run_num_names++] = name;
 }
 
 void xi_run_set(const char *name, const char *value)
@@ -62,55 +54,11 @@ void xi_run_set(const char *name, const char *value)
     xi_run_remember(name);
 }
 
-static int xi_run_conf_sets(const char *folder, const char *name)
-{
-    int         found = 0;
-    char       *line  = NULL;
-    size_t      size  = 0;
-    const char *text;
-    char       *path;
-    FILE       *file;
-
-    if (folder == NULL) {
-        return 0;
-    }
-
-    path = xi_run_join(folder, '/', "ucx.conf");
-    file = fopen(path, "r");
-    free(path);
-    if (file == NULL) {
-        return 0;
-    }
-
-    while (!found && (getline(&line, &size, file) >= 0)) {
-        /* UCX also skips the byte order mark that some editors write. */
-        text = line + strspn(line, " \t\xef\xbb\xbf");
-        if (!strncmp(text, name, strlen(name))) {
-            text += strlen(name);
-            text += strspn(text, " \t");
-            found = (*text == '=') || (*text == ':');
-        }
-    }
-
-    free(line);
-    fclose(file);
-    return found;
-}
-
-/* The environment would override these files. A site's ucx.conf is not the
- * user's, and running this command is the way to depart from it. */
-static int xi_run_user_conf_sets(const char *name)
-{
-    return xi_run_conf_sets(getenv("HOME"), name) ||
-           xi_run_conf_sets(getenv("UCX_CONFIG_DIR"), name) ||
-           xi_run_conf_sets(".", name);
-}
-
 void xi_run_default(const char *name, const char *value)
 {
     if (getenv(name) != NULL) {
         xi_run_remember(name);
-    } else if (!xi_run_user_conf_sets(name)) {
+    } else {
         xi_run_set(name, value);
     }
 }
@@ -126,7 +74,7 @@ static char *xi_run_find(const char *library)
     return path;
 }
 
-/* The dynamic loader splits LD_PRELOAD at colons and spaces. */
+/* Each list that we add to is split at colons or spaces. */
 static int xi_run_list_has(const char *list, const char *path)
 {
     size_t length;
@@ -140,47 +88,41 @@ static int xi_run_list_has(const char *list, const char *path)
     return 0;
 }
 
-/* Last, because a sanitizer's runtime insists on being preloaded first */
-static void xi_run_append(const char *name, const char *path)
+void xi_run_prepend(const char *name, const char *item, char separator)
 {
     const char *old = getenv(name);
     char       *list;
 
-    if (strpbrk(path, ": ") != NULL) {
-        xi_run_die(XI_RUN_FAILED,
-                   "%s cannot hold '%s': install under a path with no space or "
-                   "colon",
-                   name, path);
-    }
-
     if ((old == NULL) || (*old == '\0')) {
-        xi_run_set(name, path);
-    } else if (xi_run_list_has(old, path)) {
+        xi_run_set(name, item);
+    } else if (xi_run_list_has(old, item)) {
         xi_run_remember(name);
     } else {
-        list = xi_run_join(old, ':', path);
+        list = xi_run_join(item, separator, old);
         xi_run_set(name, list);
         free(list);
     }
 }
 
+/* Last, because a sanitizer's runtime insists on being preloaded first */
 void xi_run_preload(const char *library)
 {
-    char *path = xi_run_find(library);
+    const char *old  = getenv("LD_PRELOAD");
+    char       *path = xi_run_find(library), *list;
 
-    xi_run_append("LD_PRELOAD", path);
-    free(path);
-}
+    if (strpbrk(path, ": ") != NULL) {
+        xi_run_die(XI_RUN_FAILED,
+                   "LD_PRELOAD cannot hold '%s': install under a path with no "
+                   "space or colon",
+                   path);
+    }
 
-/* Setting the variable would hide what a ucx.conf gives it. */
-void xi_run_add_folder_of(const char *name, const char *library)
-{
-    char *path = xi_run_find(library);
-
-    if ((getenv(name) == NULL) && xi_run_user_conf_sets(name)) {
-        xi_run_append("LD_PRELOAD", path);
+    if ((old == NULL) || (*old == '\0') || xi_run_list_has(old, path)) {
+        xi_run_prepend("LD_PRELOAD", path, ':');
     } else {
-        xi_run_append(name, dirname(path));
+        list = xi_run_join(old, ':', path);
+        xi_run_set("LD_PRELOAD", list);
+        free(list);
     }
     free(path);
 }
@@ -208,13 +150,12 @@ static void xi_run_print_quoted(const char *value)
 
 void xi_run_print_env(void)
 {
-    const char *value;
-    int         i;
+    const char *name = NULL, *value;
 
-    for (i = 0; i < xi_run_num_names; ++i) {
-        value = getenv(xi_run_names[i]);
+    while ((name = argz_next(xi_run_names, xi_run_names_size, name)) != NULL) {
+        value = getenv(name);
         if (value != NULL) {
-            printf("%s=", xi_run_names[i]);
+            printf("%s=", name);
             xi_run_print_quoted(value);
             putchar('\n');
         }

@@ -13,17 +13,19 @@
 __attribute__((noreturn, format(printf, 2, 3))) void
 xi_run_die(int status, const char *format, ...);
 
+/* Returns text to free. */
+char *xi_run_join(const char *left, char separator, const char *right);
+
 /* Add an installed library to LD_PRELOAD. The path is relative to libdir. */
 void xi_run_preload(const char *library);
 
-/* Add its folder to a list of them, or else preload it. */
-void xi_run_add_folder_of(const char *name, const char *library);
+/* Put an item first in a list, unless the list has it. */
+void xi_run_prepend(const char *name, const char *item, char separator);
 
 /* Set a variable, whatever it was. */
 void xi_run_set(const char *name, const char *value);
 
-/* Set a variable, unless the user did: in the environment or, for UCX's, in a
- * ucx.conf of their own. */
+/* Set a variable, unless the user did. */
 void xi_run_default(const char *name, const char *value);
 
 /* Print the variables that the calls above were given, for a shell's eval. */

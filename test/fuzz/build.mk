@@ -11,7 +11,7 @@ vpath %.c $(XI_SRCDIR)/test/fuzz $(XI_SRCDIR)/test/node
 
 .SECONDARY:
 fuzz-%: %.o fuzz.o inputs.o node.o $(objects)
-	$(CC) -fsanitize=fuzzer -o $@ $^ $(XI_UCX_LDFLAGS) -luct -lucs -lm $(verbs)
+	$(CC) -fsanitize=fuzzer -o $@ $^ $(XI_UCX_LDFLAGS) -lucp -luct -lucs -lm $(verbs)
 
 %.o: %.c $(objects)
 	$(CC) $(flags) -c -o $@ $<

@@ -17,6 +17,9 @@ if [[ ${XI_UCX_PREFIX:-/usr} != /usr ]]; then
 fi
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
+# No traffic leaves this machine.
+export UCX_NET_DEVICES=lo OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo
+
 scratch=$(mktemp -d)
 output=$scratch/output
 num_tests=0
@@ -136,6 +139,17 @@ check_in_namespaces() {
     else
         skip "$1" 'user namespaces are not allowed, or cannot reach the build folder'
     fi
+}
+
+# The folder of the UCX libraries that the plugin is linked with
+ucx_libdir() {
+    local plugin
+    plugin=$(find "$XI_BUILDDIR/stage" -name libxrcinline.so)
+    dirname "$(realpath "$(ldd "$plugin" | awk '/libuct/ { print $3 }')")"
+}
+
+tcp_reaches_loopback() {
+    ! UCX_TLS=tcp ucx_info -e -u t -P intra 2>&1 | grep -q 'no route to'
 }
 
 # A port that nothing is using

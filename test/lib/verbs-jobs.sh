@@ -25,7 +25,7 @@ job() {
         on_node $k
         parts+=(: -n "$2" "${node[@]}" "$programs/$3" "${@:4}")
     done
-    run mpirun --oversubscribe --mca oob_tcp_if_include lo "${parts[@]:1}"
+    run mpirun --oversubscribe "${parts[@]:1}"
     prints "^$3: ok"
     never_prints 'UCX +(ERROR|WARN)|leaked'
 }

@@ -12,7 +12,7 @@ libuct_xrcinline_la_SOURCES = %D%/loader.c
 libxrcinline_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
 libxrcinline_la_CFLAGS   = $(AM_CFLAGS) -fvisibility=hidden
 libxrcinline_la_LDFLAGS  = $(UCX_LDFLAGS) -module -avoid-version -Wl,-z,nodelete -Wl,-z,defs
-libxrcinline_la_LIBADD   = libxi_shm.la -luct -lucs -lm -lpthread
+libxrcinline_la_LIBADD   = libxi_shm.la -lucp -luct -lucs -ldl -lm -lpthread
 libxrcinline_la_SOURCES  = \
 	%D%/base/address.c %D%/base/address.h \
 	%D%/base/caps.c %D%/base/caps.h \
@@ -20,6 +20,7 @@ libxrcinline_la_SOURCES  = \
 	%D%/base/component.c %D%/base/component.h \
 	%D%/base/ep.c %D%/base/ep.h \
 	%D%/base/iface.c %D%/base/iface.h \
+	%D%/base/neighbours.c %D%/base/neighbours.h \
 	%D%/base/report.c %D%/base/report.h \
 	%D%/base/settings.c %D%/base/settings.h \
 	%D%/base/vfs.c \
@@ -50,7 +51,11 @@ libxrcinline_la_SOURCES  = \
 	%D%/shm/serve.c %D%/shm/serve.h \
 	%D%/shm/transfer.c %D%/shm/transfer.h \
 	%D%/shm/upkeep.c %D%/shm/upkeep.h \
-	%D%/shm/zcopy.c %D%/shm/zcopy.h
+	%D%/shm/zcopy.c %D%/shm/zcopy.h \
+	%D%/ucp/init.c %D%/ucp/init.h \
+	%D%/ucp/ompi_tcp.c %D%/ucp/ompi_tcp.h \
+	%D%/ucp/survey.c %D%/ucp/survey.h \
+	%D%/ucp/tls.c %D%/ucp/tls.h
 
 if HAVE_VERBS
 libxrcinline_la_LIBADD  += -lrdmacm -libverbs

@@ -10,6 +10,8 @@
 
 #include "xrcinline_config.h"
 
+#include "ucp/init.h"
+
 #include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
@@ -21,6 +23,9 @@
 
 #define UCT_XRCINLINE_TRANSPORT "libxrcinline.so"
 
+/* As in ucs_status_t */
+#define UCT_XRCINLINE_ERR_UNSUPPORTED (-22)
+
 #define uct_xrcinline_step_aside(_format, ...) \
     fprintf(stderr, "xrcinline: stepping aside: " _format "\n", __VA_ARGS__)
 
@@ -28,6 +33,12 @@ UCT_XRCINLINE_EXPORT int  ucs_module_global_init(void);
 UCT_XRCINLINE_EXPORT void ucs_load_modules(const char *framework,
                                            const char *modules, void *init_once,
                                            unsigned flags);
+UCT_XRCINLINE_EXPORT uct_xrcinline_ucp_init_func_t ucp_init_version;
+
+/* NOLINTNEXTLINE(*-reserved-identifier,cert-dcl*): AddressSanitizer's name */
+UCT_XRCINLINE_EXPORT const char *__asan_default_options(void);
+
+static void *uct_xrcinline_loader_transport;
 
 /* The real path of the file that holds this address. Returns 0 if unknown. */
 static int uct_xrcinline_loader_find_file(const void *address, char *path)
@@ -80,13 +91,32 @@ static void uct_xrcinline_loader_load(void)
                 "it was built for UCX %s, and this program has UCX %s (%s): "
                 "rebuild it with --with-ucx, or see to LD_LIBRARY_PATH",
                 XRCINLINE_UCX_VERSION, version, file);
-    } else if (!uct_xrcinline_loader_find_file(uct_xrcinline_loader_load,
-                                               file) ||
-               (uct_xrcinline_loader_open_beside(file, UCT_XRCINLINE_TRANSPORT,
-                                                 RTLD_NOW) == NULL)) {
+        return;
+    }
+
+    if (uct_xrcinline_loader_find_file(uct_xrcinline_loader_load, file)) {
+        uct_xrcinline_loader_transport = uct_xrcinline_loader_open_beside(
+                file, UCT_XRCINLINE_TRANSPORT, RTLD_NOW);
+    }
+    if (uct_xrcinline_loader_transport == NULL) {
         uct_xrcinline_step_aside("%s; reinstall xrcinline and what it needs",
                                  dlerror());
     }
+}
+
+/* UCX's own function of a name that we stand in for, or NULL */
+static void *uct_xrcinline_loader_next(const char *name, const void *ours,
+                                       const void *caller)
+{
+    void   *next = dlsym(RTLD_NEXT, name), *handle;
+    Dl_info info;
+
+    /* After a dlopen, only the caller's own dependencies have it. */
+    if ((next == NULL) && (dladdr(caller, &info) != 0)) {
+        handle = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+        next   = (handle != NULL) ? dlsym(handle, name) : NULL;
+    }
+    return (next != ours) ? next : NULL;
 }
 
 /* UCX calls this in a module that it has found by itself. */
@@ -106,20 +136,48 @@ int ucs_module_global_init(void)
 void ucs_load_modules(const char *framework, const char *modules,
                       void *init_once, unsigned flags)
 {
-    __typeof__(ucs_load_modules) *next = dlsym(RTLD_NEXT, __func__);
-    Dl_info                       caller;
-    void                         *handle;
+    __typeof__(ucs_load_modules) *next = uct_xrcinline_loader_next(
+            __func__, ucs_load_modules, __builtin_return_address(0));
 
-    /* After a dlopen, only the caller's own dependencies have it. */
-    if ((next == NULL) && (dladdr(__builtin_return_address(0), &caller) != 0)) {
-        handle = dlopen(caller.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-        next   = (handle != NULL) ? dlsym(handle, __func__) : NULL;
-    }
-
-    if ((next != NULL) && (next != ucs_load_modules)) {
+    if (next != NULL) {
         next(framework, modules, init_once, flags);
     }
     if (strcmp(framework, "uct") == 0) {
         ucs_module_global_init();
     }
+}
+
+/* This is what ucp_init() calls. The transport adds itself to the context, if
+ * it has loaded, and if the context is of the UCX that it has loaded into. */
+signed char ucp_init_version(unsigned major, unsigned minor,
+                             const struct ucp_params *params,
+                             const struct ucp_config *config,
+                             struct ucp_context     **context_p)
+{
+    uct_xrcinline_ucp_init_func_t *next = uct_xrcinline_loader_next(
+            __func__, ucp_init_version, __builtin_return_address(0));
+    __typeof__(uct_xrcinline_ucp_init) *init;
+    void                               *installed = NULL;
+
+    ucs_module_global_init();
+    if (uct_xrcinline_loader_transport != NULL) {
+        installed = dlsym(uct_xrcinline_loader_transport, __func__);
+    }
+
+    if ((installed != NULL) && ((next == installed) || (next == NULL))) {
+        init = dlsym(uct_xrcinline_loader_transport, "uct_xrcinline_ucp_init");
+        return init(installed, major, minor, params, config, context_p);
+    }
+    if (next == NULL) {
+        return UCT_XRCINLINE_ERR_UNSUPPORTED;
+    }
+    return next(major, minor, params, config, context_p);
+}
+
+/* The sanitizer refuses to start behind a preloaded library, lest that have a
+ * malloc(). xrcinline-run says the same in ASAN_OPTIONS, for a program that has
+ * its own of this function. */
+__attribute__((no_sanitize_address)) const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
 }

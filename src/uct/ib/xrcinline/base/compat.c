@@ -60,6 +60,9 @@ uct_xrcinline_compat_md_query(uct_md_h md, uct_md_attr_t *attr)
     attr->field_mask      = UINT64_MAX;
     attr->cache_mem_types = ours.may_be_cached ? host : 0;
 #endif
+#if XI_UCX_HAS_REG_NONBLOCK
+    attr->reg_nonblock_mem_types = ours.pins_pages ? 0 : host;
+#endif
 #if XI_UCX_HAS_REG_ALIGNMENT
     attr->reg_alignment = 1;
 #endif

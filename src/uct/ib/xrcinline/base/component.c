@@ -5,17 +5,24 @@
 #include "component.h"
 #include "settings.h"
 
+#include <ucs/datastruct/arbiter.h>
 #include <ucs/debug/memtrack_int.h>
 
 /* UCP can use 64 at most. */
 #define UCT_XRCINLINE_MAX_MDS 256
 
 static UCS_LIST_HEAD(uct_xrcinline_backends);
+static _Thread_local int uct_xrcinline_verbs_is_hidden;
 
 void uct_xrcinline_backend_register(uct_xrcinline_backend_t *backend)
 {
     uct_xrcinline_compat_init_backend(backend);
     ucs_list_add_tail(&uct_xrcinline_backends, &backend->list);
+}
+
+void uct_xrcinline_hide_verbs(int is_hidden)
+{
+    uct_xrcinline_verbs_is_hidden = is_hidden;
 }
 
 static ucs_status_t
@@ -35,8 +42,10 @@ uct_xrcinline_query_md_resources(uct_component_t *component UCS_V_UNUSED,
     }
 
     ucs_list_for_each(backend, &uct_xrcinline_backends, list) {
-        count += backend->list_mds(resources + count,
-                                   UCT_XRCINLINE_MAX_MDS - count);
+        if (!backend->is_verbs || !uct_xrcinline_verbs_is_hidden) {
+            count += backend->list_mds(resources + count,
+                                       UCT_XRCINLINE_MAX_MDS - count);
+        }
     }
 
     *resources_p     = resources;
@@ -170,11 +179,28 @@ static uct_tl_t uct_xrcinline_tl = {
                        .size   = sizeof(uct_xrcinline_iface_config_t) }
 };
 
+int uct_xrcinline_is_registered(void)
+{
+    return !ucs_list_is_empty(&uct_xrcinline_component.tl_list);
+}
+
+/* With assertions, an arbiter's group has a guard after its tail. */
+static int uct_xrcinline_ucx_has_assertions(void)
+{
+    ucs_arbiter_group_t room[4];
+    const uint8_t      *guard = (const uint8_t *)(&room[0].tail + 1);
+
+    memset(room, 1, sizeof(room));
+    ucs_arbiter_group_init(room);
+    return *guard == 0;
+}
+
 /* The loader has checked UCX's release, but its options change layouts too. */
 static int uct_xrcinline_fits_ucx(void)
 {
     return (uct_base_iface_t_class.size == sizeof(uct_base_iface_t)) &&
-           (uct_base_ep_t_class.size == sizeof(uct_base_ep_t));
+           (uct_base_ep_t_class.size == sizeof(uct_base_ep_t)) &&
+           (uct_xrcinline_ucx_has_assertions() == UCS_ENABLE_ASSERT);
 }
 
 /* The module is never unloaded: UCX cannot take a component off its list. */

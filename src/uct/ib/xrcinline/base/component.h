@@ -36,11 +36,14 @@ typedef struct {
     uint64_t flags; /* beyond registering, and keys that can be revoked */
     size_t   max_reg;
     ucs_linear_func_t reg_cost;
+    int               pins_pages;    /* when it registers them */
     int               may_be_cached; /* by UCP; preset to 1 */
     ucs_cpu_set_t     local_cpus;    /* preset to all */
 } uct_xrcinline_md_attr_t;
 
 typedef struct {
+    int is_verbs;
+
     /* Name its memory domains, up to max, and return how many. */
     unsigned (*list_mds)(uct_md_resource_desc_t *resources, unsigned max);
     /* UCS_ERR_NO_ELEM means that the name is not one of them. */
@@ -89,6 +92,12 @@ typedef struct {
 
 /* Call from a static initializer. */
 void uct_xrcinline_backend_register(uct_xrcinline_backend_t *backend);
+
+/* Not if it has stepped aside */
+int uct_xrcinline_is_registered(void);
+
+/* Leave the verbs devices out of what this thread lists, or stop doing so. */
+void uct_xrcinline_hide_verbs(int is_hidden);
 
 ucs_status_t uct_xrcinline_key_unpack(const void *buffer, uct_rkey_t *rkey_p,
                                       uct_xrcinline_key_t **handle_p);

@@ -226,29 +226,38 @@ ucs_config_field_t uct_xrcinline_md_config_table[] = {
      "and reach their own network namespace.",
      UCT_XRCINLINE_MD_CONFIG_FIELD(shm_dir), UCS_CONFIG_TYPE_STRING},
 
+    {"VERBS", "auto",
+     "Whether UCP may use the verbs devices.\n"
+     " y    - yes, in place of UCX's rc, ud and dc.\n"
+     " n    - no.\n"
+     " auto - like y if any other setting of the verbs devices is given.\n"
+     "        Otherwise only if UCX_TLS names xrcinline, and none of those three.",
+     UCT_XRCINLINE_MD_CONFIG_FIELD(use_verbs), UCS_CONFIG_TYPE_TERNARY_AUTO},
+
     {"SOURCE_ADDRESS", "",
      "Addresses or subnets, such as 10.1.0.0/16, with commas between. A verbs\n"
      "port is used only if it has an IP address among them. Empty means any.",
-     UCT_XRCINLINE_MD_CONFIG_FIELD(source_address),
+     UCT_XRCINLINE_MD_CONFIG_FIELD(verbs.source_address),
      UCS_CONFIG_TYPE_STRING_ARRAY},
 
     {"GID_INDEX", "auto",
      "The GID whose IP address a RoCE port uses. \"auto\" prefers IPv4.",
-     UCT_XRCINLINE_MD_CONFIG_FIELD(gid_index), UCT_XRCINLINE_CONFIG_TYPE_COUNT},
+     UCT_XRCINLINE_MD_CONFIG_FIELD(verbs.gid_index),
+     UCT_XRCINLINE_CONFIG_TYPE_COUNT},
 
     {"PKEY", "auto",
      "The partition to use, such as 0x8001. An InfiniBand port needs an IPoIB\n"
      "address in it. \"auto\" takes the first address.",
-     UCT_XRCINLINE_MD_CONFIG_FIELD(pkey), UCS_CONFIG_TYPE_HEX},
+     UCT_XRCINLINE_MD_CONFIG_FIELD(verbs.pkey), UCS_CONFIG_TYPE_HEX},
 
     {"XRC_DOMAIN", "",
      "A user's processes on a node share QPs if they have the same name here.\n"
      "Empty means PMIX_NAMESPACE, or else SLURM_JOB_ID, or else no sharing.",
-     UCT_XRCINLINE_MD_CONFIG_FIELD(xrc_domain), UCS_CONFIG_TYPE_STRING},
+     UCT_XRCINLINE_MD_CONFIG_FIELD(verbs.xrc_domain), UCS_CONFIG_TYPE_STRING},
 
     {"RCACHE", "try",
      "Keep a verbs device's registrations until their memory is unmapped.",
-     UCT_XRCINLINE_MD_CONFIG_FIELD(use_rcache), UCS_CONFIG_TYPE_TERNARY},
+     UCT_XRCINLINE_MD_CONFIG_FIELD(verbs.use_rcache), UCS_CONFIG_TYPE_TERNARY},
 
 #if UCT_XRCINLINE_MD_CACHES
     {"", "", NULL,
@@ -259,6 +268,57 @@ ucs_config_field_t uct_xrcinline_md_config_table[] = {
     {.name = NULL}
 };
 /* clang-format on */
+
+/* A value in a file is known by its difference from the default. */
+static int uct_xrcinline_setting_is_given(const ucs_config_field_t *field,
+                                          const void               *config)
+{
+    const ucs_config_parser_t *parser = &field->parser;
+    char                       name[64], given[64] = "", usual[64] = "";
+    max_align_t                value;
+
+    ucs_snprintf_safe(name, sizeof(name), "%s%s%s", UCS_DEFAULT_ENV_PREFIX,
+                      UCT_XRCINLINE_CONFIG_PREFIX, field->name);
+    if (parser->read(field->dfl_value, &value, parser->arg)) {
+        parser->write(usual, sizeof(usual) - 1, &value, parser->arg);
+        parser->release(&value, parser->arg);
+    }
+    parser->write(given, sizeof(given) - 1,
+                  UCS_PTR_BYTE_OFFSET(config, field->offset), parser->arg);
+    return (getenv(name) != NULL) || (strcmp(given, usual) != 0);
+}
+
+/* Whether a setting that is kept in this part of the configuration is given */
+static int uct_xrcinline_settings_has_any(const ucs_config_field_t *field,
+                                          const void *config, const void *part,
+                                          size_t size)
+{
+    size_t start = UCS_PTR_BYTE_DIFF(config, part);
+
+    for (; field->name != NULL; ++field) {
+        if ((field->offset >= start) && (field->offset < start + size) &&
+            uct_xrcinline_setting_is_given(field, config)) {
+            return 1;
+        }
+    }
+    return 0;
+}
+
+ucs_ternary_auto_value_t
+uct_xrcinline_settings_on_verbs(const uct_xrcinline_md_config_t    *md_config,
+                                const uct_xrcinline_iface_config_t *config)
+{
+    if ((md_config->use_verbs == UCS_AUTO) &&
+        (uct_xrcinline_settings_has_any(uct_xrcinline_md_config_table,
+                                        md_config, &md_config->verbs,
+                                        sizeof(md_config->verbs)) ||
+         uct_xrcinline_settings_has_any(uct_xrcinline_iface_config_table,
+                                        config, &config->verbs,
+                                        sizeof(config->verbs)))) {
+        return UCS_TRY;
+    }
+    return md_config->use_verbs;
+}
 
 ucs_status_t uct_xrcinline_setting_get(const uct_xrcinline_range_t *range,
                                        size_t setting, uint32_t *value_p)

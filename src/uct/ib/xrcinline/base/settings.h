@@ -11,6 +11,7 @@
 #include <uct/base/uct_md.h>
 
 #define UCT_XRCINLINE_NAME          "xrcinline"
+#define UCT_XRCINLINE_SHM_DEVICE    "memory"
 #define UCT_XRCINLINE_CONFIG_PREFIX "XRCINLINE_"
 
 typedef enum {
@@ -63,11 +64,14 @@ typedef struct {
 typedef struct {
     uct_md_config_t          super;
     char                    *shm_dir;
-    ucs_config_names_array_t source_address;
-    size_t                   gid_index;
-    unsigned long            pkey;
-    char                    *xrc_domain;
-    ucs_ternary_auto_value_t use_rcache;
+    ucs_ternary_auto_value_t use_verbs;
+    struct {
+        ucs_config_names_array_t source_address;
+        size_t                   gid_index;
+        unsigned long            pkey;
+        char                    *xrc_domain;
+        ucs_ternary_auto_value_t use_rcache;
+    } verbs;
 
 #if UCT_XRCINLINE_MD_CACHES
     uct_md_rcache_config_t rcache;
@@ -76,6 +80,12 @@ typedef struct {
 
 extern ucs_config_field_t uct_xrcinline_iface_config_table[];
 extern ucs_config_field_t uct_xrcinline_md_config_table[];
+
+/* The VERBS setting, where "auto" becomes UCS_TRY if another verbs setting is
+ * given */
+ucs_ternary_auto_value_t
+uct_xrcinline_settings_on_verbs(const uct_xrcinline_md_config_t    *md_config,
+                                const uct_xrcinline_iface_config_t *config);
 
 /* The longest time that any setting allows */
 #define UCT_XRCINLINE_MAX_USEC 1000000000

@@ -9,10 +9,19 @@
 #include <shm/name.h>
 #include <ucs/sys/sys.h>
 
+#include <byteswap.h>
+
 static uint64_t uct_xrcinline_shm_addr_place(void)
 {
     return (xi_name_folder_id() != 0) ? xi_name_folder_id() :
                                         ucs_sys_get_ns(UCS_SYS_NS_TYPE_NET);
+}
+
+uint64_t
+uct_xrcinline_shm_addr_neighbours(const uct_xrcinline_shm_iface_t *iface)
+{
+    return (iface->system_id ^ bswap_64(uct_xrcinline_shm_addr_place())) |
+           UCS_BIT(31);
 }
 
 ucs_status_t uct_xrcinline_shm_get_device_address(uct_iface_h        tl_iface,

@@ -5,10 +5,11 @@
 #ifndef UCT_XRCINLINE_SHM_ADDR_H_
 #define UCT_XRCINLINE_SHM_ADDR_H_
 
+#include "iface.h"
+
 #include <shm/port.h>
 
 #include <uct/ib/xrcinline/base/address.h>
-#include <uct/ib/xrcinline/base/iface.h>
 
 typedef struct {
     uct_xrcinline_addr_hdr_t hdr;
@@ -28,6 +29,10 @@ UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_shm_device_addr_t,
                                UCT_XRCINLINE_ADDR_DEVICE_SIZE);
 UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_shm_iface_addr_t,
                                UCT_XRCINLINE_ADDR_IFACE_SIZE);
+
+/* The device address as one number, which is not 0 */
+uint64_t
+uct_xrcinline_shm_addr_neighbours(const uct_xrcinline_shm_iface_t *iface);
 
 ucs_status_t uct_xrcinline_shm_get_device_address(uct_iface_h        tl_iface,
                                                   uct_device_addr_t *addr);

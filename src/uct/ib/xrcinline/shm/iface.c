@@ -271,11 +271,15 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_iface_t, uct_md_h md,
     self->system_id =
             ucs_get_system_id() ^
             ucs_crc32(0, config->shm.group, strlen(config->shm.group));
+    uct_xrcinline_neighbours_join(&self->neighbours, self->super.super.worker,
+                                  uct_xrcinline_shm_addr_neighbours(self));
     return UCS_OK;
 }
 
 static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_shm_iface_t)
 {
+    uct_xrcinline_neighbours_leave(&self->neighbours);
+
     /* The endpoints go first: a closed port lets others take back its lanes. */
     uct_xrcinline_iface_shut_down(&self->super);
     uct_xrcinline_shm_peers_cleanup(self);

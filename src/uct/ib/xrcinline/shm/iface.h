@@ -16,8 +16,7 @@
 #include <ucs/datastruct/khash.h>
 #include <ucs/time/time.h>
 #include <uct/ib/xrcinline/base/iface.h>
-
-#define UCT_XRCINLINE_SHM_DEVICE "memory"
+#include <uct/ib/xrcinline/base/neighbours.h>
 
 /* Processes whose shared copies we help with, by the hash of their id */
 #define UCT_XRCINLINE_SHM_NUM_INITIATORS 16
@@ -54,8 +53,9 @@ struct uct_xrcinline_shm_iface {
     int                           saw_denial;
     int                           saw_distance;
     uct_xrcinline_shm_initiator_t initiators[UCT_XRCINLINE_SHM_NUM_INITIATORS];
-    uint64_t system_id; /* of the machine and the SHM_GROUP */
-    char     scratch[UCT_XRCINLINE_SHM_MAX_COPY];
+    uint64_t                   system_id; /* of the machine and the SHM_GROUP */
+    uct_xrcinline_neighbours_t neighbours;
+    char                       scratch[UCT_XRCINLINE_SHM_MAX_COPY];
 };
 
 UCS_CLASS_DECLARE_NEW_FUNC(uct_xrcinline_shm_iface_t, uct_iface_t, uct_md_h,

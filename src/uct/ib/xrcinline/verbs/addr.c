@@ -6,7 +6,19 @@
 
 #include "peer.h"
 
+#include <uct/ib/xrcinline/base/neighbours.h>
+
 #include <endian.h>
+
+/* The adapter's atomics are atomic only among themselves, so with those on,
+ * even a neighbour has to be reached through it. */
+static uint64_t
+uct_xrcinline_verbs_addr_neighbours(const uct_xrcinline_verbs_iface_t *iface)
+{
+    return iface->super.caps.atomics ?
+                   0 :
+                   uct_xrcinline_neighbours_of(iface->super.super.worker);
+}
 
 ucs_status_t uct_xrcinline_verbs_get_device_address(uct_iface_h        tl_iface,
                                                     uct_device_addr_t *addr)
@@ -30,12 +42,12 @@ ucs_status_t uct_xrcinline_verbs_get_iface_address(uct_iface_h       tl_iface,
             uct_xrcinline_verbs_iface(tl_iface);
     uct_xrcinline_verbs_iface_addr_t *ours = (void *)addr;
 
-    memset(ours, 0, sizeof(*ours));
-    ours->service  = iface->cm.service;
-    ours->id       = htobe64(iface->id);
-    ours->domain   = htobe64((iface->domain != NULL) ? iface->domain->id : 0);
-    ours->seg_size = htonl(iface->super.caps.bounce_size);
-    ours->xrc_only = iface->xrc_only;
+    ours->service    = iface->cm.service;
+    ours->id         = htobe64(iface->id);
+    ours->domain     = htobe64((iface->domain != NULL) ? iface->domain->id : 0);
+    ours->seg_size   = htonl(iface->super.caps.bounce_size);
+    ours->xrc_only   = iface->xrc_only;
+    ours->neighbours = htobe64(uct_xrcinline_verbs_addr_neighbours(iface));
     uct_xrcinline_addr_seal(&ours->hdr, UCT_XRCINLINE_ADDR_VERBS_IFACE,
                             sizeof(*ours));
     return UCS_OK;
@@ -73,6 +85,7 @@ const char *uct_xrcinline_verbs_distance(uct_xrcinline_iface_t   *base_iface,
 {
     uct_xrcinline_verbs_iface_t *iface =
             ucs_derived_of(base_iface, uct_xrcinline_verbs_iface_t);
+    const uct_xrcinline_verbs_iface_addr_t *peer = (const void *)iface_addr;
     int        *logged_p = &iface->super.saw_bad_address;
     const char *distance;
 
@@ -86,8 +99,15 @@ const char *uct_xrcinline_verbs_distance(uct_xrcinline_iface_t   *base_iface,
         return UCT_XRCINLINE_ADDR_FOREIGN;
     }
 
+    /* UCP would give a fast port a share of each large message. */
+    if ((peer != NULL) && (peer->neighbours != 0) &&
+        (be64toh(peer->neighbours) ==
+         uct_xrcinline_verbs_addr_neighbours(iface))) {
+        return "it is on this node, which the memory device serves";
+    }
+
     distance = uct_xrcinline_verbs_addr_distance(
-            iface, (const void *)device_addr, (const void *)iface_addr);
+            iface, (const void *)device_addr, peer);
     if (distance != NULL) {
         ucs_diag("xrcinline: %s cannot reach the peer: %s", iface->port->name,
                  distance);

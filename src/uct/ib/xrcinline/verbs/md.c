@@ -47,6 +47,7 @@ uct_xrcinline_verbs_md_query(uct_md_h tl_md, uct_xrcinline_md_attr_t *attr)
 
     attr->flags         = UCT_MD_FLAG_NEED_MEMH;
     attr->max_reg       = md->device.attr.max_mr_size;
+    attr->pins_pages    = 1;
     attr->may_be_cached = md->may_be_cached;
     attr->reg_cost =
             (md->rcache != NULL) ?
@@ -74,9 +75,10 @@ uct_xrcinline_verbs_md_init(uct_xrcinline_verbs_md_t        *md,
 {
     unsigned number;
 
-    md->ports          = ucs_calloc(md->device.attr.phys_port_cnt + 1,
-                                    sizeof(*md->ports), "xrcinline ports");
-    md->domain_setting = ucs_strdup(config->xrc_domain, "xrcinline domain");
+    md->ports = ucs_calloc(md->device.attr.phys_port_cnt + 1,
+                           sizeof(*md->ports), "xrcinline ports");
+    md->domain_setting =
+            ucs_strdup(config->verbs.xrc_domain, "xrcinline domain");
     if ((md->ports == NULL) || (md->domain_setting == NULL)) {
         return uct_xrcinline_verbs_device_failed(&md->device, "calloc", ENOMEM);
     }
@@ -107,10 +109,11 @@ uct_xrcinline_verbs_md_create(struct ibv_device               *ibv_device,
         return UCS_ERR_NO_MEMORY;
     }
 
-    *md    = (uct_xrcinline_verbs_md_t){ .may_be_cached =
-                                                 (config->use_rcache != UCS_NO),
-                                         .lock = PTHREAD_MUTEX_INITIALIZER,
-                                         .domain.socket = -1 };
+    *md = (uct_xrcinline_verbs_md_t){
+        .may_be_cached = (config->verbs.use_rcache != UCS_NO),
+        .lock          = PTHREAD_MUTEX_INITIALIZER,
+        .domain.socket = -1
+    };
     status = uct_xrcinline_verbs_device_open(&md->device, ibv_device);
     if (status != UCS_OK) {
         ucs_free(md);
@@ -244,6 +247,7 @@ uct_xrcinline_verbs_query_devices(uct_md_h                   tl_md,
 }
 
 static uct_xrcinline_backend_t uct_xrcinline_verbs_backend = {
+    .is_verbs      = 1,
     .list_mds      = uct_xrcinline_verbs_list_mds,
     .md_open       = uct_xrcinline_verbs_md_open,
     .md_close      = uct_xrcinline_verbs_md_close,

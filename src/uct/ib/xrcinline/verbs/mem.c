@@ -85,7 +85,7 @@ uct_xrcinline_verbs_mem_init(uct_xrcinline_verbs_md_t        *md,
                                              .context    = md };
     ucs_status_t                  status;
 
-    if (config->use_rcache == UCS_NO) {
+    if (config->verbs.use_rcache == UCS_NO) {
         return UCS_OK;
     }
 
@@ -97,12 +97,12 @@ uct_xrcinline_verbs_mem_init(uct_xrcinline_verbs_md_t        *md,
     }
 
     md->rcache = NULL;
-    ucs_log((config->use_rcache == UCS_YES) ? UCS_LOG_LEVEL_ERROR :
-                                              UCS_LOG_LEVEL_DIAG,
+    ucs_log((config->verbs.use_rcache == UCS_YES) ? UCS_LOG_LEVEL_ERROR :
+                                                    UCS_LOG_LEVEL_DIAG,
             "xrcinline: %s: no registration cache: %s; check UCX_MEM_EVENTS, "
             "or set UCX_XRCINLINE_RCACHE=n",
             md->device.name, ucs_status_string(status));
-    return (config->use_rcache == UCS_YES) ? status : UCS_OK;
+    return (config->verbs.use_rcache == UCS_YES) ? status : UCS_OK;
 }
 
 static uct_mem_h

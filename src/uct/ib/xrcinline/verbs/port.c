@@ -12,9 +12,10 @@
 /* The top bit of a partition key only tells full members from limited ones. */
 #define UCT_XRCINLINE_VERBS_PKEY_MASK 0x7fff
 
-/* Bytes that each packet carries beside its payload */
-#define UCT_XRCINLINE_VERBS_IB_PACKET_OVERHEAD   30
-#define UCT_XRCINLINE_VERBS_ROCE_PACKET_OVERHEAD 86
+/* Bytes that each packet carries beside its payload. Like UCX, this counts an
+ * RDMA header in each, or we would claim more of a port than UCX does. */
+#define UCT_XRCINLINE_VERBS_IB_PACKET_OVERHEAD   46
+#define UCT_XRCINLINE_VERBS_ROCE_PACKET_OVERHEAD 102
 
 typedef struct {
     uct_xrcinline_verbs_port_t      *port;
@@ -35,27 +36,27 @@ uct_xrcinline_verbs_port_check_settings(const uct_xrcinline_md_config_t *config)
     uint32_t                     gid_index;
     unsigned                     i;
 
-    for (i = 0; i < config->source_address.count; ++i) {
-        if (!uct_xrcinline_verbs_subnet_parse(config->source_address.names[i],
-                                              &subnet)) {
+    for (i = 0; i < config->verbs.source_address.count; ++i) {
+        if (!uct_xrcinline_verbs_subnet_parse(
+                    config->verbs.source_address.names[i], &subnet)) {
             ucs_error("xrcinline: '%s' in UCX_XRCINLINE_SOURCE_ADDRESS is "
                       "malformed: give an IP address, or a subnet such as "
                       "10.1.0.0/16",
-                      config->source_address.names[i]);
+                      config->verbs.source_address.names[i]);
             return UCS_ERR_INVALID_PARAM;
         }
     }
 
-    if ((config->pkey > UINT16_MAX) ||
-        ((config->pkey & UCT_XRCINLINE_VERBS_PKEY_MASK) == 0)) {
+    if ((config->verbs.pkey > UINT16_MAX) ||
+        ((config->verbs.pkey & UCT_XRCINLINE_VERBS_PKEY_MASK) == 0)) {
         ucs_error("xrcinline: UCX_XRCINLINE_PKEY=0x%lx names no partition: set "
                   "it to a value from 0x1 to 0xffff, or to auto",
-                  config->pkey);
+                  config->verbs.pkey);
         return UCS_ERR_INVALID_PARAM;
     }
 
     return uct_xrcinline_setting_get(&uct_xrcinline_verbs_gid_index_range,
-                                     config->gid_index, &gid_index);
+                                     config->verbs.gid_index, &gid_index);
 }
 
 static void uct_xrcinline_verbs_port_search_failed(
@@ -72,14 +73,14 @@ uct_xrcinline_verbs_port_is_allowed(const uct_xrcinline_md_config_t *config,
     uct_xrcinline_verbs_subnet_t subnet;
     unsigned                     i;
 
-    for (i = 0; i < config->source_address.count; ++i) {
-        if (uct_xrcinline_verbs_subnet_parse(config->source_address.names[i],
-                                             &subnet) &&
+    for (i = 0; i < config->verbs.source_address.count; ++i) {
+        if (uct_xrcinline_verbs_subnet_parse(
+                    config->verbs.source_address.names[i], &subnet) &&
             uct_xrcinline_verbs_subnet_contains(&subnet, ip)) {
             return 1;
         }
     }
-    return config->source_address.count == 0;
+    return config->verbs.source_address.count == 0;
 }
 
 /* Whether an id is bound to our port, in the partition that was asked for */
@@ -88,7 +89,7 @@ uct_xrcinline_verbs_port_owns(uct_xrcinline_verbs_port_search_t *search,
                               const struct rdma_cm_id           *id)
 {
     const struct rdma_ib_addr *ib   = &id->route.addr.addr.ibaddr;
-    unsigned long              pkey = search->config->pkey;
+    unsigned long              pkey = search->config->verbs.pkey;
 
     if ((id->verbs == NULL) || (id->port_num != search->port->number) ||
         (strcmp(ibv_get_device_name(id->verbs->device), search->device->name) !=
@@ -150,7 +151,7 @@ static int
 uct_xrcinline_verbs_port_search_gids(uct_xrcinline_verbs_port_search_t *search,
                                      int                                want_v4)
 {
-    size_t               wanted = search->config->gid_index;
+    size_t               wanted = search->config->verbs.gid_index;
     struct ibv_gid_entry entry;
     struct in6_addr      ip;
     int                  index, ret;
@@ -216,7 +217,7 @@ uct_xrcinline_verbs_port_find_address(uct_xrcinline_verbs_port_t      *port,
         look = uct_xrcinline_verbs_port_search_ipoib;
         search.why_not =
                 "it has no IPoIB address, which connecting needs: give it one";
-    } else if (config->gid_index != UCS_MEMUNITS_AUTO) {
+    } else if (config->verbs.gid_index != UCS_MEMUNITS_AUTO) {
         search.why_not = "UCX_XRCINLINE_GID_INDEX names no GID with an IP "
                          "address beyond the link: see 'ibv_devinfo -v'";
     } else {

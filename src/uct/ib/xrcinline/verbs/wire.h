@@ -31,7 +31,7 @@ typedef struct {
     __be64  domain; /* 0 if it has no XRC */
     __be32  seg_size;
     uint8_t xrc_only;
-    uint8_t padding[8];
+    __be64  neighbours; /* the id of those that its worker reaches by memory */
 } UCS_S_PACKED uct_xrcinline_verbs_iface_addr_t;
 
 typedef struct {
