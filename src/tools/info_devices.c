@@ -90,8 +90,6 @@ static void xi_info_open_device(xi_info_t *info, uct_md_h md,
         return;
     }
 
-    /* That line is for jobs. */
-    uct_config_modify(config, "REPORT", "n");
     if (uct_iface_open(md, worker, &params, config, &iface) == UCS_OK) {
         xi_info_describe(&info->devices[info->num_devices++], worker, iface);
         uct_iface_close(iface);
@@ -192,6 +190,8 @@ void xi_info_find_devices(xi_info_t *info)
 {
     uct_component_h component;
 
+    /* That line is for jobs. The trial of one has checked the setting. */
+    setenv("UCX_XRCINLINE_REPORT", "n", 1);
     xi_info_listen(info, XI_INFO_ERROR);
     component = xi_info_find_component();
     xi_info_note(info, "loading",

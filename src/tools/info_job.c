@@ -10,6 +10,7 @@
 #include "info.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -118,7 +119,7 @@ xi_info_find_lane(ucp_worker_h worker, ucp_worker_h peer, char *lane)
     ucp_ep_print_info(ep, stream);
     fclose(stream);
     for (rest = text; (line = strsep(&rest, "\n")) != NULL;) {
-        if ((strstr(line, " am ") != NULL) &&
+        if ((fnmatch("* am?( *)", line, FNM_EXTMATCH) == 0) &&
             (sscanf(line, "# lane[%*[0-9]]: %*[0-9]:%127s", lane) == 1) &&
             ((path = strrchr(lane, '.')) != NULL)) {
             *path = '\0';
