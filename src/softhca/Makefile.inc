@@ -3,17 +3,13 @@
 if HAVE_SOFTHCA
 # The library starts the program that it finds beside itself.
 execsofthcadir          = $(libdir)/xrcinline
-execsofthca_LTLIBRARIES = libsofthca.la
+execsofthca_LTLIBRARIES = libsofthca.la libsofthca-mlx5.la
 execsofthca_PROGRAMS    = xrcinline-fabric
 
 softhca_common = %D%/list.h %D%/profile.h %D%/protocol.h
 
-# Its symbols have no versions, so they stand in for any version of rdma-core's.
-libsofthca_la_CFLAGS  = $(AM_CFLAGS)
-libsofthca_la_LDFLAGS = -module -avoid-version -Wl,-z,defs \
-	-export-symbols-regex '^(_?ibv_|rdma_|rsocket)'
-libsofthca_la_LIBADD  = libxi_shm.la
-libsofthca_la_SOURCES = $(softhca_common) %D%/profile.c \
+# rdma_cm, and the link to the fabric
+softhca_client = $(softhca_common) %D%/profile.c \
 	%D%/lib/cm.h \
 	%D%/lib/cm_addr.c \
 	%D%/lib/cm_connect.c \
@@ -23,18 +19,61 @@ libsofthca_la_SOURCES = $(softhca_common) %D%/profile.c \
 	%D%/lib/cm_id.c \
 	%D%/lib/cm_qp.c \
 	%D%/lib/context.c %D%/lib/context.h \
+	%D%/lib/fault.c %D%/lib/fault.h \
+	%D%/lib/kernel.c %D%/lib/kernel.h \
+	%D%/lib/link.c %D%/lib/link.h \
+	%D%/lib/pin.c %D%/lib/pin.h \
+	%D%/lib/settings.c %D%/lib/settings.h \
+	%D%/lib/unsupported.c
+
+# Their symbols have no versions, so they stand in for any version of rdma-core's.
+libsofthca_la_CFLAGS  = $(AM_CFLAGS)
+libsofthca_la_LDFLAGS = -module -avoid-version -Wl,-z,defs \
+	-export-symbols-regex '^(_?ibv_|rdma_|rsocket)'
+libsofthca_la_LIBADD  = libxi_shm.la
+libsofthca_la_SOURCES = $(softhca_client) \
 	%D%/lib/cq.c \
 	%D%/lib/device.c \
-	%D%/lib/fault.c %D%/lib/fault.h \
-	%D%/lib/link.c %D%/lib/link.h \
 	%D%/lib/memory.c \
 	%D%/lib/post.c \
 	%D%/lib/qp.c \
 	%D%/lib/query.c \
-	%D%/lib/settings.c %D%/lib/settings.h \
 	%D%/lib/srq.c \
-	%D%/lib/unsupported.c \
 	%D%/lib/verbs.h
+
+libsofthca_mlx5_la_CFLAGS  = $(AM_CFLAGS)
+libsofthca_mlx5_la_LDFLAGS = -module -avoid-version -Wl,-z,defs \
+	-export-symbols-regex '^(rdma_.*|rsocket|open|openat|stat|__xstat|socket|read|write|close)$$'
+libsofthca_mlx5_la_LIBADD  = libxi_shm.la -libverbs
+libsofthca_mlx5_la_SOURCES = $(softhca_client) \
+	%D%/mlx5/command.c \
+	%D%/mlx5/cq.c \
+	%D%/mlx5/device.c \
+	%D%/mlx5/file.c \
+	%D%/mlx5/libc.c \
+	%D%/mlx5/memory.c \
+	%D%/mlx5/object.c \
+	%D%/mlx5/qp.c \
+	%D%/mlx5/srq.c \
+	%D%/mlx5/sysfs.c \
+	%D%/mlx5/uverbs.h
+
+# What libibverbs must find in real folders: the versions of the kernel's and the
+# driver's interfaces, the device's name, and the number of /dev/full.
+softhca_uverbs = uverbs-softhca
+softhca_sysfs  = $(DESTDIR)$(execsofthcadir)/sysfs
+
+install-exec-local:
+	$(MKDIR_P) '$(softhca_sysfs)/class/infiniband/softhca0' \
+		'$(softhca_sysfs)/class/infiniband_verbs/$(softhca_uverbs)'
+	cd '$(softhca_sysfs)/class' && umask 022 && \
+		echo '1: CA' >infiniband/softhca0/node_type && \
+		echo 6 >infiniband_verbs/abi_version && \
+		cd infiniband_verbs/$(softhca_uverbs) && \
+		echo 1 >abi_version && echo softhca0 >ibdev && echo 1:7 >dev
+
+uninstall-local:
+	rm -rf '$(softhca_sysfs)'
 
 xrcinline_fabric_LDADD   = libxi_shm.la
 xrcinline_fabric_SOURCES = $(softhca_common) \
@@ -45,6 +84,10 @@ xrcinline_fabric_SOURCES = $(softhca_common) \
 	%D%/fabric/loop.c %D%/fabric/loop.h \
 	%D%/fabric/main.c \
 	%D%/fabric/memory.c %D%/fabric/memory.h \
+	%D%/fabric/mlx5.h \
+	%D%/fabric/mlx5_cq.c \
+	%D%/fabric/mlx5_queue.c \
+	%D%/fabric/mlx5_uar.c \
 	%D%/fabric/object.c %D%/fabric/object.h \
 	%D%/fabric/qp.c %D%/fabric/qp.h \
 	%D%/fabric/qp_modify.c \

@@ -18,6 +18,9 @@ static const sh_profile_t sh_profiles[] = {
     /* name, flags, max_inline, excess, inline_budget, max_qp, num_ports */
     {"xrc",               MLX5, 828, SH_EXCESS_REFUSED, ANY,   MANY, 1,
      "XRC; grants 44 inline bytes or more unasked, like mlx5"},
+    {"mlx5",              SH_USES_LIBMLX5,
+                                0,   SH_EXCESS_REFUSED, ANY,   MANY, 1,
+     "the system's libibverbs and libmlx5, on an emulated ConnectX-5"},
     {"xrc-no-inline",     XRC,  0,   SH_EXCESS_ZEROED,  ANY,   MANY, 1,
      "XRC; accepts any inline request, and grants 0"},
     {"rc",                RC,   512, SH_EXCESS_REFUSED, ANY,   MANY, 1,

@@ -23,7 +23,8 @@ enum {
     SH_HAS_ATOMICS     = 1 << 4,
     SH_ROUNDS_INLINE   = 1 << 5, /* grants the rest of the queue entry */
     SH_IGNORES_INLINE  = 1 << 6, /* reads through the key despite the flag */
-    SH_CLAIMS_400_GBPS = 1 << 7
+    SH_CLAIMS_400_GBPS = 1 << 7,
+    SH_USES_LIBMLX5    = 1 << 15 /* which decides all of the above */
 };
 
 /* What becomes of a request for more inline bytes than the limit */

@@ -17,7 +17,7 @@
 #include <shm/ring.h>
 
 /* Covers this file and shm/ring.h */
-#define SH_PROTOCOL_VERSION 1
+#define SH_PROTOCOL_VERSION 2
 
 #define SH_MAX_WR        32768
 #define SH_MAX_SGE       16
@@ -28,6 +28,10 @@
 #define SH_MAX_MESSAGE   (1U << 30)
 #define SH_MAX_PSN       0xffffff
 
+/* Bytes in a work request, as on ConnectX-5 */
+#define SH_MLX5_MAX_SEND_ENTRY 1024
+#define SH_MLX5_MAX_RECV_ENTRY 512
+
 /* Private data that fits in a request, a reply and a rejection */
 #define SH_CM_REQUEST_DATA 56
 #define SH_CM_REPLY_DATA   196
@@ -37,6 +41,7 @@
 typedef enum {
     SH_OP_HELLO,          /* hello, fd of our memory -> fd of the poll count */
     SH_OP_WATCH_MEMORY,   /* a userfaultfd that reports unmapping */
+    SH_OP_MAP_UAR,        /* stderr -> fd; all its queues are then mlx5's */
     SH_OP_DESTROY,        /* handle */
     SH_OP_CREATE_CHANNEL, /* -> fd; the first one takes the async events */
     SH_OP_GET_EVENT,      /* handle -> cookie, event */
@@ -96,6 +101,14 @@ enum {
     SH_CHANNEL_DESTROYED
 };
 
+/* Where libmlx5 keeps a queue, in its own process */
+typedef struct {
+    uint64_t buffer;
+    uint64_t record; /* the doorbell record, with its count of entries */
+    uint32_t num_entries, entry_size;
+    uint32_t user_index; /* comes back in its completions */
+} sh_mlx5_queue_t;
+
 /* Objects are named by their handles, and 0 is none. */
 typedef struct {
     uint32_t op;
@@ -113,16 +126,19 @@ typedef struct {
             uint64_t address, length, iova;
         } mr;
         struct {
-            uint32_t channel, size;
+            uint32_t        channel, size;
+            sh_mlx5_queue_t mlx5;
         } cq;
         struct {
-            uint32_t pd, xrcd, cq, max_wr, max_sge, limit;
-            uint64_t queue_cookie;
+            uint32_t        pd, xrcd, cq, max_wr, max_sge, limit;
+            uint64_t        queue_cookie;
+            sh_mlx5_queue_t mlx5;
         } srq;
         struct {
             uint32_t          type, pd, xrcd, send_cq, recv_cq, srq;
             struct ibv_qp_cap cap;
             uint64_t          sq_cookie, rq_cookie;
+            sh_mlx5_queue_t   mlx5_sq, mlx5_rq;
         } qp;
         struct {
             struct ibv_qp_attr attr;

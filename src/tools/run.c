@@ -99,13 +99,27 @@ static const char *xi_run_parse_node(const char *text)
 
 static void xi_run_choose_soft_hca(const sh_profile_t *profile)
 {
+    static const char *const libraries[] = { "xrcinline/libsofthca.so",
+                                             "xrcinline/libsofthca-mlx5.so" };
+    const char              *preloaded   = getenv("LD_PRELOAD");
+    int                      is_mlx5 = (profile->flags & SH_USES_LIBMLX5) != 0;
+
     if (!XRCINLINE_HAS_SOFTHCA) {
         xi_run_die(
                 XI_RUN_FAILED,
                 "this build has no soft HCA; configure's last lines say why");
     }
 
-    xi_run_preload("xrcinline/libsofthca.so");
+    /* Each would hide half of the other. */
+    if ((preloaded != NULL) &&
+        (strstr(preloaded, libraries[!is_mlx5]) != NULL)) {
+        xi_run_die(XI_RUN_FAILED,
+                   "the soft HCA is already loaded with a profile that cannot "
+                   "become '%s': give --soft-hca only once",
+                   profile->name);
+    }
+
+    xi_run_preload(libraries[is_mlx5]);
     xi_run_set(SH_ENV_PROFILE, profile->name);
     xi_run_default(SH_ENV_NODE, "0");
     xi_run_set("UCX_NET_DEVICES", (profile->num_ports == 1) ?

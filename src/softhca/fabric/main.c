@@ -10,12 +10,14 @@
 #include "channel.h"
 #include "cm.h"
 #include "memory.h"
+#include "mlx5.h"
 #include "requester.h"
 #include "unmap.h"
 
 #include <errno.h>
 #include <sched.h>
 #include <shm/fdpass.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -49,6 +51,7 @@ static int fab_op_hello(fab_call_t *call)
 static fab_handler_t *const fab_handlers[SH_OP_LAST] = {
     [SH_OP_HELLO]          = fab_op_hello,
     [SH_OP_WATCH_MEMORY]   = fab_op_watch_memory,
+    [SH_OP_MAP_UAR]        = fab_op_map_uar,
     [SH_OP_DESTROY]        = fab_op_destroy,
     [SH_OP_CREATE_CHANNEL] = fab_op_create_channel,
     [SH_OP_GET_EVENT]      = fab_op_get_event,
@@ -91,6 +94,8 @@ static void fab_client_destroy(fab_client_t *client)
         fab_watch_stop(&client->unmaps);
     }
     fab_close(client->memory_fd);
+    fab_close(client->log_fd);
+    xi_segment_unmap(&client->uar);
     xi_segment_unmap(&client->polls);
     sh_list_remove(&client->link);
     free(client);
@@ -171,6 +176,7 @@ static void fab_accept(fab_watch_t *listener)
     client->socket    = (fab_watch_t){ fd, fab_client_serve };
     client->unmaps.fd = -1;
     client->memory_fd = -1;
+    client->log_fd    = -1;
     sh_list_init(&client->objects);
     sh_list_append(&fab_clients, &client->link);
     if (fab_watch_start(&client->socket) != 0) {
@@ -193,6 +199,7 @@ static void fab_detach(void)
         exit(EXIT_SUCCESS);
     }
 
+    signal(SIGPIPE, SIG_IGN);
     memset(&cpus, 0xff, sizeof(cpus));
     sched_setaffinity(0, sizeof(cpus), &cpus);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {

@@ -34,6 +34,8 @@ typedef struct {
     fab_watch_t    unmaps;    /* its fd is -1 if the client cannot tell */
     int            memory_fd; /* -1 until it has said hello */
     xi_segment_t   polls;     /* one xi_word_t */
+    xi_segment_t   uar;       /* mapped only if the client has libmlx5 */
+    int            log_fd;    /* its standard error then, or -1 */
     unsigned       node_number, num_ports, max_qp;
     fab_node_t    *node;
     fab_channel_t *async;

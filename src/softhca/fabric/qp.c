@@ -4,6 +4,7 @@
 
 #include "channel.h"
 #include "memory.h"
+#include "mlx5.h"
 #include "requester.h"
 
 #include <errno.h>
@@ -36,12 +37,17 @@ static void fab_qp_handle_attach(fab_qp_handle_t *handle, fab_qp_t *qp)
     sh_list_append(&qp->handles, &handle->link);
 }
 
+fab_qp_t *fab_qp_of_object(const fab_object_t *object)
+{
+    return ((object != NULL) && (object->class == &fab_qp_class)) ?
+                   ((const fab_qp_handle_t *)object)->qp :
+                   NULL;
+}
+
 fab_qp_t *fab_qp_of_call(const fab_call_t *call)
 {
-    fab_qp_handle_t *handle =
-            fab_object_find(&fab_qp_class, call, call->msg.handle);
-
-    return (handle != NULL) ? handle->qp : NULL;
+    return fab_qp_of_object(
+            fab_object_find(&fab_qp_class, call, call->msg.handle));
 }
 
 static int fab_qp_join_domain(fab_qp_handle_t *handle, const fab_call_t *call)
@@ -80,12 +86,27 @@ static int fab_qp_link(fab_qp_handle_t *handle, const fab_call_t *call)
     return 0;
 }
 
+static int fab_qp_adopt_mlx5_queues(fab_qp_t *qp, const fab_call_t *call)
+{
+    int error = fab_mlx5_wq_init(
+            &qp->sq, (qp->type == IBV_QPT_RC) ? FAB_MLX5_SQ : FAB_MLX5_XRC_SQ,
+            call->client, &call->msg.qp.mlx5_sq);
+
+    qp->attr.cap = call->msg.qp.cap;
+    return (error != 0) ? error :
+                          fab_mlx5_wq_init(&qp->rq, FAB_MLX5_RQ, call->client,
+                                           &call->msg.qp.mlx5_rq);
+}
+
 static int fab_qp_create_queues(fab_qp_t *qp, fab_call_t *call)
 {
     const struct ibv_qp_cap *cap = &call->msg.qp.cap;
     size_t                   send_size;
     int                      error;
 
+    if (call->client->uar.base != NULL) {
+        return fab_qp_adopt_mlx5_queues(qp, call);
+    }
     if (!fab_wq_shape_is_valid(cap->max_send_wr, cap->max_send_sge) ||
         !fab_wq_shape_is_valid(cap->max_recv_wr, cap->max_recv_sge) ||
         (cap->max_inline_data > SH_MAX_INLINE)) {
@@ -102,6 +123,8 @@ static int fab_qp_create_queues(fab_qp_t *qp, fab_call_t *call)
     error     = fab_call_share(call, &qp->segment,
                                send_size + xi_ring_size(&qp->rq.ring));
     if (error == 0) {
+        qp->sq.format      = &fab_ring_format;
+        qp->rq.format      = &fab_ring_format;
         qp->sq.ring.header = qp->segment.base;
         qp->rq.ring.header = (void *)((char *)qp->segment.base + send_size);
     }
@@ -152,6 +175,7 @@ int fab_op_create_qp(fab_call_t *call)
     sh_list_init(&qp->handles);
     fab_task_init(&qp->sender, fab_requester_run);
     fab_qp_handle_attach(handle, qp);
+    handle->is_creator = 1;
 
     error = fab_qp_set_up(handle, call);
     return (error == 0) ? 0 : fab_object_abandon(&handle->object, error);
@@ -228,7 +252,9 @@ void fab_qp_raise(fab_qp_t *qp, enum ibv_event_type type)
     fab_qp_handle_t *handle;
 
     sh_list_for_each(handle, &qp->handles, link) {
-        fab_event_post_async(&handle->object, type);
+        if (handle->is_creator) {
+            fab_event_post_async(&handle->object, type);
+        }
     }
 }
 

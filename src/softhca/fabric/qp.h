@@ -38,7 +38,11 @@ typedef struct {
     fab_object_t object;
     fab_qp_t    *qp;
     sh_list_t    link;
+    int          is_creator;
 } fab_qp_handle_t;
+
+/* The QP that an object is a handle to, or NULL */
+fab_qp_t *fab_qp_of_object(const fab_object_t *object);
 
 /* The QP of the caller's handle, or NULL */
 fab_qp_t *fab_qp_of_call(const fab_call_t *call);
@@ -50,7 +54,7 @@ uint32_t fab_qp_remote_ip(const fab_qp_t *qp);
 /* The QP that this one leads to, if that is ready and leads back, or NULL */
 fab_qp_t *fab_qp_peer(const fab_qp_t *qp);
 
-/* Tell everyone who has a handle. */
+/* Tell its creator. The kernel gives a handle from ibv_open_qp() no events. */
 void fab_qp_raise(fab_qp_t *qp, enum ibv_event_type type);
 
 /* Enter a state, with no check, and do what entering it calls for. */

@@ -3,6 +3,7 @@
 #include "queue.h"
 
 #include "channel.h"
+#include "mlx5.h"
 
 #include <errno.h>
 #include <string.h>
@@ -33,7 +34,9 @@ int fab_op_create_cq(fab_call_t *call)
     }
 
     cq->ring = sh_completion_ring(call->msg.cq.size);
-    error    = fab_call_share(call, &cq->segment, xi_ring_size(&cq->ring));
+    error    = (call->client->uar.base != NULL) ?
+                       fab_mlx5_cq_init(cq, &call->msg.cq.mlx5) :
+                       fab_call_share(call, &cq->segment, xi_ring_size(&cq->ring));
     if (error != 0) {
         return fab_object_abandon(&cq->object, error);
     }
@@ -44,18 +47,23 @@ int fab_op_create_cq(fab_call_t *call)
     return 0;
 }
 
+int fab_cq_has_room(fab_cq_t *cq, int has_free_entry)
+{
+    if (!cq->overran && !has_free_entry) {
+        cq->overran = 1;
+        fab_event_post_async(&cq->object, IBV_EVENT_CQ_ERR);
+    }
+    return !cq->overran;
+}
+
 static int fab_cq_push(fab_cq_t *cq, const sh_cqe_t *cqe, int solicited)
 {
     xi_ring_header_t *header = cq->ring.header;
     uint64_t          wanted = SH_ARM_ANY;
 
-    if (!cq->overran &&
-        (cq->produced - xi_word_load(&header->consumed) >= cq->ring.capacity)) {
-        cq->overran = 1;
+    if (!fab_cq_has_room(cq, cq->produced - xi_word_load(&header->consumed) <
+                                     cq->ring.capacity)) {
         xi_word_store(&header->state, 1);
-        fab_event_post_async(&cq->object, IBV_EVENT_CQ_ERR);
-    }
-    if (cq->overran) {
         return 0;
     }
 
@@ -77,26 +85,29 @@ int fab_wq_shape_is_valid(uint32_t max_wr, uint32_t max_sge)
     return (max_wr <= SH_MAX_WR) && (max_sge <= SH_MAX_SGE);
 }
 
-uint64_t fab_wq_backlog(const fab_wq_t *wq)
+void fab_work_spoil(fab_work_t *work)
+{
+    work->wqe.flags   = 0;
+    work->wqe.num_sge = 1;
+    work->list[0]     = (struct ibv_sge){ .length = 1 };
+}
+
+static uint64_t fab_ring_backlog(const fab_wq_t *wq)
 {
     uint64_t backlog;
-
-    if (wq->ring.header == NULL) {
-        return 0;
-    }
 
     /* More than the ring holds can only come from a stray write. */
     backlog = xi_word_load(&wq->ring.header->produced) - wq->consumed;
     return (backlog <= wq->ring.capacity) ? backlog : 0;
 }
 
-int fab_wq_peek(const fab_wq_t *wq, fab_work_t *work)
+static int fab_ring_peek(fab_wq_t *wq, fab_work_t *work)
 {
     size_t          room = wq->ring.entry_size - sizeof(sh_wqe_t);
     const sh_wqe_t *entry;
     size_t          size;
 
-    if (fab_wq_backlog(wq) == 0) {
+    if (fab_ring_backlog(wq) == 0) {
         return 0;
     }
 
@@ -106,19 +117,21 @@ int fab_wq_peek(const fab_wq_t *wq, fab_work_t *work)
                         work->wqe.inline_length :
                         (work->wqe.num_sge * sizeof(struct ibv_sge));
 
-    /* What a stray write spoiled becomes a list with no valid key. */
     if ((size > room) || (work->wqe.num_sge > SH_MAX_SGE)) {
-        work->wqe.flags   = 0;
-        work->wqe.num_sge = 1;
-        work->list[0]     = (struct ibv_sge){ .length = 1 };
+        fab_work_spoil(work);
     } else {
         memcpy(work->bytes, entry + 1, size);
     }
     return 1;
 }
 
-int fab_wq_complete(fab_wq_t *wq, fab_cq_t *cq, const struct ibv_wc *wc,
-                    int solicited)
+static void fab_ring_consume(fab_wq_t *wq)
+{
+    ++wq->consumed;
+}
+
+static int fab_ring_complete(fab_wq_t *wq, fab_cq_t *cq,
+                             const struct ibv_wc *wc, int solicited)
 {
     sh_cqe_t cqe = { .wc           = *wc,
                      .queue_cookie = wq->cookie,
@@ -128,8 +141,14 @@ int fab_wq_complete(fab_wq_t *wq, fab_cq_t *cq, const struct ibv_wc *wc,
     return fab_cq_push(cq, &cqe, solicited);
 }
 
-void fab_wq_reset(fab_wq_t *wq)
+static void fab_ring_reset(fab_wq_t *wq)
 {
-    wq->consumed += fab_wq_backlog(wq);
+    wq->consumed += fab_ring_backlog(wq);
     wq->reported = wq->consumed;
 }
+
+const fab_wq_format_t fab_ring_format = { .backlog  = fab_ring_backlog,
+                                          .peek     = fab_ring_peek,
+                                          .consume  = fab_ring_consume,
+                                          .complete = fab_ring_complete,
+                                          .reset    = fab_ring_reset };

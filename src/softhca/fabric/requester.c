@@ -10,6 +10,8 @@
 /* How long a buffer goes unread if its process does not poll */
 #define FAB_REQUESTER_GRACE (2 * FAB_MSEC)
 
+#define FAB_REQUESTER_FLUSH_PERIOD FAB_MSEC
+
 #define FAB_RNR_RETRY_FOREVER 7
 
 /* The delays that the 32 codes stand for start 0.01, 0.02, 0.03, 0.04, 0.06,
@@ -83,7 +85,7 @@ static void fab_requester_finish(fab_qp_t *qp, const fab_request_t *request,
         wc.byte_len = fab_request_fetches(request) ? request->local.length : 0;
         fab_qp_complete(qp, &qp->sq, qp->send_cq, &wc, 0);
     } else {
-        ++qp->sq.consumed;
+        fab_wq_consume(&qp->sq);
     }
 }
 
@@ -92,7 +94,8 @@ fab_requester_prepare(fab_request_t *request, fab_work_t *work)
 {
     int fetches = fab_request_fetches(request);
 
-    if (fetches && (request->from->attr.max_rd_atomic == 0)) {
+    if ((work->wqe.opcode == FAB_WORK_INVALID) ||
+        (fetches && (request->from->attr.max_rd_atomic == 0))) {
         return IBV_WC_LOC_QP_OP_ERR;
     }
 
@@ -145,6 +148,35 @@ static int fab_requester_attempt(fab_qp_t *qp, fab_work_t *work)
     return 1;
 }
 
+static void fab_requester_rest_on_ring(fab_qp_t *qp)
+{
+    if ((qp->attr.qp_state != IBV_QPS_RTS) &&
+        (qp->attr.qp_state != IBV_QPS_ERR)) {
+        fab_wq_reset(&qp->sq);
+    }
+
+    /* Ask for a doorbell, then look for a post too early to see that. */
+    if (fab_wq_backlog(&qp->sq) == 0) {
+        xi_word_store(&qp->sq.ring.header->flag, 0);
+    }
+    if (fab_wq_backlog(&qp->sq) != 0) {
+        fab_task_set(&qp->sender, 0);
+        xi_word_store(&qp->sq.ring.header->flag, 1);
+    }
+}
+
+/* libmlx5 rings for every send, and never for a receive that is to be flushed.
+ */
+static void fab_requester_rest_on_mlx5(fab_qp_t *qp)
+{
+    if (qp->attr.qp_state == IBV_QPS_ERR) {
+        fab_task_set(&qp->sender, FAB_REQUESTER_FLUSH_PERIOD);
+    } else if ((qp->attr.qp_state == IBV_QPS_RTS) &&
+               (fab_wq_backlog(&qp->sq) != 0)) {
+        fab_task_set(&qp->sender, 0);
+    }
+}
+
 void fab_requester_run(fab_task_t *task)
 {
     fab_qp_t  *qp = sh_container_of(task, fab_qp_t, sender);
@@ -162,17 +194,12 @@ void fab_requester_run(fab_task_t *task)
 
     if (qp->attr.qp_state == IBV_QPS_ERR) {
         fab_qp_flush(qp);
-    } else if (qp->attr.qp_state != IBV_QPS_RTS) {
-        fab_wq_reset(&qp->sq);
     }
 
-    /* Ask for a doorbell, then look for a post too early to see that. */
-    if (fab_wq_backlog(&qp->sq) == 0) {
-        xi_word_store(&qp->sq.ring.header->flag, 0);
-    }
-    if (fab_wq_backlog(&qp->sq) != 0) {
-        fab_task_set(&qp->sender, 0);
-        xi_word_store(&qp->sq.ring.header->flag, 1);
+    if (qp->sq.format == &fab_ring_format) {
+        fab_requester_rest_on_ring(qp);
+    } else {
+        fab_requester_rest_on_mlx5(qp);
     }
 }
 
@@ -181,7 +208,7 @@ void fab_requester_restart(fab_qp_t *qp)
     qp->awaits_answer = 0;
     qp->retries       = 0;
     qp->rnr_retries   = 0;
-    if (qp->segment.base != NULL) {
+    if (qp->sq.format != NULL) {
         fab_task_set(&qp->sender, 0);
     }
 }
@@ -195,14 +222,21 @@ void fab_requester_peer_is_ready(const fab_qp_t *qp)
     }
 }
 
+/* A doorbell that comes late must not cut short a wait for a retry. */
+void fab_requester_ring(fab_qp_t *qp)
+{
+    if ((qp->sq.format != NULL) && !qp->awaits_answer &&
+        sh_list_is_empty(&qp->sender.link)) {
+        fab_task_set(&qp->sender, 0);
+    }
+}
+
 int fab_op_doorbell(fab_call_t *call)
 {
     fab_qp_t *qp = fab_qp_of_call(call);
 
-    /* One that comes late must not cut short a wait for a retry. */
-    if ((qp != NULL) && (qp->segment.base != NULL) && !qp->awaits_answer &&
-        sh_list_is_empty(&qp->sender.link)) {
-        fab_task_set(&qp->sender, 0);
+    if (qp != NULL) {
+        fab_requester_ring(qp);
     }
     return 0;
 }

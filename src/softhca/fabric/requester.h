@@ -16,6 +16,9 @@ void fab_requester_restart(fab_qp_t *qp);
 /* This QP can now receive: its peer need not wait out a timeout. */
 void fab_requester_peer_is_ready(const fab_qp_t *qp);
 
+/* It has new requests. */
+void fab_requester_ring(fab_qp_t *qp);
+
 fab_handler_t fab_op_doorbell;
 
 #endif

@@ -195,7 +195,8 @@ static fab_answer_t fab_responder_one_sided(fab_target_t *target)
 
     if (!(target->qp->attr.qp_access_flags & access) ||
         (fetches && (target->qp->attr.max_dest_rd_atomic == 0)) ||
-        (atomic && (request->local.length != sizeof(uint64_t)))) {
+        (atomic && ((request->local.length != sizeof(uint64_t)) ||
+                    (wqe->remote_addr % sizeof(uint64_t))))) {
         return fab_responder_invalid(target);
     }
     if (!fab_buffer_remote(&buffer, target->pd, wqe->remote_addr,

@@ -4,6 +4,7 @@
 
 #include "channel.h"
 #include "memory.h"
+#include "mlx5.h"
 
 #include <errno.h>
 
@@ -40,6 +41,29 @@ static int fab_srq_join_domain(fab_srq_t *srq, fab_call_t *call)
     return (srq->number != 0) ? 0 : ENOMEM;
 }
 
+static int fab_srq_create_queue(fab_srq_t *srq, fab_call_t *call)
+{
+    const sh_msg_t *msg = &call->msg;
+    int             error;
+
+    srq->max_wr = msg->srq.max_wr;
+    if (call->client->uar.base != NULL) {
+        return fab_mlx5_wq_init(&srq->wq,
+                                (srq->domain != NULL) ? FAB_MLX5_XRC_SRQ :
+                                                        FAB_MLX5_SRQ,
+                                call->client, &msg->srq.mlx5);
+    }
+
+    srq->wq.cookie = msg->srq.queue_cookie;
+    srq->wq.ring   = sh_work_ring(msg->srq.max_wr, msg->srq.max_sge, 0);
+    error = fab_call_share(call, &srq->segment, xi_ring_size(&srq->wq.ring));
+    if (error == 0) {
+        srq->wq.format      = &fab_ring_format;
+        srq->wq.ring.header = srq->segment.base;
+    }
+    return error;
+}
+
 int fab_op_create_srq(fab_call_t *call)
 {
     const sh_msg_t *msg = &call->msg;
@@ -58,26 +82,16 @@ int fab_op_create_srq(fab_call_t *call)
     }
 
     fab_object_use(&srq->object, pd);
-    srq->pd        = pd;
-    srq->wq.cookie = msg->srq.queue_cookie;
-    srq->wq.ring   = sh_work_ring(msg->srq.max_wr, msg->srq.max_sge, 0);
+    srq->pd = pd;
 
     error = (msg->srq.xrcd != 0) ? fab_srq_join_domain(srq, call) : 0;
-    if (error == 0) {
-        error = fab_call_share(call, &srq->segment,
-                               xi_ring_size(&srq->wq.ring));
-    }
-    if (error != 0) {
-        return fab_object_abandon(&srq->object, error);
-    }
-
-    srq->wq.ring.header = srq->segment.base;
-    return 0;
+    error = (error != 0) ? error : fab_srq_create_queue(srq, call);
+    return (error == 0) ? 0 : fab_object_abandon(&srq->object, error);
 }
 
 void fab_srq_check_limit(fab_srq_t *srq)
 {
-    if (fab_wq_backlog(&srq->wq) < srq->limit) {
+    if ((srq->limit > 0) && (fab_wq_backlog(&srq->wq) < srq->limit)) {
         srq->limit = 0;
         fab_event_post_async(&srq->object, IBV_EVENT_SRQ_LIMIT_REACHED);
     }
@@ -87,7 +101,7 @@ int fab_op_arm_srq(fab_call_t *call)
 {
     fab_srq_t *srq = fab_object_find(&fab_srq_class, call, call->msg.handle);
 
-    if ((srq == NULL) || (call->msg.srq.limit > srq->wq.ring.capacity)) {
+    if ((srq == NULL) || (call->msg.srq.limit > srq->max_wr)) {
         return EINVAL;
     }
 

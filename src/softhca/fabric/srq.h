@@ -14,7 +14,7 @@ typedef struct {
     fab_domain_t *domain; /* this, the CQ and the number are for XRC only */
     fab_cq_t     *cq;
     uint32_t      number;
-    uint32_t      limit;
+    uint32_t      max_wr, limit;
     xi_segment_t  segment;
     fab_wq_t      wq;
 } fab_srq_t;

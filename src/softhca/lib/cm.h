@@ -9,7 +9,7 @@
 #ifndef SH_CM_H_
 #define SH_CM_H_
 
-#include "verbs.h"
+#include "context.h"
 
 #include <rdma/rdma_cma.h>
 #include <rdma/rdma_verbs.h>

@@ -50,7 +50,7 @@ int sh_id_publish_route(sh_id_t *id)
         return errno;
     }
 
-    id->rdma.verbs         = &id->object.context->verbs.context;
+    id->rdma.verbs         = id->object.context->of_cm;
     id->rdma.port_num      = sh_ip_port(id->local.ip);
     addr->addr.ibaddr.sgid = sh_gid(id->local.ip);
     addr->addr.ibaddr.pkey = 0xffff;

@@ -14,6 +14,7 @@ static struct {
     struct ibv_context *context;
     struct ibv_pd      *pd;
     struct ibv_xrcd    *xrcd;
+    pid_t               opener;
 } sh_cm;
 
 struct ibv_context *sh_cm_context(void)
@@ -23,12 +24,13 @@ struct ibv_context *sh_cm_context(void)
     pthread_mutex_lock(&sh_cm_lock);
 
     /* A forked child cannot share its parent's connection. */
-    if ((sh_cm.context == NULL) ||
-        (sh_context(sh_cm.context)->opener != getpid())) {
+    if ((sh_cm.context == NULL) || (sh_cm.opener != getpid())) {
         sh_cm.pd      = NULL;
         sh_cm.xrcd    = NULL;
         sh_cm.context = sh_device_open();
         if (sh_cm.context != NULL) {
+            sh_cm.opener                          = getpid();
+            sh_context(sh_cm.context)->of_cm      = sh_cm.context;
             sh_context(sh_cm.context)->async.kind = NULL;
         }
     }
@@ -38,17 +40,19 @@ struct ibv_context *sh_cm_context(void)
     return context;
 }
 
+/* With the context locked, no other object can be newer. */
 struct ibv_pd *sh_cm_pd(void)
 {
+    sh_context_t  *context = sh_context(sh_cm.context);
     struct ibv_pd *pd;
 
-    pthread_mutex_lock(&sh_cm_lock);
+    pthread_mutex_lock(&context->lock);
     if ((sh_cm.pd == NULL) &&
         ((sh_cm.pd = ibv_alloc_pd(sh_cm.context)) != NULL)) {
-        ((sh_pd_t *)sh_cm.pd)->object.kind = NULL;
+        sh_context_excuse_newest(context);
     }
     pd = sh_cm.pd;
-    pthread_mutex_unlock(&sh_cm_lock);
+    pthread_mutex_unlock(&context->lock);
     return pd;
 }
 
@@ -57,15 +61,16 @@ struct ibv_xrcd *sh_cm_xrcd(void)
     struct ibv_xrcd_init_attr attr = {
         IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1, O_CREAT
     };
+    sh_context_t    *context = sh_context(sh_cm.context);
     struct ibv_xrcd *xrcd;
 
-    pthread_mutex_lock(&sh_cm_lock);
+    pthread_mutex_lock(&context->lock);
     if ((sh_cm.xrcd == NULL) &&
         ((sh_cm.xrcd = ibv_open_xrcd(sh_cm.context, &attr)) != NULL)) {
-        ((sh_xrcd_t *)sh_cm.xrcd)->object.kind = NULL;
+        sh_context_excuse_newest(context);
     }
     xrcd = sh_cm.xrcd;
-    pthread_mutex_unlock(&sh_cm_lock);
+    pthread_mutex_unlock(&context->lock);
     return xrcd;
 }
 

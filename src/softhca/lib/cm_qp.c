@@ -173,7 +173,7 @@ sh_id_create_qp(struct rdma_cm_id *id, struct ibv_qp_init_attr_ex *attr)
                          &id->send_cq, &id->send_cq_channel) ||
         !sh_id_supply_cq(id, &attr->recv_cq, attr->cap.max_recv_wr,
                          &id->recv_cq, &id->recv_cq_channel) ||
-        ((qp = sh_create_qp_ex(id->verbs, attr)) == NULL)) {
+        ((qp = ibv_create_qp_ex(id->verbs, attr)) == NULL)) {
         return NULL;
     }
 
@@ -269,7 +269,7 @@ int rdma_create_srq_ex(struct rdma_cm_id *id, struct ibv_srq_init_attr_ex *attr)
 
     if ((attr->srq_type != IBV_SRQT_XRC) ||
         sh_id_complete_xrc_srq_attr(id, attr)) {
-        id->srq = sh_create_srq_ex(id->verbs, attr);
+        id->srq = ibv_create_srq_ex(id->verbs, attr);
     }
     if (id->srq == NULL) {
         sh_id_destroy_cqs(id);

@@ -76,6 +76,11 @@ static void sh_context_list_leaks(sh_context_t *context)
     pthread_mutex_unlock(&context->lock);
 }
 
+void sh_context_excuse_newest(sh_context_t *context)
+{
+    sh_container_of(context->objects.prev, sh_object_t, link)->kind = NULL;
+}
+
 static __attribute__((destructor)) void sh_list_leaks_at_exit(void)
 {
     sh_context_t *context;

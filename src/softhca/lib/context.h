@@ -28,6 +28,10 @@ typedef struct {
     unsigned      events_out; /* taken, and not yet acknowledged */
 } sh_object_t;
 
+/* The handle of an object, or 0 for NULL */
+#define SH_HANDLE(type, pointer) \
+    (((pointer) != NULL) ? ((const type *)(pointer))->object.handle : 0)
+
 struct sh_context {
     pthread_mutex_t lock; /* recursive; for calls, the lists and events_out */
     pthread_cond_t  acknowledged;
@@ -38,14 +42,16 @@ struct sh_context {
     sh_list_t       link;
     pid_t           opener;
     int             told_fatal;
-    /* Last: verbs.h finds the operations in front of the ibv_context. */
+    struct ibv_context *of_cm; /* what rdma_cm knows it as, if it is its own */
+    /* Last: verbs.h finds the operations in front of the ibv_context. Under
+     * libmlx5, only its async_fd is used. */
     struct verbs_context verbs;
 };
 
-static inline sh_context_t *sh_context(struct ibv_context *context)
-{
-    return sh_container_of(context, sh_context_t, verbs.context);
-}
+/* Our own provider and libmlx5's kernel each define these two, for rdma_cm. The
+ * second returns NULL, with errno set, on failure. */
+sh_context_t       *sh_context(struct ibv_context *context);
+struct ibv_context *sh_device_open(void);
 
 static inline const sh_profile_t *sh_profile(void)
 {
@@ -63,6 +69,20 @@ static inline int sh_return_minus_one(int error)
     return (sh_return_errno(error) != 0) ? -1 : 0;
 }
 
+static inline struct ibv_qp_init_attr_ex
+sh_qp_init_attr_ex(const struct ibv_qp_init_attr *attr, struct ibv_pd *pd)
+{
+    return (struct ibv_qp_init_attr_ex){ .qp_context = attr->qp_context,
+                                         .send_cq    = attr->send_cq,
+                                         .recv_cq    = attr->recv_cq,
+                                         .srq        = attr->srq,
+                                         .cap        = attr->cap,
+                                         .qp_type    = attr->qp_type,
+                                         .sq_sig_all = attr->sq_sig_all,
+                                         .comp_mask  = IBV_QP_INIT_ATTR_PD,
+                                         .pd         = pd };
+}
+
 /* Frees the object if there is an error. */
 void *sh_return_pointer(void *object, int error);
 
@@ -70,6 +90,9 @@ void *sh_return_pointer(void *object, int error);
 sh_context_t *sh_context_open(void);
 
 void sh_context_close(sh_context_t *context);
+
+/* Keep the object that was created last off the list of leaks. */
+void sh_context_excuse_newest(sh_context_t *context);
 
 /* From now on, the fabric may read the buffers of earlier posts. */
 static inline void sh_context_count_poll(const sh_context_t *context)

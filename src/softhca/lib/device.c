@@ -46,11 +46,24 @@ const char *ibv_get_device_name(struct ibv_device *device)
     return device->name;
 }
 
+sh_context_t *sh_context(struct ibv_context *context)
+{
+    return sh_container_of(context, sh_context_t, verbs.context);
+}
+
 struct ibv_context *sh_device_open(void)
 {
-    sh_context_t         *context = sh_context_open();
     struct verbs_context *verbs;
+    sh_context_t         *context;
 
+    if (sh_profile()->flags & SH_USES_LIBMLX5) {
+        sh_say(SH_ENV_PROFILE "=%s is for libsofthca-mlx5.so, and this is "
+                              "libsofthca.so: use 'xrcinline-run --soft-hca'",
+               sh_profile()->name);
+        return sh_return_pointer(NULL, EINVAL);
+    }
+
+    context = sh_context_open();
     if (context == NULL) {
         return NULL;
     }

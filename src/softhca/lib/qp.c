@@ -146,20 +146,6 @@ sh_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
     return sh_return_pointer(qp, error);
 }
 
-struct ibv_qp_init_attr_ex
-sh_qp_init_attr_ex(const struct ibv_qp_init_attr *attr, struct ibv_pd *pd)
-{
-    return (struct ibv_qp_init_attr_ex){ .qp_context = attr->qp_context,
-                                         .send_cq    = attr->send_cq,
-                                         .recv_cq    = attr->recv_cq,
-                                         .srq        = attr->srq,
-                                         .cap        = attr->cap,
-                                         .qp_type    = attr->qp_type,
-                                         .sq_sig_all = attr->sq_sig_all,
-                                         .comp_mask  = IBV_QP_INIT_ATTR_PD,
-                                         .pd         = pd };
-}
-
 struct ibv_qp *
 ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr)
 {

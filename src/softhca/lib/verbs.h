@@ -60,15 +60,8 @@ typedef struct {
     int               signal_all;
 } sh_qp_t;
 
-/* The handle of an object, or 0 for NULL */
-#define SH_HANDLE(type, pointer) \
-    (((pointer) != NULL) ? ((const type *)(pointer))->object.handle : 0)
-
 /* device.c */
 extern struct ibv_device *const sh_device;
-
-/* NULL, with errno set, on failure */
-struct ibv_context *sh_device_open(void);
 
 /* query.c */
 int sh_query_port(struct ibv_context *context, uint8_t port,
@@ -96,9 +89,6 @@ struct ibv_qp *
 sh_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr);
 struct ibv_qp *
 sh_open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr);
-
-struct ibv_qp_init_attr_ex
-sh_qp_init_attr_ex(const struct ibv_qp_init_attr *attr, struct ibv_pd *pd);
 
 /* post.c */
 void sh_wq_init(sh_wq_t *wq, xi_ring_t ring, void *memory, uint32_t max_sge);
