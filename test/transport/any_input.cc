@@ -130,7 +130,7 @@ const void *before_a_hole(const std::string &bytes)
                                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 
     EXPECT_EQ(mprotect(pages + page, page, PROT_NONE), 0);
-    return memcpy(pages + page - bytes.size(), bytes.data(), bytes.size());
+    return std::copy_backward(bytes.begin(), bytes.end(), pages + page);
 }
 
 DEVICE_TEST(AnyInput, AKeyOfAnyOtherKindIsRefusedWithinItsBounds)
