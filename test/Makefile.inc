@@ -18,6 +18,7 @@ TESTS = \
 	%D%/softhca-programs.test \
 	%D%/conformance.test \
 	%D%/transport.test \
+	%D%/mlx5.test \
 	%D%/verbs-jobs.test \
 	%D%/field.test \
 	%D%/soak.test \
@@ -122,7 +123,7 @@ check_LTLIBRARIES = %D%/libmain.la %D%/libuct_fixtures.la
 	%D%/gtest/test_wakeup.cc
 
 if HAVE_SOFTHCA
-check_PROGRAMS += %D%/verbs/portable %D%/verbs/softhca
+check_PROGRAMS += %D%/verbs/mlx5 %D%/verbs/portable %D%/verbs/softhca
 
 verbs_common = \
 	%D%/verbs/cm_fixture.cc %D%/verbs/cm_fixture.h \
@@ -132,6 +133,9 @@ verbs_common = \
 %C%_verbs_portable_SOURCES = $(verbs_common) \
 	%D%/verbs/portable_cm.cc \
 	%D%/verbs/portable_rc.cc
+
+%C%_verbs_mlx5_LDADD   = $(%C%_verbs_softhca_LDADD) -ldl
+%C%_verbs_mlx5_SOURCES = $(verbs_common) %D%/verbs/softhca.h %D%/verbs/mlx5.cc
 
 %C%_verbs_softhca_LDADD   = -lmlx5 $(%C%_verbs_portable_LDADD)
 %C%_verbs_softhca_SOURCES = $(verbs_common) %D%/verbs/softhca.h %D%/verbs/fabric_pid.h \

@@ -21,3 +21,18 @@ needs_softhca() {
         fi
     done
 }
+
+# with_device_file NAME COMMAND...: run it where /dev/infiniband/NAME exists
+with_device_file() {
+    # shellcheck disable=SC2016 # the inner shell expands it
+    run unshare --user --map-root-user --mount sh -ec '
+        mkdir dev dev/infiniband dev/shm
+        for name in null full urandom; do
+            touch dev/$name
+            mount --bind /dev/$name dev/$name
+        done
+        touch "dev/infiniband/$0"
+        mount --bind /dev/null "dev/infiniband/$0"
+        mount --rbind dev /dev
+        exec "$@"' "$@"
+}

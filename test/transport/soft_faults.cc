@@ -59,6 +59,13 @@ void whole_life()
     }
 }
 
+bool is_mlx5()
+{
+    const char *profile = getenv("XRCINLINE_SOFTHCA_PROFILE");
+
+    return (profile != nullptr) && !strcmp(profile, "mlx5");
+}
+
 struct Outcome {
     std::string call; // that failed, or "none"
     size_t      open_fds;
@@ -79,6 +86,12 @@ void live_and_tell(Channel &parent)
                         "none");
     parent.put(list_folder("/proc/self/fd").size());
     EXPECT_FALSE(contains(said, "leaked")) << said;
+
+    // libmlx5 does without the answers to its own queries, and opens again.
+    if (is_mlx5() && (contains(call.str(1), "ibv_query_") ||
+                      (call.str(1) == "ibv_open_device"))) {
+        return;
+    }
 
     // rdma_cm opens the device for itself, within a call of ours.
     std::regex error(
@@ -101,7 +114,9 @@ Outcome fail_call(const char *profile, int number)
 
 TEST(SoftFaults, EachControlCallFailsInTurnWithAnErrorAndNoLeak)
 {
-    for (const char *profile : { "xrc", "rc", "rc-no-srq" }) {
+    for (const char *profile :
+         is_mlx5() ? std::vector{ "mlx5" } :
+                     std::vector{ "xrc", "rc", "rc-no-srq" }) {
         // rdma_cm keeps its own context open until the process ends.
         size_t                usual_fds = fail_call(profile, INT_MAX).open_fds;
         std::set<std::string> calls;
@@ -114,11 +129,12 @@ TEST(SoftFaults, EachControlCallFailsInTurnWithAnErrorAndNoLeak)
             EXPECT_LE(outcome.open_fds, usual_fds) << outcome.call;
             calls.insert(outcome.call);
         }
-        for (const char *call :
-             { "ibv_open_device", "rdma_accept", "rdma_reject",
-               "ibv_req_notify_cq", "ibv_dealloc_pd" }) {
+        for (const char *call : { "ibv_open_device", "rdma_accept",
+                                  "rdma_reject", "ibv_dealloc_pd" }) {
             EXPECT_EQ(calls.count(call), 1U) << call;
         }
+        // libmlx5 arms a CQ without the kernel.
+        EXPECT_EQ(calls.count("ibv_req_notify_cq"), is_mlx5() ? 0U : 1U);
     }
 }
 

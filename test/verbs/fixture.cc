@@ -122,7 +122,9 @@ ibv_qp *Device::xrc_send_qp(ibv_cq *completions)
 {
     ibv_qp_init_attr_ex attr = rc_attr(completions);
 
-    attr.qp_type = IBV_QPT_XRC_SEND;
+    // libmlx5 would make room for receives that its kernel driver does not.
+    attr.cap.max_recv_wr = 0;
+    attr.qp_type         = IBV_QPT_XRC_SEND;
     return qp(attr);
 }
 

@@ -184,6 +184,9 @@ sh_command_call(const sh_method_t *method, const sh_command_t *command)
     if ((context == NULL) != (method->code == IB_USER_VERBS_CMD_GET_CONTEXT)) {
         return EINVAL;
     }
+    if (sh_fault(method->call)) {
+        return errno;
+    }
     if (context == NULL) {
         return method->handler(command);
     }
@@ -192,9 +195,6 @@ sh_command_call(const sh_method_t *method, const sh_command_t *command)
      * which a forked child has a copy of. */
     if (context->opener != getpid()) {
         return EACCES;
-    }
-    if (sh_fault(method->call)) {
-        return errno;
     }
 
     pthread_mutex_lock(&context->lock);

@@ -86,6 +86,7 @@ libxrcinline_la_SOURCES += \
 	%D%/verbs/route.c %D%/verbs/route.h \
 	%D%/verbs/rx.c %D%/verbs/rx.h \
 	%D%/verbs/setup.c %D%/verbs/setup.h \
+	%D%/verbs/shared_qp.c %D%/verbs/shared_qp.h \
 	%D%/verbs/tx.c %D%/verbs/tx.h \
 	%D%/verbs/wire.h
 endif

@@ -59,12 +59,10 @@ uct_xrcinline_verbs_accept_open_qp(uct_xrcinline_verbs_link_t           *link,
 {
     uct_xrcinline_verbs_iface_t *iface = link->iface;
     struct ibv_qp_attr           found, expected;
-    struct ibv_qp_init_attr      init_attr;
     int                          mask, ret;
 
-    link->qp = uct_xrcinline_verbs_device_open_qp(
-            iface->device, iface->domain->xrcd,
-            ntohl(event->request.recv_qp_num));
+    link->qp = uct_xrcinline_verbs_shared_qp_open(
+            &iface->domain->shared_qps, ntohl(event->request.recv_qp_num));
     if (link->qp == NULL) {
         if (errno == EINVAL) {
             return UCT_XRCINLINE_VERBS_VERDICT_NO_QP;
@@ -73,8 +71,8 @@ uct_xrcinline_verbs_accept_open_qp(uct_xrcinline_verbs_link_t           *link,
         return UCT_XRCINLINE_VERBS_VERDICT_FAILED;
     }
 
-    ret = ibv_query_qp(link->qp, &found,
-                       IBV_QP_STATE | IBV_QP_DEST_QPN | IBV_QP_AV, &init_attr);
+    ret = uct_xrcinline_verbs_shared_qp_query(&iface->domain->shared_qps,
+                                              link->qp, &found);
     if (ret != 0) {
         uct_xrcinline_verbs_device_failed(iface->device, "ibv_query_qp",
                                           uct_xrcinline_verbs_errno(ret));

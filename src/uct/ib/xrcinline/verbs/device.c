@@ -256,21 +256,6 @@ struct ibv_qp *uct_xrcinline_verbs_device_create_qp(
             device, ibv_create_qp_ex(device->context, &attr));
 }
 
-struct ibv_qp *
-uct_xrcinline_verbs_device_open_qp(uct_xrcinline_verbs_device_t *device,
-                                   struct ibv_xrcd *xrcd, uint32_t qp_num)
-{
-    struct ibv_qp_open_attr attr = { .comp_mask = IBV_QP_OPEN_ATTR_NUM |
-                                                  IBV_QP_OPEN_ATTR_XRCD |
-                                                  IBV_QP_OPEN_ATTR_TYPE,
-                                     .qp_num  = qp_num,
-                                     .xrcd    = xrcd,
-                                     .qp_type = IBV_QPT_XRC_RECV };
-
-    return uct_xrcinline_verbs_device_count_qp(
-            device, ibv_open_qp(device->context, &attr));
-}
-
 void uct_xrcinline_verbs_device_destroy_qp(uct_xrcinline_verbs_device_t *device,
                                            struct ibv_qp                *qp)
 {

@@ -88,11 +88,6 @@ struct ibv_qp *uct_xrcinline_verbs_device_create_qp(
         uct_xrcinline_verbs_device_t         *device,
         const uct_xrcinline_verbs_qp_shape_t *shape);
 
-/* Take a reference to another process's XRC receive QP, in the same way. */
-struct ibv_qp *
-uct_xrcinline_verbs_device_open_qp(uct_xrcinline_verbs_device_t *device,
-                                   struct ibv_xrcd *xrcd, uint32_t qp_num);
-
 void uct_xrcinline_verbs_device_destroy_qp(uct_xrcinline_verbs_device_t *device,
                                            struct ibv_qp                *qp);
 
@@ -132,10 +127,13 @@ int uct_xrcinline_verbs_device_release_failed(
 
 /* Destroying takes a command to the adapter, which can fail for a moment's lack
  * of memory. The object then still exists, so it gets a second try. */
-#define UCT_XRCINLINE_VERBS_RELEASE(_device, _call, _object) \
-    ((void)(uct_xrcinline_verbs_device_release_failed(_device, #_call, \
+#define UCT_XRCINLINE_VERBS_RELEASE_AS(_device, _name, _call, _object) \
+    ((void)(uct_xrcinline_verbs_device_release_failed(_device, _name, \
                                                       _call(_object)) && \
-            uct_xrcinline_verbs_device_release_failed(_device, #_call, \
+            uct_xrcinline_verbs_device_release_failed(_device, _name, \
                                                       _call(_object))))
+
+#define UCT_XRCINLINE_VERBS_RELEASE(_device, _call, _object) \
+    UCT_XRCINLINE_VERBS_RELEASE_AS(_device, #_call, _call, _object)
 
 #endif

@@ -153,10 +153,14 @@ uct_xrcinline_verbs_domain_identify(uct_xrcinline_verbs_domain_t *domain,
                  job, strerror(-sock));
     }
 
-    domain->socket = ucs_max(sock, -1);
-    domain->id     = ((sock >= 0) && (fstat(sock, &info) == 0)) ?
-                             info.st_ino :
-                             ucs_generate_uuid((uintptr_t)domain);
+    domain->is_served = (sock >= 0);
+    domain->socket =
+            domain->is_served ?
+                    sock :
+                    socket(AF_UNIX, UCT_XRCINLINE_VERBS_DOMAIN_SOCKET_TYPE, 0);
+    domain->id = (domain->is_served && (fstat(sock, &info) == 0)) ?
+                         info.st_ino :
+                         ucs_generate_uuid((uintptr_t)domain);
     domain->id |= UCS_BIT(63);
 }
 
@@ -170,16 +174,22 @@ uct_xrcinline_verbs_domain_try_sharing(uct_xrcinline_verbs_domain_t *domain,
     struct ibv_qp                 *created, *opened;
     int                            error;
 
+    if (uct_xrcinline_verbs_shared_qps_init(&domain->shared_qps, device,
+                                            domain->xrcd,
+                                            domain->socket) != 0) {
+        return "ibv_open_xrcd";
+    }
+
     created = uct_xrcinline_verbs_device_create_qp(device, &shape);
     if (created == NULL) {
         return "ibv_create_qp";
     }
 
-    opened = uct_xrcinline_verbs_device_open_qp(device, domain->xrcd,
+    opened = uct_xrcinline_verbs_shared_qp_open(&domain->shared_qps,
                                                 created->qp_num);
     error  = errno;
     if (opened != NULL) {
-        uct_xrcinline_verbs_device_destroy_qp(device, opened);
+        uct_xrcinline_verbs_shared_qp_close(&domain->shared_qps, opened);
     }
     uct_xrcinline_verbs_device_destroy_qp(device, created);
 
@@ -200,6 +210,10 @@ uct_xrcinline_verbs_domain_open(uct_xrcinline_verbs_domain_t *domain,
 
     uct_xrcinline_verbs_domain_identify(
             domain, uct_xrcinline_verbs_domain_job(setting));
+    if (domain->socket < 0) {
+        return "socket";
+    }
+
     attr.fd      = domain->socket;
     domain->xrcd = ibv_open_xrcd(device->context, &attr);
     failed       = (domain->xrcd == NULL) ?
@@ -216,12 +230,16 @@ uct_xrcinline_verbs_domain_open(uct_xrcinline_verbs_domain_t *domain,
 void uct_xrcinline_verbs_domain_close(uct_xrcinline_verbs_domain_t *domain,
                                       uct_xrcinline_verbs_device_t *device)
 {
+    uct_xrcinline_verbs_shared_qps_cleanup(&domain->shared_qps);
     if (domain->xrcd != NULL) {
         UCT_XRCINLINE_VERBS_RELEASE(device, ibv_close_xrcd, domain->xrcd);
         domain->xrcd = NULL;
     }
-    if (domain->socket >= 0) {
+    if (domain->is_served) {
         ucs_async_remove_handler(domain->socket, 1);
+        domain->is_served = 0;
+    }
+    if (domain->socket >= 0) {
         close(domain->socket);
         domain->socket = -1;
     }

@@ -12,12 +12,14 @@
 #ifndef UCT_XRCINLINE_VERBS_DOMAIN_H_
 #define UCT_XRCINLINE_VERBS_DOMAIN_H_
 
-#include "device.h"
+#include "shared_qp.h"
 
 typedef struct {
     struct ibv_xrcd *xrcd;
     uint64_t         id; /* tells domains on one node apart; never 0 */
-    int socket;          /* or -1, if the domain is private to this process */
+    int socket; /* has no name if the domain is private to this process */
+    int is_served;
+    uct_xrcinline_verbs_shared_qps_t shared_qps;
 } uct_xrcinline_verbs_domain_t;
 
 /* Returns NULL, or the name of the call that failed, with errno set. */

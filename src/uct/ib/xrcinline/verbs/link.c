@@ -214,7 +214,10 @@ void uct_xrcinline_verbs_link_destroy(uct_xrcinline_verbs_link_t *link)
     uct_xrcinline_verbs_call_close(&link->call);
     uct_xrcinline_verbs_cm_destroy_id(&iface->cm, &link->conn.id);
     uct_xrcinline_verbs_inbox_cancel(&iface->inbox, &link->on_hang_up);
-    if (link->qp != NULL) {
+    if ((link->qp != NULL) && link->is_joined) {
+        uct_xrcinline_verbs_shared_qp_close(&iface->domain->shared_qps,
+                                            link->qp);
+    } else if (link->qp != NULL) {
         uct_xrcinline_verbs_device_destroy_qp(iface->device, link->qp);
     }
 
@@ -339,13 +342,13 @@ static void uct_xrcinline_verbs_links_sweep(uct_xrcinline_verbs_task_t *task)
 {
     uct_xrcinline_verbs_links_t *links =
             ucs_container_of(task, uct_xrcinline_verbs_links_t, sweep);
-    struct ibv_qp_init_attr     init_attr;
     struct ibv_qp_attr          attr;
     uct_xrcinline_verbs_link_t *link, *next;
 
     ucs_list_for_each_safe(link, next, &links->live, list) {
         if (link->is_joined &&
-            (ibv_query_qp(link->qp, &attr, IBV_QP_STATE, &init_attr) == 0) &&
+            (uct_xrcinline_verbs_shared_qp_query(
+                     &link->iface->domain->shared_qps, link->qp, &attr) == 0) &&
             (attr.qp_state == IBV_QPS_ERR)) {
             uct_xrcinline_verbs_link_drop(link);
         }
