@@ -15,8 +15,12 @@
 
 #define UCT_XRCINLINE_VERBS_WORDS_PER_CHUNK 1024
 
-/* About what a work request takes in an adapter's queue, beside its data */
-#define UCT_XRCINLINE_VERBS_ENTRY_HEADER 48
+/* No call tells the size of a send queue, so these are mlx5's. Each entry has
+ * room for the largest header, which is that of binding a memory window. */
+#define UCT_XRCINLINE_VERBS_ENTRY_HEADER        192
+#define UCT_XRCINLINE_VERBS_ENTRY_XRC_HEADER    16
+#define UCT_XRCINLINE_VERBS_ENTRY_INLINE_HEADER 4
+#define UCT_XRCINLINE_VERBS_ENTRY_ALIGN         64
 
 typedef struct {
     uint32_t tx_queue_len;
@@ -320,7 +324,24 @@ uct_xrcinline_verbs_setup_caps(uct_xrcinline_verbs_iface_t        *iface,
     }
 }
 
-/* An adapter rounds each entry of a send queue up to a power of 2. */
+/* The whole queue is rounded up to a power of 2. */
+static size_t uct_xrcinline_verbs_setup_send_queue_bytes(
+        const uct_xrcinline_verbs_iface_t *iface)
+{
+    const uct_xrcinline_verbs_qp_shape_t *shape =
+            (iface->domain != NULL) ? &iface->xrc_shape : &iface->rc_shape;
+    size_t gather = (iface->super.caps.max_iov + 1) * sizeof(struct ibv_sge);
+    size_t entry  = UCT_XRCINLINE_VERBS_ENTRY_HEADER +
+                   ucs_max(gather, UCT_XRCINLINE_VERBS_ENTRY_INLINE_HEADER +
+                                           shape->max_inline);
+
+    if (shape->type == IBV_QPT_XRC_SEND) {
+        entry += UCT_XRCINLINE_VERBS_ENTRY_XRC_HEADER;
+    }
+    entry = ucs_align_up_pow2(entry, UCT_XRCINLINE_VERBS_ENTRY_ALIGN);
+    return UCS_BIT(ucs_ilog2((entry * iface->tx.depth) - 1) + 1);
+}
+
 static void
 uct_xrcinline_verbs_setup_note_sizes(uct_xrcinline_verbs_iface_t       *iface,
                                      const uct_xrcinline_verbs_sizes_t *sizes)
@@ -330,13 +351,10 @@ uct_xrcinline_verbs_setup_note_sizes(uct_xrcinline_verbs_iface_t       *iface,
     size_t first_rx = uct_xrcinline_verbs_rx_pinned_size(sizes->rx_queue_len,
                                                          caps->bounce_size);
     size_t most_rx  = (size_t)2 * sizes->rx_queue_len * caps->bounce_size;
-    size_t entry    = UCT_XRCINLINE_VERBS_ENTRY_HEADER +
-                   ucs_max(caps->max_inline,
-                           (caps->max_iov + 1) * sizeof(struct ibv_sge));
 
     facts->base_bytes   = (sizes->tx_bufs * caps->bounce_size) + first_rx;
     facts->growth_bytes = ucs_max(most_rx, first_rx) - first_rx;
-    facts->qp_bytes = sizes->tx_queue_len * UCS_BIT(ucs_ilog2(entry - 1) + 1);
+    facts->qp_bytes     = uct_xrcinline_verbs_setup_send_queue_bytes(iface);
 }
 
 ucs_status_t
