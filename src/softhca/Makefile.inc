@@ -37,6 +37,7 @@ libsofthca_la_SOURCES = $(softhca_client) \
 	%D%/lib/memory.c \
 	%D%/lib/post.c \
 	%D%/lib/qp.c \
+	%D%/lib/qp_table.c %D%/lib/qp_table.h \
 	%D%/lib/query.c \
 	%D%/lib/srq.c \
 	%D%/lib/verbs.h

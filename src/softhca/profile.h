@@ -24,6 +24,8 @@ enum {
     SH_ROUNDS_INLINE   = 1 << 5, /* grants the rest of the queue entry */
     SH_IGNORES_INLINE  = 1 << 6, /* reads through the key despite the flag */
     SH_CLAIMS_400_GBPS = 1 << 7,
+    SH_INFLATES_INLINE = 1 << 8, /* a query gives the limit, not the grant */
+    SH_ONE_QP_SLOT     = 1 << 9, /* see lib/qp_table.h */
     SH_USES_LIBMLX5    = 1 << 15 /* which decides all of the above */
 };
 

@@ -73,6 +73,29 @@ PROFILE_TEST(Profiles, InlineLimitMayDependOnDepth, "xrc-refuse-inline")
     EXPECT_EQ(grant(100, IBV_QPT_RC, 256), REFUSED);
 }
 
+PROFILE_TEST(Profiles, QueryMayReportMoreInlineThanWorks, "rc-inflate-inline")
+{
+    Device              device;
+    ibv_qp_init_attr_ex attr   = device.rc_attr(device.cq());
+    Buffer              buffer = device.buffer(128);
+    ibv_qp_init_attr    queried;
+    ibv_qp_attr         qp_attr;
+
+    attr.cap.max_inline_data = 32;
+    ibv_qp *qp               = device.qp(attr);
+    bring_up(qp, device.path_to(device.address(qp)));
+
+    ASSERT_EQ(ibv_query_qp(qp, &qp_attr, IBV_QP_CAP, &queried), 0);
+    EXPECT_EQ(queried.cap.max_inline_data, 96U);
+    for (size_t length : { 32, 33 }) {
+        EXPECT_EQ(Work(IBV_WR_RDMA_WRITE, { buffer.sge(0, length) })
+                          .to(buffer, 64)
+                          .with(IBV_SEND_INLINE)
+                          .post(qp),
+                  (length == 32) ? 0 : ENOMEM);
+    }
+}
+
 PROFILE_TEST(Profiles, IgnoredInlineFlagReadsThroughTheKey, "rc-ignore-inline")
 {
     RcPair  pair;

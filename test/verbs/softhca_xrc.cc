@@ -102,6 +102,26 @@ PROFILE_TEST(Xrc, OneQpPairReachesEverySrqOfTheDomain, "xrc")
     EXPECT_EQ(second.receive(), "two");
 }
 
+PROFILE_TEST(Xrc, DestroyingOneHandleMayFailPollsForAll, "xrc-one-qp-slot")
+{
+    Receiver receiver(new_file());
+    Sender   sender;
+    uint32_t number = sender.connect(receiver)->qp_num;
+    ibv_qp  *second = must(receiver.device.open_qp(receiver.xrcd, number));
+    ibv_wc   wc;
+
+    ASSERT_EQ(sender.send("one", receiver.number), IBV_WC_SUCCESS);
+    EXPECT_EQ(receiver.receive(), "one");
+
+    ASSERT_EQ(receiver.device.destroy(second), 0);
+    ASSERT_EQ(sender.send("two", receiver.number), IBV_WC_SUCCESS);
+    EXPECT_LT(ibv_poll_cq(receiver.cq, 1, &wc), 0);
+
+    must(receiver.device.open_qp(receiver.xrcd, number));
+    ASSERT_EQ(sender.send("three", receiver.number), IBV_WC_SUCCESS);
+    EXPECT_EQ(receiver.receive(), "three");
+}
+
 PROFILE_TEST(Xrc, RemoteKeyMustBelongToTheNamedSrq, "xrc")
 {
     int      file = new_file();

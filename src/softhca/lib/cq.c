@@ -2,7 +2,7 @@
 
 /* Completion queues and completion channels. */
 
-#include "verbs.h"
+#include "qp_table.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -132,7 +132,7 @@ int sh_poll_cq(struct ibv_cq *cq, int max_entries, struct ibv_wc *wc)
     int             count = 0;
     const sh_cqe_t *cqe;
     uint64_t        produced;
-    int             overran, check_link;
+    int             overran, check_link, i;
 
     sh_context_count_poll(ours->object.context);
 
@@ -148,6 +148,12 @@ int sh_poll_cq(struct ibv_cq *cq, int max_entries, struct ibv_wc *wc)
     check_link = (count == 0) && ((++ours->empty_polls % SH_CQ_PATIENCE) == 0);
     pthread_mutex_unlock(&ours->lock);
 
+    /* As in hns, the completions that were taken are lost with it. */
+    for (i = 0; i < count; ++i) {
+        if (!sh_qp_table_knows(cq->context, wc[i].qp_num)) {
+            return -ENOENT;
+        }
+    }
     if (count > 0) {
         return count;
     }

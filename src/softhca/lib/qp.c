@@ -2,7 +2,7 @@
 
 /* Queue pairs: RC, and the two halves of XRC. */
 
-#include "verbs.h"
+#include "qp_table.h"
 
 #include <stdlib.h>
 
@@ -142,6 +142,7 @@ sh_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
         qp->ibv.handle = msg.handle;
         qp->ibv.qp_num = msg.number;
         attr->cap      = qp->cap;
+        sh_qp_table_fill(qp);
     }
     return sh_return_pointer(qp, error);
 }
@@ -181,7 +182,10 @@ sh_open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr)
     msg.qp.xrcd = SH_HANDLE(sh_xrcd_t, attr->xrcd);
     error = sh_object_create(&qp->object, sh_context(context), "queue pair",
                              &msg, -1, NULL);
-    qp->ibv.handle = msg.handle;
+    if (error == 0) {
+        qp->ibv.handle = msg.handle;
+        sh_qp_table_fill(qp);
+    }
     return sh_return_pointer(qp, error);
 }
 
@@ -226,6 +230,10 @@ int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask,
                                             qp->recv_cq,     qp->srq,
                                             ours->cap,       qp->qp_type,
                                             ours->signal_all };
+    if (sh_profile()->flags & SH_INFLATES_INLINE) {
+        init_attr->cap.max_inline_data = sh_profile()->max_inline;
+        attr->cap.max_inline_data      = sh_profile()->max_inline;
+    }
     if (attr_mask & IBV_QP_STATE) {
         qp->state = attr->qp_state;
     }
@@ -240,6 +248,7 @@ int ibv_destroy_qp(struct ibv_qp *qp)
 
     if (error == 0) {
         sh_qp_empty_queues(ours);
+        sh_qp_table_empty(ours);
         xi_segment_unmap(&ours->segment);
         free(ours);
     }

@@ -58,6 +58,7 @@ typedef struct {
     sh_wq_t           sq, rq;
     struct ibv_qp_cap cap;
     int               signal_all;
+    sh_list_t         in_table; /* see qp_table.h */
 } sh_qp_t;
 
 /* device.c */
