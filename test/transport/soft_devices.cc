@@ -80,6 +80,7 @@ TEST(SoftDevices, TheProbeFindsEachLimitOnceInFewTries)
         { "xrc", { { "MAX_INLINE", "inf" }, { "MODE", "rc" } }, 828, 14 },
         { "xrc-no-inline", {}, 0, 6 },
         { "rc-ignore-inline", {}, 0, 3 },
+        { "rc-inflate-inline", {}, 64, 1 },
         { "xrc-clamp-inline", {}, 48, 2 },
         { "xrc-zero-inline", {}, 48, 16 },
         { "xrc-refuse-inline",
@@ -106,6 +107,21 @@ TEST(SoftDevices, TheProbeFindsEachLimitOnceInFewTries)
             Log::listen_to(UCS_LOG_LEVEL_WARN);
         });
     }
+}
+
+TEST(SoftDevices, ShortSendsKeepToTheGrantThoughAQueryReportsMore)
+{
+    isolated({ { "PROFILE", "rc-inflate-inline" } }, [] {
+        Entity      a;
+        uct_ep_h    ep      = a.connect(a.address());
+        std::string longest = pattern(a.attr.cap.am.max_short, 0);
+
+        EXPECT_EQ(longest.size(), 64U);
+        ASSERT_EQ(a.send(ep, longest), UCS_OK);
+        ASSERT_EQ(flush(a, ep), UCS_OK);
+        ASSERT_TRUE(a.progress_until([&] { return !a.received.empty(); }));
+        EXPECT_EQ(a.received[0], longest);
+    });
 }
 
 TEST(SoftDevices, WithInlineOffNoQpAsksForAny)

@@ -231,6 +231,7 @@ struct ibv_qp *uct_xrcinline_verbs_device_create_qp(
         const uct_xrcinline_verbs_qp_shape_t *shape)
 {
     struct ibv_qp_init_attr_ex attr = { .qp_type = shape->type };
+    struct ibv_qp             *qp;
 
     if (shape->type == IBV_QPT_XRC_RECV) {
         attr.comp_mask = IBV_QP_INIT_ATTR_XRCD;
@@ -252,8 +253,12 @@ struct ibv_qp *uct_xrcinline_verbs_device_create_qp(
         attr.cap.max_recv_sge = (shape->srq == NULL);
     }
 
-    return uct_xrcinline_verbs_device_count_qp(
-            device, ibv_create_qp_ex(device->context, &attr));
+    qp = ibv_create_qp_ex(device->context, &attr);
+    if ((qp != NULL) && (shape->type != IBV_QPT_XRC_RECV)) {
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): a number, for its grant */
+        qp->qp_context = (void *)(uintptr_t)attr.cap.max_inline_data;
+    }
+    return uct_xrcinline_verbs_device_count_qp(device, qp);
 }
 
 void uct_xrcinline_verbs_device_destroy_qp(uct_xrcinline_verbs_device_t *device,
@@ -271,8 +276,11 @@ uct_xrcinline_verbs_device_query_grant(uct_xrcinline_verbs_device_t *device,
     struct ibv_qp_attr      attr      = { 0 };
     int                     ret;
 
-    ret      = ibv_query_qp(qp, &attr, IBV_QP_CAP, &init_attr);
-    *grant_p = init_attr.cap.max_inline_data;
+    /* bnxt_re reports its firmware's size here, and holds posts to the one
+     * that it gave at creation. */
+    ret = ibv_query_qp(qp, &attr, IBV_QP_CAP, &init_attr);
+    *grant_p =
+            ucs_min(init_attr.cap.max_inline_data, (uintptr_t)qp->qp_context);
     return (ret == 0) ? UCS_OK :
                         uct_xrcinline_verbs_device_failed(
                                 device, "ibv_query_qp",

@@ -91,7 +91,8 @@ struct ibv_qp *uct_xrcinline_verbs_device_create_qp(
 void uct_xrcinline_verbs_device_destroy_qp(uct_xrcinline_verbs_device_t *device,
                                            struct ibv_qp                *qp);
 
-/* The inline bytes that a QP was really granted */
+/* The inline bytes that a QP was really granted: the smaller of what a query
+ * says and what its creation said, which its qp_context holds */
 ucs_status_t
 uct_xrcinline_verbs_device_query_grant(uct_xrcinline_verbs_device_t *device,
                                        struct ibv_qp *qp, uint32_t *grant_p);
