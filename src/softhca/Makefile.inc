@@ -40,7 +40,8 @@ libsofthca_la_SOURCES = $(softhca_client) \
 	%D%/lib/qp_table.c %D%/lib/qp_table.h \
 	%D%/lib/query.c \
 	%D%/lib/srq.c \
-	%D%/lib/verbs.h
+	%D%/lib/verbs.h \
+	%D%/lib/yield.c %D%/lib/yield.h
 
 libsofthca_mlx5_la_CFLAGS  = $(AM_CFLAGS)
 libsofthca_mlx5_la_LDFLAGS = -module -avoid-version -Wl,-z,defs \

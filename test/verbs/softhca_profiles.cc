@@ -5,10 +5,13 @@
 #include "fabric_pid.h"
 #include "softhca.h"
 
+#include <atomic>
+#include <chrono>
 #include <csignal>
 #include <list>
 #include <random>
 #include <sys/mman.h>
+#include <thread>
 
 namespace {
 
@@ -168,6 +171,41 @@ PROFILE_TEST(Profiles, SecondPortHasItsOwnAddress, "xrc-two-ports")
               std::pair(2, 2));
     ASSERT_EQ(Work(IBV_WR_SEND, {}).post(client.id->qp), 0);
     EXPECT_EQ(next_completion(client.id->send_cq).status, IBV_WC_SUCCESS);
+}
+
+// As in MPI_THREAD_MULTIPLE, with a rank that is bound to a core
+PROFILE_TEST(Polling, UnderASpinlockLetsAThreadOnItsCoreHaveTheLock, "xrc")
+{
+    using Clock = std::chrono::steady_clock;
+
+    Device             device;
+    ibv_cq            *cq = device.cq();
+    std::atomic<int>   turns{ 0 };
+    pthread_spinlock_t lock;
+    cpu_set_t          core;
+    ibv_wc             wc;
+
+    CPU_ZERO(&core);
+    CPU_SET(sched_getcpu(), &core);
+    ASSERT_EQ(sched_setaffinity(0, sizeof(core), &core), 0);
+    pthread_spin_init(&lock, PTHREAD_PROCESS_PRIVATE);
+
+    std::thread other([&] {
+        for (; turns < 40; ++turns) {
+            std::this_thread::sleep_for(std::chrono::milliseconds(1));
+            pthread_spin_lock(&lock);
+            pthread_spin_unlock(&lock);
+        }
+    });
+
+    for (auto end = Clock::now() + std::chrono::seconds(20);
+         (turns < 40) && (Clock::now() < end);) {
+        pthread_spin_lock(&lock);
+        EXPECT_EQ(ibv_poll_cq(cq, 1, &wc), 0);
+        pthread_spin_unlock(&lock);
+    }
+    EXPECT_EQ(turns, 40);
+    other.join();
 }
 
 // What the function writes on stderr, up to and including its exit

@@ -3,8 +3,8 @@
 /* Completion queues and completion channels. */
 
 #include "qp_table.h"
+#include "yield.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -161,8 +161,7 @@ int sh_poll_cq(struct ibv_cq *cq, int max_entries, struct ibv_wc *wc)
         return -EOVERFLOW;
     }
 
-    /* The fabric may need this core to produce what the caller waits for. */
-    sched_yield();
+    sh_yield();
     return (check_link && sh_link_is_broken(ours->object.context->socket)) ?
                    -EIO :
                    0;
