@@ -139,6 +139,7 @@ verbs_common = \
 
 %C%_verbs_softhca_LDADD   = -lmlx5 $(%C%_verbs_portable_LDADD)
 %C%_verbs_softhca_SOURCES = $(verbs_common) %D%/verbs/softhca.h %D%/verbs/fabric_pid.h \
+	%D%/verbs/softhca_network.cc \
 	%D%/verbs/softhca_profiles.cc \
 	%D%/verbs/softhca_strict.cc \
 	%D%/verbs/softhca_xrc.cc
@@ -157,6 +158,7 @@ check_PROGRAMS += %D%/transport/transport
 	%D%/transport/any_parting.cc \
 	%D%/transport/soft_devices.cc \
 	%D%/transport/soft_faults.cc \
+	%D%/transport/soft_network.cc \
 	%D%/transport/soft_sharing.cc
 endif
 endif

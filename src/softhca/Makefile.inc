@@ -83,6 +83,7 @@ xrcinline_fabric_SOURCES = $(softhca_common) \
 	%D%/fabric/cm.h \
 	%D%/fabric/cm_connect.c \
 	%D%/fabric/cm_id.c \
+	%D%/fabric/cm_packet.c \
 	%D%/fabric/loop.c %D%/fabric/loop.h \
 	%D%/fabric/main.c \
 	%D%/fabric/memory.c %D%/fabric/memory.h \

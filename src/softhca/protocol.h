@@ -94,6 +94,36 @@ typedef struct {
     sh_conn_t conn;
 } sh_event_t;
 
+/* The messages of a connection, by InfiniBand's names */
+typedef enum {
+    SH_CM_REQ,
+    SH_CM_REP,
+    SH_CM_RTU,
+    SH_CM_REJ,
+    SH_CM_DREQ,
+    SH_CM_DREP,
+    SH_CM_NUM_KINDS
+} sh_cm_kind_t;
+
+typedef enum {
+    SH_CM_LOSE,
+    SH_CM_DELAY,
+    SH_CM_REPEAT,
+    SH_CM_DELIVER
+} sh_cm_fate_t;
+
+#define SH_CM_MAX_RULES 8
+
+/* What the network does to the connections of one process */
+typedef struct {
+    uint32_t timeout_msec; /* before a message is sent again */
+    uint32_t num_rules;
+    struct {
+        uint16_t fate, kind;
+        uint32_t first, last; /* among the messages of that kind, from 1 */
+    } rules[SH_CM_MAX_RULES];
+} sh_network_t;
+
 /* The one byte that a channel's socket may hold. It closes with none only if
  * the fabric has died. */
 enum {
@@ -145,7 +175,8 @@ typedef struct {
             uint32_t           mask;
         } modify;
         struct {
-            uint32_t channel, port_space, qp_type;
+            uint32_t     channel, port_space, qp_type;
+            sh_network_t network;
         } id;
         struct {
             sh_addr_t addr;

@@ -290,6 +290,57 @@ DEVICE_TEST(SoftSharing, WhenASharedQpBreaksEveryEndpointIsToldAndNewOnesWork)
     EXPECT_EQ(sender.failures.size(), 3U);
 }
 
+// The neighbour keeps the QP alive, so the receiver's new link is on the same
+// QP as its old one.
+TEST(SoftSharing, AnEndpointCanBeReplacedWhereAQpHasOneSlot)
+{
+    KNOWN_FAULT("each link has its own handle to a QP, and hns forgets the QP "
+                "when any of them goes");
+
+    isolated({ { "PROFILE", "xrc-one-qp-slot" } }, [] {
+        Entity   neighbour(one_job()), receiver(one_job()), sender;
+        uct_ep_h old_ep = sender.connect(receiver.address());
+
+        stream(sender, sender.connect(neighbour.address()), neighbour, 20);
+        stream(sender, old_ep, receiver, 20);
+        uct_ep_destroy(old_ep);
+
+        uct_ep_h ep = sender.connect(receiver.address());
+        ASSERT_EQ(sender.send(ep, "first"), UCS_OK);
+        ASSERT_EQ(flush(sender, ep), UCS_OK);
+        keep_doing([&] { receiver.progress(); }, 0.1);
+
+        ASSERT_EQ(sender.send(ep, "second"), UCS_OK);
+        EXPECT_TRUE(progress_until({ &sender, &receiver }, [&] {
+            return receiver.received.size() == 2;
+        }));
+    });
+}
+
+TEST(SoftSharing, AJoinWhoseAnswerIsLostLeavesNoLinkBehind)
+{
+    KNOWN_FAULT("the repeat of a request to join makes a second link");
+
+    isolated({ { "CM_TIMEOUT", "100" } }, [] {
+        Census   census;
+        Receiver creator(SMALL_NODE),
+                joiner(Variables{ { "NODE", "7" },
+                                  { "CM_PACKETS", "lose:rej:1" } });
+        Entity   sender;
+        uct_ep_h eps[] = { sender.connect(creator.address),
+                           sender.connect(joiner.address) };
+
+        for (uct_ep_h ep : eps) {
+            send_some(sender, ep, 0);
+        }
+        for (uct_ep_h ep : eps) {
+            uct_ep_destroy(ep);
+        }
+        EXPECT_TRUE(
+                sender.progress_until([&] { return census.in_use() == 0; }));
+    });
+}
+
 DEVICE_TEST(SoftSharing, IsolatedPeersFailAlone)
 {
     Receiver survivor, victim;

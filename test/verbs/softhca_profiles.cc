@@ -294,10 +294,20 @@ TEST(Leaks, AreListedAtExitAndAtClose)
 
 TEST(Settings, BadOnesAreNamed)
 {
-    const Variables bad = {
-        { "PROFILE", "nope" },  { "NODE", "254" },
-        { "MAX_INLINE", "-1" }, { "LEAKS", "maybe" },
-        { "FAIL", "ibv_no:1" }, { "FABRIC", std::string(49, 'x') }
+    const std::vector<Variables::value_type> bad = {
+        { "CM_TIMEOUT", "0" },
+        { "CM_PACKETS", "lose" },
+        { "CM_PACKETS", "lose:req" },
+        { "CM_PACKETS", "lose:req:0" },
+        { "CM_PACKETS", "lose:req:3-2" },
+        { "CM_PACKETS", "lose:req:1,drop:req:2" },
+        { "CM_PACKETS", "lose:mra:1" },
+        { "PROFILE", "nope" },
+        { "NODE", "254" },
+        { "MAX_INLINE", "-1" },
+        { "LEAKS", "maybe" },
+        { "FAIL", "ibv_no:1" },
+        { "FABRIC", std::string(49, 'x') }
     };
 
     for (const auto &setting : bad) {

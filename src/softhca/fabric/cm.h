@@ -25,6 +25,15 @@ typedef enum {
     FAB_ID_CLOSED
 } fab_id_state_t;
 
+/* A message between two ids. Either may be gone by the time it arrives. */
+typedef struct {
+    sh_cm_kind_t kind;
+    uint64_t     from, to; /* the ids' serial numbers; 0 if not known */
+    uint32_t     port_space, qp_type;
+    int          reason; /* of a rejection */
+    sh_conn_t    conn;
+} fab_packet_t;
+
 typedef struct fab_id {
     fab_object_t   object;
     sh_list_t      link; /* in fab_ids */
@@ -35,9 +44,11 @@ typedef struct fab_id {
     int            reuse;
     unsigned       backlog;  /* requests that a listener has room for */
     struct fab_id *listener; /* until the client takes the request */
-    struct fab_id *peer;
+    uint64_t       serial, remote_serial; /* never used again */
     uint32_t       remote_ip, remote_qp_num;
     fab_task_t     timer;
+    fab_packet_t   unanswered; /* which the timer sends again */
+    unsigned       retries;
 } fab_id_t;
 
 extern sh_list_t fab_ids;
@@ -55,12 +66,19 @@ fab_id_t *fab_id_spawn(fab_id_t *listener);
 fab_handler_t fab_op_cm_create, fab_op_cm_move, fab_op_cm_bind,
         fab_op_cm_listen, fab_op_cm_post;
 
+/* cm_packet.c: the network between the ids */
+
+/* Deliver it before returning, unless the sender's settings say otherwise. */
+void fab_packet_send(fab_client_t *sender, const fab_packet_t *packet);
+
 /* cm_connect.c: the life of a connection */
+
+void fab_packet_receive(const fab_packet_t *packet);
 
 /* The function of an id's timer */
 void fab_id_time_out(fab_task_t *task);
 
-/* The id is being destroyed, or gives up: tell its peer. */
+/* The id is being destroyed: tell its peer. */
 void fab_id_hang_up(fab_id_t *id);
 
 fab_handler_t fab_op_cm_connect, fab_op_cm_accept, fab_op_cm_establish,

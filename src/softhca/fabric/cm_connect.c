@@ -1,17 +1,24 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+/*
+ * A packet may be answered before the call that sends it returns. So an id
+ * always enters its new state first.
+ */
+
 #include "channel.h"
 #include "cm.h"
 
 #include <errno.h>
 #include <rdma/rdma_cma.h>
 
-/* The kernel repeats an unanswered message for about this long. */
-#define FAB_CM_TIMEOUT   (64 * FAB_SEC)
+/* How often the kernel repeats a message that gets no answer */
+#define FAB_CM_MAX_RETRIES 15
+
 #define FAB_CM_TIME_WAIT FAB_SEC
 
 /* InfiniBand's reasons for a rejection */
 enum {
+    FAB_REJECT_TIMEOUT    = 4,
     FAB_REJECT_NO_SERVICE = 8,
     FAB_REJECT_STALE      = 10,
     FAB_REJECT_CONSUMER   = 28
@@ -20,10 +27,7 @@ enum {
 static void fab_id_enter(fab_id_t *id, fab_id_state_t state)
 {
     id->state = state;
-    if ((state == FAB_ID_REQUEST_SENT) || (state == FAB_ID_REPLY_SENT) ||
-        (state == FAB_ID_DISCONNECT_SENT)) {
-        fab_task_set(&id->timer, FAB_CM_TIMEOUT);
-    } else if (state == FAB_ID_TIME_WAIT) {
+    if (state == FAB_ID_TIME_WAIT) {
         fab_task_set(&id->timer, FAB_CM_TIME_WAIT);
     } else {
         fab_task_cancel(&id->timer);
@@ -44,67 +48,90 @@ static void fab_id_tell(fab_id_t *id, fab_id_state_t state,
     fab_event_post(id->channel, &id->object, &event);
 }
 
-/* Returns the peer that the id had, or NULL. */
-static fab_id_t *fab_id_part(fab_id_t *id)
+/* conn may be NULL, here and in the next two. */
+static fab_packet_t
+fab_id_packet(const fab_id_t *id, sh_cm_kind_t kind, const sh_conn_t *conn)
 {
-    fab_id_t *peer = id->peer;
+    fab_packet_t packet = { .kind       = kind,
+                            .from       = id->serial,
+                            .to         = id->remote_serial,
+                            .port_space = id->port_space,
+                            .qp_type    = id->qp_type };
 
-    if (peer != NULL) {
-        peer->peer = NULL;
-        id->peer   = NULL;
+    if (conn != NULL) {
+        packet.conn = *conn;
     }
-    return peer;
+    return packet;
+}
+
+/* A rejection is sent once, and the id forgets the request. */
+static void fab_id_reject(fab_id_t *id, int reason, const sh_conn_t *conn)
+{
+    fab_packet_t packet = fab_id_packet(id, SH_CM_REJ, conn);
+
+    packet.reason = reason;
+    fab_id_enter(id, FAB_ID_CLOSED);
+    fab_packet_send(id->object.client, &packet);
+}
+
+static void fab_id_transmit(fab_id_t *id)
+{
+    fab_client_t *client = id->object.client;
+
+    fab_task_set(&id->timer, client->network.timeout_msec * FAB_MSEC);
+    fab_packet_send(client, &id->unanswered);
+}
+
+/* Send a message that is repeated for as long as the id stays in this state. */
+static void fab_id_ask(fab_id_t *id, fab_id_state_t state, sh_cm_kind_t kind,
+                       const sh_conn_t *conn)
+{
+    id->state      = state;
+    id->unanswered = fab_id_packet(id, kind, conn);
+    id->retries    = 0;
+    fab_id_transmit(id);
 }
 
 static void
-fab_id_tell_rejected(fab_id_t *id, int reason, const sh_conn_t *conn)
+fab_id_send_once(fab_id_t *id, fab_id_state_t state, sh_cm_kind_t kind)
 {
-    if (id != NULL) {
-        fab_id_tell(id, FAB_ID_CLOSED, RDMA_CM_EVENT_REJECTED, reason, conn);
+    fab_packet_t packet = fab_id_packet(id, kind, NULL);
+
+    if (id->state != state) {
+        fab_id_enter(id, state);
     }
+    fab_packet_send(id->object.client, &packet);
 }
 
-/* Ask the peer to disconnect, or answer it if it asked first. */
-static void fab_id_tell_disconnected(fab_id_t *peer)
+/* What a node answers by itself belongs to no process, and always arrives. */
+static void
+fab_packet_answer(const fab_packet_t *packet, sh_cm_kind_t kind, int reason)
 {
-    if (peer != NULL) {
-        fab_id_tell(peer,
-                    (peer->state == FAB_ID_DISCONNECT_SENT) ?
-                            FAB_ID_TIME_WAIT :
-                            FAB_ID_DISCONNECT_RECEIVED,
-                    RDMA_CM_EVENT_DISCONNECTED, 0, NULL);
-    }
-}
-
-/* With no peer left, its node answers at once. */
-static void fab_id_start_disconnect(fab_id_t *id)
-{
-    fab_id_enter(id, FAB_ID_DISCONNECT_SENT);
-    fab_id_tell_disconnected((id->peer != NULL) ? id->peer : id);
+    fab_packet_receive(&(fab_packet_t){ .kind   = kind,
+                                        .from   = packet->to,
+                                        .to     = packet->from,
+                                        .reason = reason });
 }
 
 void fab_id_hang_up(fab_id_t *id)
 {
-    fab_id_t *peer = fab_id_part(id);
-
     switch (id->state) {
     case FAB_ID_REQUEST_SENT:
-        /* The kernel gives an id no events until it has accepted. */
-        fab_id_enter(peer, FAB_ID_CLOSED);
+        fab_id_reject(id, FAB_REJECT_TIMEOUT, NULL);
         break;
     case FAB_ID_REQUEST_RECEIVED:
     case FAB_ID_REPLY_SENT:
     case FAB_ID_REPLY_RECEIVED:
-        fab_id_tell_rejected(peer, FAB_REJECT_CONSUMER, NULL);
+        fab_id_reject(id, FAB_REJECT_CONSUMER, NULL);
         break;
     case FAB_ID_CONNECTED:
         /* Other processes may still share an XRC receive QP. */
         if (id->qp_type != IBV_QPT_XRC_RECV) {
-            fab_id_tell_disconnected(peer);
+            fab_id_send_once(id, FAB_ID_CLOSED, SH_CM_DREQ);
         }
         break;
     case FAB_ID_DISCONNECT_RECEIVED:
-        fab_id_tell_disconnected(peer);
+        fab_id_send_once(id, FAB_ID_CLOSED, SH_CM_DREP);
         break;
     default:
         break;
@@ -115,9 +142,10 @@ void fab_id_time_out(fab_task_t *task)
 {
     fab_id_t *id = sh_container_of(task, fab_id_t, timer);
 
-    fab_id_hang_up(id);
     if (id->state == FAB_ID_TIME_WAIT) {
         fab_id_tell(id, FAB_ID_CLOSED, RDMA_CM_EVENT_TIMEWAIT_EXIT, 0, NULL);
+    } else if (id->retries++ < FAB_CM_MAX_RETRIES) {
+        fab_id_transmit(id);
     } else if (id->state == FAB_ID_DISCONNECT_SENT) {
         fab_id_tell(id, FAB_ID_TIME_WAIT, RDMA_CM_EVENT_DISCONNECTED,
                     -ETIMEDOUT, NULL);
@@ -139,7 +167,7 @@ static int fab_cm_end_stale(const sh_conn_t *request)
              sh_ip_node(request->target.ip)) &&
             (sh_ip_node(id->remote_ip) == sh_ip_node(request->source.ip)) &&
             (id->remote_qp_num == request->qp_num)) {
-            fab_id_start_disconnect(id);
+            fab_id_ask(id, FAB_ID_DISCONNECT_SENT, SH_CM_DREQ, NULL);
             return 1;
         }
     }
@@ -147,11 +175,14 @@ static int fab_cm_end_stale(const sh_conn_t *request)
 }
 
 /* Returns 0, or the reason for a rejection. */
-static int fab_cm_deliver_request(fab_id_t *id, const sh_conn_t *request)
+static int fab_cm_deliver_request(const fab_packet_t *packet)
 {
-    fab_id_t *listener = fab_id_find_listener(id->port_space, request->target);
-    uint32_t  wanted =
-            (id->qp_type == IBV_QPT_XRC_SEND) ? IBV_QPT_XRC_RECV : IBV_QPT_RC;
+    const sh_conn_t *request = &packet->conn;
+    fab_id_t        *listener =
+            fab_id_find_listener(packet->port_space, request->target);
+    uint32_t wanted = (packet->qp_type == IBV_QPT_XRC_SEND) ? IBV_QPT_XRC_RECV :
+                                                              IBV_QPT_RC;
+    fab_id_t *id;
 
     if (fab_cm_end_stale(request)) {
         return FAB_REJECT_STALE;
@@ -160,18 +191,104 @@ static int fab_cm_deliver_request(fab_id_t *id, const sh_conn_t *request)
         return FAB_REJECT_NO_SERVICE;
     }
 
-    id->peer = (listener->qp_type == wanted) ? fab_id_spawn(listener) : NULL;
-    if (id->peer == NULL) {
+    id = (listener->qp_type == wanted) ? fab_id_spawn(listener) : NULL;
+    if (id == NULL) {
         return FAB_REJECT_CONSUMER;
     }
 
-    id->remote_ip           = request->target.ip;
-    id->peer->peer          = id;
-    id->peer->remote_ip     = request->source.ip;
-    id->peer->remote_qp_num = request->qp_num;
-    fab_id_tell(id->peer, FAB_ID_REQUEST_RECEIVED,
-                RDMA_CM_EVENT_CONNECT_REQUEST, 0, request);
+    id->remote_serial = packet->from;
+    id->remote_ip     = request->source.ip;
+    id->remote_qp_num = request->qp_num;
+    fab_id_tell(id, FAB_ID_REQUEST_RECEIVED, RDMA_CM_EVENT_CONNECT_REQUEST, 0,
+                request);
     return 0;
+}
+
+/* Until an id has had a reply, it does not know its peer's number. */
+static fab_id_t *fab_packet_find_id(const fab_packet_t *packet)
+{
+    fab_id_t *id;
+
+    sh_list_for_each(id, &fab_ids, link) {
+        if ((id->state != FAB_ID_CLOSED) &&
+            ((packet->to == 0) || (packet->to == id->serial)) &&
+            ((id->remote_serial != 0) ? (id->remote_serial == packet->from) :
+                                        (packet->to != 0))) {
+            return id;
+        }
+    }
+    return NULL;
+}
+
+static void fab_packet_receive_with_no_id(const fab_packet_t *packet)
+{
+    int reason;
+
+    if (packet->kind == SH_CM_DREQ) {
+        fab_packet_answer(packet, SH_CM_DREP, 0);
+    } else if (packet->kind == SH_CM_REQ) {
+        reason = fab_cm_deliver_request(packet);
+        if (reason != 0) {
+            fab_packet_answer(packet, SH_CM_REJ, reason);
+        }
+    }
+}
+
+static void fab_id_on_reply(fab_id_t *id, const fab_packet_t *packet)
+{
+    if (id->state == FAB_ID_REQUEST_SENT) {
+        id->remote_serial = packet->from;
+        id->remote_qp_num = packet->conn.qp_num;
+        fab_id_tell(id, FAB_ID_REPLY_RECEIVED, RDMA_CM_EVENT_CONNECT_RESPONSE,
+                    0, &packet->conn);
+    } else if (id->state == FAB_ID_CONNECTED) {
+        fab_id_send_once(id, FAB_ID_CONNECTED, SH_CM_RTU);
+    }
+}
+
+static void fab_id_on_rejection(fab_id_t *id, const fab_packet_t *packet)
+{
+    if (id->state == FAB_ID_REQUEST_RECEIVED) {
+        /* The kernel gives an id no events until it has accepted. */
+        fab_id_enter(id, FAB_ID_CLOSED);
+    } else if (id->state <= FAB_ID_CONNECTED) {
+        fab_id_tell(id, FAB_ID_CLOSED, RDMA_CM_EVENT_REJECTED, packet->reason,
+                    &packet->conn);
+    }
+}
+
+static void fab_id_on_disconnect(fab_id_t *id)
+{
+    if (id->state == FAB_ID_TIME_WAIT) {
+        fab_id_send_once(id, FAB_ID_TIME_WAIT, SH_CM_DREP);
+    } else if ((id->state == FAB_ID_REPLY_SENT) ||
+               (id->state == FAB_ID_CONNECTED) ||
+               (id->state == FAB_ID_DISCONNECT_SENT)) {
+        fab_id_tell(id, FAB_ID_DISCONNECT_RECEIVED, RDMA_CM_EVENT_DISCONNECTED,
+                    0, NULL);
+    }
+}
+
+/* What does not fit the id's state is a duplicate, and is dropped. */
+void fab_packet_receive(const fab_packet_t *packet)
+{
+    fab_id_t *id = fab_packet_find_id(packet);
+
+    if (id == NULL) {
+        fab_packet_receive_with_no_id(packet);
+    } else if (packet->kind == SH_CM_REP) {
+        fab_id_on_reply(id, packet);
+    } else if (packet->kind == SH_CM_REJ) {
+        fab_id_on_rejection(id, packet);
+    } else if (packet->kind == SH_CM_DREQ) {
+        fab_id_on_disconnect(id);
+    } else if ((packet->kind == SH_CM_RTU) &&
+               (id->state == FAB_ID_REPLY_SENT)) {
+        fab_id_tell(id, FAB_ID_CONNECTED, RDMA_CM_EVENT_ESTABLISHED, 0, NULL);
+    } else if ((packet->kind == SH_CM_DREP) &&
+               (id->state == FAB_ID_DISCONNECT_SENT)) {
+        fab_id_tell(id, FAB_ID_TIME_WAIT, RDMA_CM_EVENT_DISCONNECTED, 0, NULL);
+    }
 }
 
 static fab_id_t *fab_id_in_state(const fab_call_t *call, fab_id_state_t state)
@@ -184,21 +301,16 @@ static fab_id_t *fab_id_in_state(const fab_call_t *call, fab_id_state_t state)
 int fab_op_cm_connect(fab_call_t *call)
 {
     fab_id_t *id = fab_id_in_state(call, FAB_ID_BOUND);
-    int       reason;
 
     if ((id == NULL) || (id->qp_type == IBV_QPT_XRC_RECV)) {
         return EINVAL;
     }
 
-    fab_id_enter(id, FAB_ID_REQUEST_SENT);
-    reason = fab_cm_deliver_request(id, &call->msg.event.conn);
-    if (reason != 0) {
-        fab_id_tell_rejected(id, reason, NULL);
-    }
+    id->remote_ip = call->msg.event.conn.target.ip;
+    fab_id_ask(id, FAB_ID_REQUEST_SENT, SH_CM_REQ, &call->msg.event.conn);
     return 0;
 }
 
-/* In this and the next, the state vouches for a peer: its loss would end it. */
 int fab_op_cm_accept(fab_call_t *call)
 {
     fab_id_t *id = fab_id_in_state(call, FAB_ID_REQUEST_RECEIVED);
@@ -207,10 +319,7 @@ int fab_op_cm_accept(fab_call_t *call)
         return EINVAL;
     }
 
-    fab_id_enter(id, FAB_ID_REPLY_SENT);
-    id->peer->remote_qp_num = call->msg.event.conn.qp_num;
-    fab_id_tell(id->peer, FAB_ID_REPLY_RECEIVED, RDMA_CM_EVENT_CONNECT_RESPONSE,
-                0, &call->msg.event.conn);
+    fab_id_ask(id, FAB_ID_REPLY_SENT, SH_CM_REP, &call->msg.event.conn);
     return 0;
 }
 
@@ -222,8 +331,7 @@ int fab_op_cm_establish(fab_call_t *call)
         return EINVAL;
     }
 
-    fab_id_enter(id, FAB_ID_CONNECTED);
-    fab_id_tell(id->peer, FAB_ID_CONNECTED, RDMA_CM_EVENT_ESTABLISHED, 0, NULL);
+    fab_id_send_once(id, FAB_ID_CONNECTED, SH_CM_RTU);
     return 0;
 }
 
@@ -236,9 +344,7 @@ int fab_op_cm_reject(fab_call_t *call)
         return EINVAL;
     }
 
-    fab_id_enter(id, FAB_ID_CLOSED);
-    fab_id_tell_rejected(fab_id_part(id), FAB_REJECT_CONSUMER,
-                         &call->msg.event.conn);
+    fab_id_reject(id, FAB_REJECT_CONSUMER, &call->msg.event.conn);
     return 0;
 }
 
@@ -251,10 +357,9 @@ int fab_op_cm_disconnect(fab_call_t *call)
     }
 
     if (id->state == FAB_ID_CONNECTED) {
-        fab_id_start_disconnect(id);
+        fab_id_ask(id, FAB_ID_DISCONNECT_SENT, SH_CM_DREQ, NULL);
     } else if (id->state == FAB_ID_DISCONNECT_RECEIVED) {
-        fab_id_enter(id, FAB_ID_TIME_WAIT);
-        fab_id_tell_disconnected(fab_id_part(id));
+        fab_id_send_once(id, FAB_ID_TIME_WAIT, SH_CM_DREP);
     }
     return 0;
 }

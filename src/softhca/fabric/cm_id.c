@@ -65,6 +65,9 @@ static void fab_id_set_channel(fab_id_t *id, fab_channel_t *channel)
 static void fab_id_init(fab_id_t *id, fab_channel_t *channel,
                         uint32_t port_space, uint32_t qp_type)
 {
+    static uint64_t last_serial;
+
+    id->serial     = ++last_serial;
     id->port_space = port_space;
     id->qp_type    = qp_type;
     fab_id_set_channel(id, channel);
@@ -83,9 +86,12 @@ int fab_op_cm_create(fab_call_t *call)
             fab_object_find(&fab_channel_class, call, call->msg.id.channel);
     fab_id_t *id;
 
-    if (channel == NULL) {
+    if ((channel == NULL) ||
+        (call->msg.id.network.num_rules > SH_CM_MAX_RULES)) {
         return EINVAL;
     }
+
+    call->client->network = call->msg.id.network;
 
     id = fab_object_create(&fab_id_class, call);
     if (id == NULL) {

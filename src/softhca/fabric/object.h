@@ -41,6 +41,8 @@ typedef struct {
     fab_channel_t *async;
     sh_list_t      objects;
     uint64_t       process;
+    sh_network_t   network;
+    uint32_t       cm_sent[SH_CM_NUM_KINDS];
     sh_list_t      link;
 } fab_client_t;
 

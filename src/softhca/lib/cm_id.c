@@ -70,6 +70,7 @@ int sh_id_create(struct rdma_event_channel *channel, void *context,
 
     msg.id.channel    = SH_HANDLE(sh_cm_channel_t, id->rdma.channel);
     msg.id.port_space = port_space;
+    msg.id.network    = sh_settings()->network;
     msg.id.qp_type    = sh_id_wire_type(id);
     error             = sh_object_create(&id->object,
                                          sh_cm_channel_context(id->rdma.channel),

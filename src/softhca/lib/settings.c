@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <softhca/protocol.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +14,12 @@
 #define SH_ENV_MAX_INLINE "XRCINLINE_SOFTHCA_MAX_INLINE"
 #define SH_ENV_FABRIC     "XRCINLINE_SOFTHCA_FABRIC"
 #define SH_ENV_LEAKS      "XRCINLINE_SOFTHCA_LEAKS"
+#define SH_ENV_CM_PACKETS "XRCINLINE_SOFTHCA_CM_PACKETS"
+#define SH_ENV_CM_TIMEOUT "XRCINLINE_SOFTHCA_CM_TIMEOUT"
+
+/* The kernel's: 4.096 us times 2 to the power of 20 */
+#define SH_CM_TIMEOUT_MSEC     4295
+#define SH_CM_MAX_TIMEOUT_MSEC 1000000
 
 static sh_settings_t sh_current;
 static int           sh_current_is_valid;
@@ -40,7 +45,8 @@ static const char *sh_getenv(const char *name, const char *fallback)
 }
 
 /* Leaves the value alone if the variable is not set. */
-static int sh_read_number(const char *name, unsigned long max, unsigned *value)
+static int sh_read_number(const char *name, unsigned long min,
+                          unsigned long max, unsigned *value)
 {
     const char   *text = sh_getenv(name, NULL);
     unsigned long number;
@@ -48,9 +54,9 @@ static int sh_read_number(const char *name, unsigned long max, unsigned *value)
     if (text == NULL) {
         return 1;
     }
-    if (!sh_parse_number(text, max, &number)) {
-        sh_say("%s=%s is not allowed: set it to a number from 0 to %lu", name,
-               text, max);
+    if (!sh_parse_number(text, max, &number) || (number < min)) {
+        sh_say("%s=%s is not allowed: set it to a number from %lu to %lu", name,
+               text, min, max);
         return 0;
     }
 
@@ -58,21 +64,91 @@ static int sh_read_number(const char *name, unsigned long max, unsigned *value)
     return 1;
 }
 
-static int sh_read_switch(const char *name, int *value)
+/* Its place in a list that ends with NULL, or -1. The text may be NULL. */
+static int sh_find_word(const char *text, const char *const *words)
 {
-    static const char *const words[] = { "n", "y", "no", "yes", "0", "1" };
-    const char              *text    = sh_getenv(name, "n");
-    unsigned                 i;
+    int i;
 
-    for (i = 0; i < sizeof(words) / sizeof(*words); ++i) {
+    for (i = 0; (text != NULL) && (words[i] != NULL); ++i) {
         if (strcasecmp(text, words[i]) == 0) {
-            *value = (i % 2) != 0;
-            return 1;
+            return i;
         }
     }
+    return -1;
+}
 
-    sh_say("%s=%s is not allowed: set it to y or n", name, text);
-    return 0;
+static int sh_read_switch(const char *name, int *value)
+{
+    static const char *const words[] = {
+        "n", "y", "no", "yes", "0", "1", NULL
+    };
+    const char *text  = sh_getenv(name, "n");
+    int         index = sh_find_word(text, words);
+
+    if (index < 0) {
+        sh_say("%s=%s is not allowed: set it to y or n", name, text);
+        return 0;
+    }
+
+    *value = index % 2;
+    return 1;
+}
+
+/* FATE:KIND:N, or FATE:KIND:FIRST-LAST */
+static int sh_add_packet_rule(sh_network_t *network, char *text)
+{
+    /* In the order of their enums */
+    static const char *const fates[] = { "lose", "delay", "repeat", NULL };
+    static const char *const kinds[] = { "req",  "rep",  "rtu", "rej",
+                                         "dreq", "drep", NULL };
+    int                      fate    = sh_find_word(strsep(&text, ":"), fates);
+    int                      kind    = sh_find_word(strsep(&text, ":"), kinds);
+    const char              *from    = strsep(&text, "-");
+    unsigned long            first, last;
+
+    if ((network->num_rules == SH_CM_MAX_RULES) || (fate < 0) || (kind < 0) ||
+        (from == NULL) || !sh_parse_number(from, UINT32_MAX, &first) ||
+        !sh_parse_number((text != NULL) ? text : from, UINT32_MAX, &last) ||
+        (first == 0) || (last < first)) {
+        return 0;
+    }
+
+    network->rules[network->num_rules].fate   = fate;
+    network->rules[network->num_rules].kind   = kind;
+    network->rules[network->num_rules].first  = first;
+    network->rules[network->num_rules++].last = last;
+    return 1;
+}
+
+static int sh_read_packet_rules(sh_network_t *network)
+{
+    const char *text  = sh_getenv(SH_ENV_CM_PACKETS, NULL);
+    char       *copy  = (text != NULL) ? strdup(text) : NULL;
+    char       *rest  = copy;
+    int         valid = (text == NULL) || (copy != NULL);
+
+    while (valid && (rest != NULL)) {
+        valid = sh_add_packet_rule(network, strsep(&rest, ","));
+    }
+    free(copy);
+
+    if (!valid) {
+        sh_say(SH_ENV_CM_PACKETS
+               "=%s is not allowed: give up to %d of "
+               "FATE:KIND:N, with commas between. FATE is lose, delay or "
+               "repeat; KIND is req, rep, rtu, rej, dreq or drep; N is a "
+               "number from 1, or a range such as 2-5",
+               text, SH_CM_MAX_RULES);
+    }
+    return valid;
+}
+
+static int sh_read_network(sh_network_t *network)
+{
+    network->timeout_msec = SH_CM_TIMEOUT_MSEC;
+    return sh_read_number(SH_ENV_CM_TIMEOUT, 1, SH_CM_MAX_TIMEOUT_MSEC,
+                          &network->timeout_msec) &&
+           sh_read_packet_rules(network);
 }
 
 static void sh_settings_read(void)
@@ -96,10 +172,12 @@ static void sh_settings_read(void)
     }
 
     sh_current_is_valid =
-            sh_read_number(SH_ENV_NODE, SH_MAX_NODES - 1, &sh_current.node) &&
-            sh_read_number(SH_ENV_MAX_INLINE, SH_MAX_INLINE,
+            sh_read_number(SH_ENV_NODE, 0, SH_MAX_NODES - 1,
+                           &sh_current.node) &&
+            sh_read_number(SH_ENV_MAX_INLINE, 0, SH_MAX_INLINE,
                            &sh_current.profile.max_inline) &&
             sh_read_switch(SH_ENV_LEAKS, &sh_current.list_leaks) &&
+            sh_read_network(&sh_current.network) &&
             sh_fault_configure(sh_getenv(SH_ENV_FAIL, NULL));
 }
 

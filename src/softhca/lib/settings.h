@@ -5,7 +5,7 @@
 #ifndef SH_SETTINGS_H_
 #define SH_SETTINGS_H_
 
-#include <softhca/profile.h>
+#include <softhca/protocol.h>
 
 #define SH_MAX_FABRIC_NAME 48
 
@@ -14,6 +14,7 @@ typedef struct {
     unsigned     node;
     const char  *fabric;
     int          list_leaks;
+    sh_network_t network;
 } sh_settings_t;
 
 /* Reads them on first use. If one is bad, says so once, and returns NULL. */

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+// Networks that lose rdma_cm's messages, or whose addresses are not plain.
+
+#include "fixture.h"
+
+#include <unistd.h>
+
+namespace {
+
+void deliver(const Entity &sender, uct_ep_h ep, uint32_t number)
+{
+    ASSERT_EQ(sender.send(ep, numbered(0, number, STREAM_MAX_LENGTH)), UCS_OK);
+    ASSERT_EQ(flush(sender, ep), UCS_OK);
+}
+
+// The first receiver's QP is connected, and the second joins it.
+TEST(SoftNetwork, ConnectingSurvivesLostLateAndRepeatedPackets)
+{
+    for (const char *rules :
+         { "lose:req:1-2", "lose:rep:1", "lose:rtu:1", "lose:rej:1",
+           "delay:req:1-2,delay:rep:1,delay:rej:1",
+           "repeat:req:1-2,repeat:rep:1,repeat:rtu:1,repeat:rej:1" }) {
+        const Variables network = { { "CM_PACKETS", rules },
+                                    { "CM_TIMEOUT", "100" } };
+
+        SCOPED_TRACE(rules);
+        isolated(network, [] {
+            Entity   first(one_job()), second(one_job()), sender;
+            uct_ep_h to_first  = sender.connect(first.address()),
+                     to_second = sender.connect(second.address());
+
+            stream(sender, to_first, first, 50);
+            stream(sender, to_second, second, 50);
+            usleep(100000);
+            stream(sender, to_first, first, 50);
+            stream(sender, to_second, second, 50);
+            EXPECT_TRUE(sender.failures.empty());
+        });
+    }
+}
+
+TEST(SoftNetwork, OnePacketLostAtClosingLeavesTheNeighboursAlone)
+{
+    KNOWN_FAULT("a closing receiver waits for 1 s, and its request is repeated "
+                "only after 4.3 s");
+
+    isolated({}, [] {
+        Receiver stays, leaves(Variables{ { "CM_PACKETS", "lose:req:1" } });
+        Entity   sender;
+        uct_ep_h to_stays  = sender.connect(stays.address),
+                 to_leaves = sender.connect(leaves.address);
+
+        deliver(sender, to_stays, 0);
+        deliver(sender, to_leaves, 0);
+        leaves.send("exit");
+        ASSERT_TRUE(leaves.succeeded());
+
+        ASSERT_TRUE(sender.progress_until([&] {
+            return sender.try_send(to_leaves, "late") ==
+                   UCS_ERR_CONNECTION_RESET;
+        }));
+        deliver(sender, to_stays, 1);
+    });
+}
+
+} // namespace
