@@ -114,8 +114,17 @@ typedef enum {
 
 #define SH_CM_MAX_RULES 8
 
+/* How the addresses of a node's two ports lie */
+typedef enum {
+    SH_SUBNETS_ROUTED,
+    SH_SUBNETS_SEPARATE, /* a port cannot resolve the other rail's */
+    SH_SUBNETS_SHARED    /* the first port answers ARP for both */
+} sh_subnets_t;
+
 /* What the network does to the connections of one process */
 typedef struct {
+    uint32_t subnets;
+    uint32_t failover_at;  /* its connection of this number, or 0 for never */
     uint32_t timeout_msec; /* before a message is sent again */
     uint32_t num_rules;
     struct {
@@ -287,11 +296,17 @@ static inline union ibv_gid sh_gid(uint32_t ip)
     return gid;
 }
 
+/* With XRCINLINE_SOFTHCA_LINK_LOCAL, it is this prefix and the same address. */
+#define SH_LINK_LOCAL_PREFIX 0xfe80000000000000ULL
+
 /* 0 if the GID is of another form */
 static inline uint32_t sh_gid_ip(const union ibv_gid *gid)
 {
     uint64_t low = be64toh(gid->global.interface_id);
 
+    if (be64toh(gid->global.subnet_prefix) == SH_LINK_LOCAL_PREFIX) {
+        return ((low >> 32) == 0) ? (uint32_t)low : 0;
+    }
     return ((gid->global.subnet_prefix == 0) && ((low >> 32) == 0xffff)) ?
                    (uint32_t)low :
                    0;

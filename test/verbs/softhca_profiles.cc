@@ -296,6 +296,9 @@ TEST(Settings, BadOnesAreNamed)
 {
     const std::vector<Variables::value_type> bad = {
         { "CM_TIMEOUT", "0" },
+        { "FAILOVER", "0" },
+        { "SUBNETS", "two" },
+        { "LINK_LOCAL", "maybe" },
         { "CM_PACKETS", "lose" },
         { "CM_PACKETS", "lose:req" },
         { "CM_PACKETS", "lose:req:0" },

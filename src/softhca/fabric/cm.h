@@ -63,6 +63,9 @@ fab_id_t *fab_id_find_listener(uint32_t port_space, sh_addr_t target);
 /* The id for a new request, or NULL if the listener has no room */
 fab_id_t *fab_id_spawn(fab_id_t *listener);
 
+/* The id has connected. Its process's bond may be due to fail over. */
+void fab_id_count_connection(const fab_id_t *id);
+
 fab_handler_t fab_op_cm_create, fab_op_cm_move, fab_op_cm_bind,
         fab_op_cm_listen, fab_op_cm_post;
 

@@ -174,6 +174,15 @@ static int fab_cm_end_stale(const sh_conn_t *request)
     return 0;
 }
 
+/* Whether ARP led the request to the first port, and the listener is bound to
+ * another. A node needs no ARP for its own addresses. */
+static int fab_cm_misses(const fab_id_t *listener, const sh_conn_t *request)
+{
+    return (listener->object.client->network.subnets == SH_SUBNETS_SHARED) &&
+           (listener->addr.ip != 0) && (sh_ip_port(listener->addr.ip) != 1) &&
+           (sh_ip_node(request->source.ip) != sh_ip_node(request->target.ip));
+}
+
 /* Returns 0, or the reason for a rejection. */
 static int fab_cm_deliver_request(const fab_packet_t *packet)
 {
@@ -187,7 +196,7 @@ static int fab_cm_deliver_request(const fab_packet_t *packet)
     if (fab_cm_end_stale(request)) {
         return FAB_REJECT_STALE;
     }
-    if (listener == NULL) {
+    if ((listener == NULL) || fab_cm_misses(listener, request)) {
         return FAB_REJECT_NO_SERVICE;
     }
 
@@ -285,6 +294,7 @@ void fab_packet_receive(const fab_packet_t *packet)
     } else if ((packet->kind == SH_CM_RTU) &&
                (id->state == FAB_ID_REPLY_SENT)) {
         fab_id_tell(id, FAB_ID_CONNECTED, RDMA_CM_EVENT_ESTABLISHED, 0, NULL);
+        fab_id_count_connection(id);
     } else if ((packet->kind == SH_CM_DREP) &&
                (id->state == FAB_ID_DISCONNECT_SENT)) {
         fab_id_tell(id, FAB_ID_TIME_WAIT, RDMA_CM_EVENT_DISCONNECTED, 0, NULL);
@@ -332,6 +342,7 @@ int fab_op_cm_establish(fab_call_t *call)
     }
 
     fab_id_send_once(id, FAB_ID_CONNECTED, SH_CM_RTU);
+    fab_id_count_connection(id);
     return 0;
 }
 

@@ -4,6 +4,7 @@
 #include "cm.h"
 
 #include <errno.h>
+#include <rdma/rdma_cma.h>
 
 #define FAB_ID_MAX_BACKLOG     1024
 #define FAB_ID_FIRST_EPHEMERAL 32768
@@ -237,6 +238,27 @@ int fab_op_cm_listen(fab_call_t *call)
                           FAB_ID_MAX_BACKLOG :
                           backlog;
     return 0;
+}
+
+/* Every id that is on a port hears of a failover, and nothing else changes. */
+void fab_id_count_connection(const fab_id_t *id)
+{
+    const sh_event_t event  = { .type = RDMA_CM_EVENT_ADDR_CHANGE };
+    fab_client_t    *client = id->object.client;
+    fab_id_t        *other;
+
+    if (++client->cm_connections != client->network.failover_at) {
+        return;
+    }
+
+    sh_list_for_each(other, &fab_ids, link) {
+        if ((other->object.client == client) &&
+            ((other->addr.ip != 0) || (other->remote_ip != 0)) &&
+            (other->listener == NULL) &&
+            (other->state != FAB_ID_REQUEST_RECEIVED)) {
+            fab_event_post(other->channel, &other->object, &event);
+        }
+    }
 }
 
 int fab_op_cm_post(fab_call_t *call)

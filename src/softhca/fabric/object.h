@@ -42,7 +42,7 @@ typedef struct {
     sh_list_t      objects;
     uint64_t       process;
     sh_network_t   network;
-    uint32_t       cm_sent[SH_CM_NUM_KINDS];
+    uint32_t       cm_sent[SH_CM_NUM_KINDS], cm_connections;
     sh_list_t      link;
 } fab_client_t;
 

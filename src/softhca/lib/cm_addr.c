@@ -3,7 +3,36 @@
 /* Addresses and routes: binding, listening and resolving. */
 #include "cm.h"
 
-/* IPv6 is taken only as the wildcard, or as a mapped IPv4 address. */
+#include <net/if.h>
+#include <string.h>
+
+/* A port's link-local address is its GID. */
+static int
+sh_addr_parse_link_local(const struct sockaddr_in6 *given, sh_addr_t *addr)
+{
+    union ibv_gid gid;
+
+    memcpy(&gid, &given->sin6_addr, sizeof(gid));
+    *addr = (sh_addr_t){ sh_gid_ip(&gid), ntohs(given->sin6_port) };
+    return (addr->ip != 0) ? 0 : EADDRNOTAVAIL;
+}
+
+/* The address that picks an id's port must name our own interface. */
+static int sh_addr_check_scope(const struct sockaddr *given)
+{
+    const struct sockaddr_in6 *v6 = (const struct sockaddr_in6 *)given;
+
+    if ((given->sa_family != AF_INET6) ||
+        !IN6_IS_ADDR_LINKLOCAL(&v6->sin6_addr)) {
+        return 0;
+    }
+    if (v6->sin6_scope_id == 0) {
+        return EINVAL;
+    }
+    return (v6->sin6_scope_id == if_nametoindex("lo")) ? 0 : ENODEV;
+}
+
+/* Other IPv6 is taken only as the wildcard, or as a mapped IPv4 address. */
 static int sh_addr_parse(const struct sockaddr *given, sh_addr_t *addr)
 {
     const struct sockaddr_in  *v4 = (const struct sockaddr_in *)given;
@@ -13,6 +42,9 @@ static int sh_addr_parse(const struct sockaddr *given, sh_addr_t *addr)
         *addr = (sh_addr_t){ ntohl(v4->sin_addr.s_addr), ntohs(v4->sin_port) };
     } else if (given->sa_family != AF_INET6) {
         return EAFNOSUPPORT;
+    } else if (IN6_IS_ADDR_LINKLOCAL(&v6->sin6_addr) &&
+               sh_settings()->link_local) {
+        return sh_addr_parse_link_local(v6, addr);
     } else if (IN6_IS_ADDR_V4MAPPED(&v6->sin6_addr) ||
                IN6_IS_ADDR_UNSPECIFIED(&v6->sin6_addr)) {
         *addr = (sh_addr_t){ ntohl(v6->sin6_addr.s6_addr32[3]),
@@ -20,14 +52,25 @@ static int sh_addr_parse(const struct sockaddr *given, sh_addr_t *addr)
     } else {
         return EADDRNOTAVAIL;
     }
-    return 0;
+    return (sh_settings()->link_local && (addr->ip != 0)) ? EADDRNOTAVAIL : 0;
 }
 
-static struct sockaddr_in sh_addr_to_socket(sh_addr_t addr)
+/* No scope comes with a request, so the kernel shows none for its addresses. */
+static void sh_addr_publish(sh_addr_t addr, struct sockaddr_storage *storage)
 {
-    return (struct sockaddr_in){ .sin_family      = AF_INET,
-                                 .sin_port        = htons(addr.service),
-                                 .sin_addr.s_addr = htonl(addr.ip) };
+    union ibv_gid       gid = sh_settings_gid(addr.ip);
+    struct sockaddr_in  v4  = { .sin_family      = AF_INET,
+                                .sin_port        = htons(addr.service),
+                                .sin_addr.s_addr = htonl(addr.ip) };
+    struct sockaddr_in6 v6  = { .sin6_family = AF_INET6,
+                                .sin6_port   = htons(addr.service) };
+
+    if (sh_settings()->link_local && (addr.ip != 0)) {
+        memcpy(&v6.sin6_addr, &gid, sizeof(gid));
+        memcpy(storage, &v6, sizeof(v6));
+    } else {
+        memcpy(storage, &v4, sizeof(v4));
+    }
 }
 
 static int sh_ip_is_in_reach(uint32_t ip)
@@ -40,7 +83,7 @@ int sh_id_publish_route(sh_id_t *id)
 {
     struct rdma_addr *addr = &id->rdma.route.addr;
 
-    addr->src_sin = sh_addr_to_socket(id->local);
+    sh_addr_publish(id->local, &addr->src_storage);
     if (id->local.ip == 0) {
         return 0;
     }
@@ -52,11 +95,11 @@ int sh_id_publish_route(sh_id_t *id)
 
     id->rdma.verbs         = id->object.context->of_cm;
     id->rdma.port_num      = sh_ip_port(id->local.ip);
-    addr->addr.ibaddr.sgid = sh_gid(id->local.ip);
+    addr->addr.ibaddr.sgid = sh_settings_gid(id->local.ip);
     addr->addr.ibaddr.pkey = 0xffff;
     if (id->remote.ip != 0) {
-        addr->dst_sin          = sh_addr_to_socket(id->remote);
-        addr->addr.ibaddr.dgid = sh_gid(id->remote.ip);
+        sh_addr_publish(id->remote, &addr->dst_storage);
+        addr->addr.ibaddr.dgid = sh_settings_gid(id->remote.ip);
     }
 
     if (id->stage >= SH_ID_ROUTE_RESOLVED) {
@@ -80,8 +123,12 @@ static int sh_id_bind(sh_id_t *id, const struct sockaddr *addr)
 {
     sh_msg_t   msg   = { .op = SH_OP_CM_BIND, .bind.reuse = id->reuse_address };
     sh_addr_t *local = &msg.bind.addr;
-    int        error = (addr != NULL) ? sh_addr_parse(addr, local) : 0;
+    int        error = 0;
 
+    if (addr != NULL) {
+        error = sh_addr_check_scope(addr);
+        error = (error != 0) ? error : sh_addr_parse(addr, local);
+    }
     if (error != 0) {
         return error;
     }
@@ -154,7 +201,8 @@ static int sh_id_resolve_addr(sh_id_t *id, const struct sockaddr *source,
 
     error = sh_addr_parse(target, &remote);
     if ((error == 0) && (id->stage == SH_ID_NEW)) {
-        error = sh_id_bind(id, source);
+        error = (source == NULL) ? sh_addr_check_scope(target) : 0;
+        error = (error != 0) ? error : sh_id_bind(id, source);
     }
     if (error != 0) {
         return error;
@@ -168,6 +216,11 @@ static int sh_id_resolve_addr(sh_id_t *id, const struct sockaddr *source,
     if (id->local.ip == 0) {
         id->local.ip = sh_ip(node, sh_ip_port(remote.ip));
     }
+    if ((sh_settings()->network.subnets == SH_SUBNETS_SEPARATE) &&
+        (sh_ip_port(id->local.ip) != sh_ip_port(remote.ip))) {
+        return sh_id_announce(id, RDMA_CM_EVENT_ADDR_ERROR, -ETIMEDOUT);
+    }
+
     id->remote = remote;
     id->stage  = SH_ID_ADDR_RESOLVED;
     error      = sh_id_publish_route(id);

@@ -122,7 +122,7 @@ int(ibv_query_port)(struct ibv_context *context, uint8_t port_num,
 
 static struct ibv_gid_entry sh_gid_entry(unsigned port)
 {
-    return (struct ibv_gid_entry){ .gid = sh_gid(
+    return (struct ibv_gid_entry){ .gid = sh_settings_gid(
                                            sh_ip(sh_settings()->node, port)),
                                    .port_num     = port,
                                    .gid_type     = IBV_GID_TYPE_ROCE_V2,

@@ -16,6 +16,9 @@
 #define SH_ENV_LEAKS      "XRCINLINE_SOFTHCA_LEAKS"
 #define SH_ENV_CM_PACKETS "XRCINLINE_SOFTHCA_CM_PACKETS"
 #define SH_ENV_CM_TIMEOUT "XRCINLINE_SOFTHCA_CM_TIMEOUT"
+#define SH_ENV_FAILOVER   "XRCINLINE_SOFTHCA_FAILOVER"
+#define SH_ENV_SUBNETS    "XRCINLINE_SOFTHCA_SUBNETS"
+#define SH_ENV_LINK_LOCAL "XRCINLINE_SOFTHCA_LINK_LOCAL"
 
 /* The kernel's: 4.096 us times 2 to the power of 20 */
 #define SH_CM_TIMEOUT_MSEC     4295
@@ -143,12 +146,32 @@ static int sh_read_packet_rules(sh_network_t *network)
     return valid;
 }
 
+static int sh_read_subnets(sh_network_t *network)
+{
+    /* In the order of their enum */
+    static const char *const words[] = { "routed", "separate", "shared", NULL };
+    const char              *text    = sh_getenv(SH_ENV_SUBNETS, "routed");
+    int                      index   = sh_find_word(text, words);
+
+    if (index < 0) {
+        sh_say(SH_ENV_SUBNETS
+               "=%s is not allowed: set it to routed, separate or shared",
+               text);
+        return 0;
+    }
+
+    network->subnets = index;
+    return 1;
+}
+
 static int sh_read_network(sh_network_t *network)
 {
     network->timeout_msec = SH_CM_TIMEOUT_MSEC;
     return sh_read_number(SH_ENV_CM_TIMEOUT, 1, SH_CM_MAX_TIMEOUT_MSEC,
                           &network->timeout_msec) &&
-           sh_read_packet_rules(network);
+           sh_read_number(SH_ENV_FAILOVER, 1, UINT32_MAX,
+                          &network->failover_at) &&
+           sh_read_subnets(network) && sh_read_packet_rules(network);
 }
 
 static void sh_settings_read(void)
@@ -177,6 +200,7 @@ static void sh_settings_read(void)
             sh_read_number(SH_ENV_MAX_INLINE, 0, SH_MAX_INLINE,
                            &sh_current.profile.max_inline) &&
             sh_read_switch(SH_ENV_LEAKS, &sh_current.list_leaks) &&
+            sh_read_switch(SH_ENV_LINK_LOCAL, &sh_current.link_local) &&
             sh_read_network(&sh_current.network) &&
             sh_fault_configure(sh_getenv(SH_ENV_FAIL, NULL));
 }
@@ -191,4 +215,12 @@ const sh_settings_t *sh_settings(void)
         return NULL;
     }
     return &sh_current;
+}
+
+union ibv_gid sh_settings_gid(uint32_t ip)
+{
+    union ibv_gid link_local = { .global = { htobe64(SH_LINK_LOCAL_PREFIX),
+                                             htobe64(ip) } };
+
+    return sh_settings()->link_local ? link_local : sh_gid(ip);
 }

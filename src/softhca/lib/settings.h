@@ -14,11 +14,15 @@ typedef struct {
     unsigned     node;
     const char  *fabric;
     int          list_leaks;
+    int          link_local;
     sh_network_t network;
 } sh_settings_t;
 
 /* Reads them on first use. If one is bad, says so once, and returns NULL. */
 const sh_settings_t *sh_settings(void);
+
+/* The GID of a port, in the form that the settings give it */
+union ibv_gid sh_settings_gid(uint32_t ip);
 
 /* One line on stderr, in one write. Keeps errno. */
 __attribute__((format(printf, 1, 2))) void sh_say(const char *format, ...);
