@@ -64,4 +64,22 @@ TEST(SoftNetwork, OnePacketLostAtClosingLeavesTheNeighboursAlone)
     });
 }
 
+TEST(SoftNetwork, LinksOutliveABondsFailover)
+{
+    for (const char *mode : { "xrc", "rc" }) {
+        isolated({ { "FAILOVER", "2" } }, [&] {
+            Entity sender(Settings{ { "MODE", mode } }),
+                    receiver(Settings{ { "MODE", mode } });
+            uct_ep_h ep = sender.connect(receiver.address());
+
+            stream(sender, ep, receiver, 20);
+            keep_doing([&] { sender.progress(), receiver.progress(); }, 0.1);
+            ASSERT_EQ(sender.send(ep, "after"), UCS_OK);
+            ASSERT_EQ(flush(sender, ep), UCS_OK);
+            EXPECT_TRUE(receiver.progress_until(
+                    [&] { return !receiver.received.empty(); }));
+        });
+    }
+}
+
 } // namespace

@@ -40,8 +40,10 @@ static void uct_xrcinline_verbs_cm_dispatch(struct rdma_cm_event *raw)
         event.id->context = NULL;
     }
 
+    /* A bond's failover ends nothing. If it has cut a QP's path, the QP fails
+     * by itself. */
     rdma_ack_cm_event(raw);
-    if (conn != NULL) {
+    if ((conn != NULL) && (event.type != RDMA_CM_EVENT_ADDR_CHANGE)) {
         conn->handle(conn, &event);
     }
 }
