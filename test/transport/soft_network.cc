@@ -4,6 +4,8 @@
 
 #include "fixture.h"
 
+#include <fstream>
+#include <sched.h>
 #include <unistd.h>
 
 namespace {
@@ -80,6 +82,72 @@ TEST(SoftNetwork, LinksOutliveABondsFailover)
                     [&] { return !receiver.received.empty(); }));
         });
     }
+}
+
+// The receiver calls the sender back as it closes.
+void talk_and_close(const Settings &settings)
+{
+    auto   receiver = std::make_unique<Entity>(settings);
+    Entity sender(settings);
+
+    ASSERT_EQ(sender.status, UCS_OK);
+    uct_ep_h ep = sender.connect(receiver->address());
+    stream(sender, ep, *receiver, 50);
+    ASSERT_EQ(flush(sender, ep), UCS_OK);
+    receiver.reset();
+    EXPECT_EQ(sender.send(ep, "late"), UCS_ERR_CONNECTION_RESET);
+}
+
+TEST(SoftNetwork, AGidIndexMayNameALinkLocalAddress)
+{
+    Receiver ipv4(Variables{ { "NODE", "1" } });
+
+    isolated({ { "LINK_LOCAL", "y" } }, [&] {
+        const Settings settings = { { "GID_INDEX", "0" } };
+
+        ASSERT_NO_FATAL_FAILURE(talk_and_close(settings));
+        EXPECT_FALSE(Entity(settings).can_reach(ipv4.address));
+    });
+}
+
+// A network namespace of this process's own, with its loopback up
+bool enter_namespace()
+{
+    std::string uid_map = "0 " + std::to_string(getuid()) + " 1";
+
+    return (unshare(CLONE_NEWUSER | CLONE_NEWNET) == 0) &&
+           (std::ofstream("/proc/self/uid_map") << uid_map << std::flush) &&
+           (system("ip link set lo up") == 0); // NOLINT(cert-env33-c)
+}
+
+bool can_run_in_namespace(const std::function<bool()> &step)
+{
+    return Child([&](Channel &) {
+               _exit((enter_namespace() && step()) ? 0 : 1);
+           })
+            .succeeded();
+}
+
+TEST(SoftNetwork, APortMayHaveOnlyALinkLocalAddress)
+{
+    auto add_address = [] {
+        // NOLINTNEXTLINE(cert-env33-c)
+        return system("ip address add fe80::7f00:1/64 dev lo nodad") == 0;
+    };
+
+    if (!can_run_in_namespace(add_address)) {
+        GTEST_SKIP() << "this needs user namespaces, IPv6 and iproute2";
+    }
+
+    isolated({ { "LINK_LOCAL", "y" } }, [&] {
+        ASSERT_TRUE(enter_namespace());
+
+        // A RoCE port has such a GID even if its interface lacks the address.
+        EXPECT_EQ(Entity().status, UCS_ERR_NO_DEVICE);
+        EXPECT_TRUE(Log::take("no usable port"));
+        ASSERT_TRUE(add_address());
+        talk_and_close({});
+    });
 }
 
 } // namespace

@@ -71,6 +71,10 @@ static const char *uct_xrcinline_verbs_addr_distance(
         return "one side uses IPv4 and the other IPv6: choose addresses with "
                "UCX_XRCINLINE_SOURCE_ADDRESS";
     }
+    if (IN6_IS_ADDR_LINKLOCAL(&ip) != IN6_IS_ADDR_LINKLOCAL(&port->ip)) {
+        return "only one side's address is link-local: choose addresses with "
+               "UCX_XRCINLINE_SOURCE_ADDRESS";
+    }
     if ((peer != NULL) && ((peer->domain == 0) || (iface->domain == NULL)) &&
         (peer->xrc_only || iface->xrc_only)) {
         return "one side insists on XRC, which the other lacks: set "

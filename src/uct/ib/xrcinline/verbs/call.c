@@ -77,10 +77,10 @@ static void uct_xrcinline_verbs_call_fail(uct_xrcinline_verbs_call_t *call,
 /* Make an attempt, from the beginning. */
 static void uct_xrcinline_verbs_call_dial(uct_xrcinline_verbs_call_t *call)
 {
-    uct_xrcinline_verbs_sockaddr_t source =
-            uct_xrcinline_verbs_ip_to_sockaddr(&call->cm->ip, 0);
-    uct_xrcinline_verbs_sockaddr_t target =
-            uct_xrcinline_verbs_ip_to_sockaddr(&call->ip, call->service);
+    uct_xrcinline_verbs_sockaddr_t source = uct_xrcinline_verbs_ip_to_sockaddr(
+            &call->cm->ip, 0, call->cm->scope);
+    uct_xrcinline_verbs_sockaddr_t target = uct_xrcinline_verbs_ip_to_sockaddr(
+            &call->ip, call->service, call->cm->scope);
     uct_xrcinline_verbs_cm_t *cm = call->cm;
     ucs_status_t              status;
 

@@ -51,6 +51,7 @@ typedef struct {
     uct_xrcinline_verbs_inbox_t      *inbox;
     uct_xrcinline_verbs_cm_settings_t settings;
     struct in6_addr                   ip;
+    uint32_t                          scope; /* of link-local addresses */
     struct rdma_event_channel        *channel;
     uct_xrcinline_verbs_conn_t        listener;
     __be16                            service;
@@ -59,8 +60,8 @@ typedef struct {
     ucs_list_link_t questions; /* calls that wait for their turn */
 } uct_xrcinline_verbs_cm_t;
 
-/* Set the device, the inbox, the settings, the ip and the listener's handler
- * first. The handler owns the id of each request. */
+/* Set the device, the inbox, the settings, the ip, the scope and the listener's
+ * handler first. The handler owns the id of each request. */
 ucs_status_t uct_xrcinline_verbs_cm_start(uct_xrcinline_verbs_cm_t *cm);
 
 /* Handle no more events. Call without the lock, and destroy the ids next. */

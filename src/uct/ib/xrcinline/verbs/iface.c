@@ -230,6 +230,7 @@ uct_xrcinline_verbs_iface_start(uct_xrcinline_verbs_iface_t *iface)
     iface->cm.device          = iface->device;
     iface->cm.inbox           = &iface->inbox;
     iface->cm.ip              = iface->port->ip;
+    iface->cm.scope           = iface->port->scope;
     iface->cm.listener.handle = uct_xrcinline_verbs_listener_handle;
     return uct_xrcinline_verbs_cm_start(&iface->cm);
 }

@@ -31,7 +31,8 @@ int uct_xrcinline_verbs_ip_from_sockaddr(const struct sockaddr *addr,
 }
 
 uct_xrcinline_verbs_sockaddr_t
-uct_xrcinline_verbs_ip_to_sockaddr(const struct in6_addr *ip, in_port_t service)
+uct_xrcinline_verbs_ip_to_sockaddr(const struct in6_addr *ip, in_port_t service,
+                                   uint32_t scope)
 {
     uct_xrcinline_verbs_sockaddr_t addr = { .v6 = { 0 } };
 
@@ -40,9 +41,10 @@ uct_xrcinline_verbs_ip_to_sockaddr(const struct in6_addr *ip, in_port_t service)
         addr.v4.sin_port        = service;
         addr.v4.sin_addr.s_addr = ip->s6_addr32[3];
     } else {
-        addr.v6.sin6_family = AF_INET6;
-        addr.v6.sin6_port   = service;
-        addr.v6.sin6_addr   = *ip;
+        addr.v6.sin6_family   = AF_INET6;
+        addr.v6.sin6_port     = service;
+        addr.v6.sin6_addr     = *ip;
+        addr.v6.sin6_scope_id = IN6_IS_ADDR_LINKLOCAL(ip) ? scope : 0;
     }
     return addr;
 }
@@ -51,7 +53,7 @@ uct_xrcinline_verbs_ip_text_t
 uct_xrcinline_verbs_ip_text(const struct in6_addr *ip)
 {
     uct_xrcinline_verbs_sockaddr_t addr =
-            uct_xrcinline_verbs_ip_to_sockaddr(ip, 0);
+            uct_xrcinline_verbs_ip_to_sockaddr(ip, 0, 0);
     uct_xrcinline_verbs_ip_text_t result;
 
     ucs_sockaddr_get_ipstr(&addr.any, result.text, sizeof(result.text));

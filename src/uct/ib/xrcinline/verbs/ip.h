@@ -31,10 +31,11 @@ typedef struct {
 int uct_xrcinline_verbs_ip_from_sockaddr(const struct sockaddr *addr,
                                          struct in6_addr       *ip);
 
-/* The service is in network order. */
+/* The service is in network order. A link-local address, even a peer's, needs
+ * the index of our own network interface as its scope. */
 uct_xrcinline_verbs_sockaddr_t
-uct_xrcinline_verbs_ip_to_sockaddr(const struct in6_addr *ip,
-                                   in_port_t              service);
+uct_xrcinline_verbs_ip_to_sockaddr(const struct in6_addr *ip, in_port_t service,
+                                   uint32_t scope);
 
 uct_xrcinline_verbs_ip_text_t
 uct_xrcinline_verbs_ip_text(const struct in6_addr *ip);

@@ -7,6 +7,7 @@
 #include <ucs/sys/string.h>
 
 #include <ifaddrs.h>
+#include <net/if.h>
 #include <rdma/rdma_cma.h>
 
 /* The top bit of a partition key only tells full members from limited ones. */
@@ -16,6 +17,13 @@
  * RDMA header in each, or we would claim more of a port than UCX does. */
 #define UCT_XRCINLINE_VERBS_IB_PACKET_OVERHEAD   46
 #define UCT_XRCINLINE_VERBS_ROCE_PACKET_OVERHEAD 102
+
+/* In the order in which they are preferred */
+typedef enum {
+    UCT_XRCINLINE_VERBS_PORT_IPV4,
+    UCT_XRCINLINE_VERBS_PORT_IPV6,
+    UCT_XRCINLINE_VERBS_PORT_LINK_LOCAL
+} uct_xrcinline_verbs_port_ip_kind_t;
 
 typedef struct {
     uct_xrcinline_verbs_port_t      *port;
@@ -110,18 +118,26 @@ uct_xrcinline_verbs_port_owns(uct_xrcinline_verbs_port_search_t *search,
     return 1;
 }
 
+static uct_xrcinline_verbs_port_ip_kind_t
+uct_xrcinline_verbs_port_ip_kind(const struct in6_addr *ip)
+{
+    return IN6_IS_ADDR_V4MAPPED(ip)  ? UCT_XRCINLINE_VERBS_PORT_IPV4 :
+           IN6_IS_ADDR_LINKLOCAL(ip) ? UCT_XRCINLINE_VERBS_PORT_LINK_LOCAL :
+                                       UCT_XRCINLINE_VERBS_PORT_IPV6;
+}
+
 /* Only rdma_cm knows which port an address leads to, so bind to it and see. */
 static int
 uct_xrcinline_verbs_port_try_address(uct_xrcinline_verbs_port_search_t *search,
-                                     const struct in6_addr             *ip)
+                                     const struct in6_addr *ip, uint32_t scope)
 {
     uct_xrcinline_verbs_sockaddr_t addr =
-            uct_xrcinline_verbs_ip_to_sockaddr(ip, 0);
+            uct_xrcinline_verbs_ip_to_sockaddr(ip, 0, scope);
     struct rdma_cm_id *id;
     int                found = 0;
 
-    /* A link-local address would need the name of the peer's interface. */
-    if (IN6_IS_ADDR_LINKLOCAL(ip) || IN6_IS_ADDR_UNSPECIFIED(ip)) {
+    if (IN6_IS_ADDR_UNSPECIFIED(ip) ||
+        (IN6_IS_ADDR_LINKLOCAL(ip) && (scope == 0))) {
         return 0;
     }
 
@@ -143,13 +159,14 @@ uct_xrcinline_verbs_port_try_address(uct_xrcinline_verbs_port_search_t *search,
     }
 
     UCT_XRCINLINE_VERBS_RELEASE(search->device, rdma_destroy_id, id);
-    search->port->ip = *ip;
+    search->port->ip    = *ip;
+    search->port->scope = scope;
     return found;
 }
 
 static int
 uct_xrcinline_verbs_port_search_gids(uct_xrcinline_verbs_port_search_t *search,
-                                     int                                want_v4)
+                                     uct_xrcinline_verbs_port_ip_kind_t kind)
 {
     size_t               wanted = search->config->verbs.gid_index;
     struct ibv_gid_entry entry;
@@ -165,8 +182,9 @@ uct_xrcinline_verbs_port_search_gids(uct_xrcinline_verbs_port_search_t *search,
                                index, &entry, 0);
         if (ret == 0) {
             memcpy(&ip, &entry.gid, sizeof(ip));
-            if ((IN6_IS_ADDR_V4MAPPED(&ip) == want_v4) &&
-                uct_xrcinline_verbs_port_try_address(search, &ip)) {
+            if ((uct_xrcinline_verbs_port_ip_kind(&ip) == kind) &&
+                uct_xrcinline_verbs_port_try_address(search, &ip,
+                                                     entry.ndev_ifindex)) {
                 return 1;
             }
         } else if (uct_xrcinline_verbs_errno(ret) == ENOMEM) {
@@ -178,9 +196,9 @@ uct_xrcinline_verbs_port_search_gids(uct_xrcinline_verbs_port_search_t *search,
     return 0;
 }
 
-static int
-uct_xrcinline_verbs_port_search_ipoib(uct_xrcinline_verbs_port_search_t *search,
-                                      int want_v4)
+static int uct_xrcinline_verbs_port_search_interfaces(
+        uct_xrcinline_verbs_port_search_t *search,
+        uct_xrcinline_verbs_port_ip_kind_t kind)
 {
     struct ifaddrs *all, *one;
     struct in6_addr ip;
@@ -194,12 +212,27 @@ uct_xrcinline_verbs_port_search_ipoib(uct_xrcinline_verbs_port_search_t *search,
     for (one = all; (one != NULL) && !found; one = one->ifa_next) {
         found = (one->ifa_addr != NULL) &&
                 uct_xrcinline_verbs_ip_from_sockaddr(one->ifa_addr, &ip) &&
-                (IN6_IS_ADDR_V4MAPPED(&ip) == want_v4) &&
-                uct_xrcinline_verbs_port_try_address(search, &ip);
+                (uct_xrcinline_verbs_port_ip_kind(&ip) == kind) &&
+                uct_xrcinline_verbs_port_try_address(
+                        search, &ip, if_nametoindex(one->ifa_name));
     }
 
     freeifaddrs(all);
     return found;
+}
+
+/* A RoCE port has a link-local GID even if its interface lacks that address,
+ * which no peer could then resolve. So that GID counts only if it is named. */
+static int
+uct_xrcinline_verbs_port_search(uct_xrcinline_verbs_port_search_t *search,
+                                uct_xrcinline_verbs_port_ip_kind_t kind)
+{
+    if ((search->port->attr.link_layer == IBV_LINK_LAYER_ETHERNET) &&
+        ((kind != UCT_XRCINLINE_VERBS_PORT_LINK_LOCAL) ||
+         (search->config->verbs.gid_index != UCS_MEMUNITS_AUTO))) {
+        return uct_xrcinline_verbs_port_search_gids(search, kind);
+    }
+    return uct_xrcinline_verbs_port_search_interfaces(search, kind);
 }
 
 /* Returns NULL, or why the port has no address to use. */
@@ -210,19 +243,15 @@ uct_xrcinline_verbs_port_find_address(uct_xrcinline_verbs_port_t      *port,
 {
     uct_xrcinline_verbs_port_search_t search = { port, device, config, NULL,
                                                  NULL };
-    int (*look)(uct_xrcinline_verbs_port_search_t *, int) =
-            uct_xrcinline_verbs_port_search_gids;
 
     if (port->attr.link_layer != IBV_LINK_LAYER_ETHERNET) {
-        look = uct_xrcinline_verbs_port_search_ipoib;
         search.why_not =
                 "it has no IPoIB address, which connecting needs: give it one";
     } else if (config->verbs.gid_index != UCS_MEMUNITS_AUTO) {
         search.why_not = "UCX_XRCINLINE_GID_INDEX names no GID with an IP "
-                         "address beyond the link: see 'ibv_devinfo -v'";
+                         "address: see 'ibv_devinfo -v'";
     } else {
-        search.why_not = "its network interface has no IP address beyond the "
-                         "link: give it one";
+        search.why_not = "its network interface has no IP address: give it one";
     }
 
     search.channel = rdma_create_event_channel();
@@ -236,7 +265,12 @@ uct_xrcinline_verbs_port_find_address(uct_xrcinline_verbs_port_t      *port,
                "access to /dev/infiniband/rdma_cm";
     }
 
-    if (look(&search, 1) || look(&search, 0)) {
+    if (uct_xrcinline_verbs_port_search(&search,
+                                        UCT_XRCINLINE_VERBS_PORT_IPV4) ||
+        uct_xrcinline_verbs_port_search(&search,
+                                        UCT_XRCINLINE_VERBS_PORT_IPV6) ||
+        uct_xrcinline_verbs_port_search(&search,
+                                        UCT_XRCINLINE_VERBS_PORT_LINK_LOCAL)) {
         search.why_not = NULL;
     }
     rdma_destroy_event_channel(search.channel);
