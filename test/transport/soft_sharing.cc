@@ -56,6 +56,17 @@ public:
         send();
         return get<size_t>();
     }
+
+    // Well before an idle receiver gives up waiting, and ends
+    bool falls_to_zero(const Entity &sender) const
+    {
+        return eventually(
+                [&] {
+                    sender.progress();
+                    return in_use() == 0;
+                },
+                20);
+    }
 };
 
 void send_some(const Entity &sender, uct_ep_h ep, uint32_t stream_number)
@@ -336,8 +347,7 @@ TEST(SoftSharing, AJoinWhoseAnswerIsLostLeavesNoLinkBehind)
         for (uct_ep_h ep : eps) {
             uct_ep_destroy(ep);
         }
-        EXPECT_TRUE(
-                sender.progress_until([&] { return census.in_use() == 0; }));
+        EXPECT_TRUE(census.falls_to_zero(sender));
     });
 }
 
