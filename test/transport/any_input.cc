@@ -21,6 +21,7 @@ DEVICE_TEST(AnyInput, BadSettingsAreNamedAndLeakNothing)
         { "TRAFFIC_CLASS", "256" },
         { "RETRY_COUNT", "8" },
         { "CONNECT_RETRIES", "16" },
+        { "SUBNET_BITS", "129" },
         { "TIMEOUT", "1us" },
         { "RNR_TIMEOUT", "1s" },
         { "CONNECT_TIMEOUT", "0" },

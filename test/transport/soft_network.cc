@@ -4,6 +4,7 @@
 
 #include "fixture.h"
 
+#include <deque>
 #include <fstream>
 #include <sched.h>
 #include <unistd.h>
@@ -110,6 +111,11 @@ TEST(SoftNetwork, AGidIndexMayNameALinkLocalAddress)
     });
 }
 
+bool shell(const char *command)
+{
+    return system(command) == 0; // NOLINT(cert-env33-c): fixed commands
+}
+
 // A network namespace of this process's own, with its loopback up
 bool enter_namespace()
 {
@@ -117,7 +123,7 @@ bool enter_namespace()
 
     return (unshare(CLONE_NEWUSER | CLONE_NEWNET) == 0) &&
            (std::ofstream("/proc/self/uid_map") << uid_map << std::flush) &&
-           (system("ip link set lo up") == 0); // NOLINT(cert-env33-c)
+           shell("ip link set lo up");
 }
 
 bool can_run_in_namespace(const std::function<bool()> &step)
@@ -131,8 +137,7 @@ bool can_run_in_namespace(const std::function<bool()> &step)
 TEST(SoftNetwork, APortMayHaveOnlyALinkLocalAddress)
 {
     auto add_address = [] {
-        // NOLINTNEXTLINE(cert-env33-c)
-        return system("ip address add fe80::7f00:1/64 dev lo nodad") == 0;
+        return shell("ip address add fe80::7f00:1/64 dev lo nodad");
     };
 
     if (!can_run_in_namespace(add_address)) {
@@ -147,6 +152,140 @@ TEST(SoftNetwork, APortMayHaveOnlyALinkLocalAddress)
         EXPECT_TRUE(Log::take("no usable port"));
         ASSERT_TRUE(add_address());
         talk_and_close({});
+    });
+}
+
+// A receiver on the second port of node 1
+struct SecondPort : Child {
+    explicit SecondPort(const char *subnets) :
+        Child(on_device({ { "NODE", "1" }, { "SUBNETS", subnets } },
+                        [](Channel &parent) {
+                            Entity::device = "softhca0:2";
+                            Entity entity;
+
+                            parent.put(entity.address());
+                            parent.receive();
+                        })),
+        address(get<Address>())
+    {
+    }
+
+    Address address;
+};
+
+// So that an endpoint's failure is logged
+void drop_error_handler(uct_iface_params_t &params)
+{
+    params.field_mask &= ~UCT_IFACE_PARAM_FIELD_ERR_HANDLER;
+}
+
+// In a namespace: node 1's addresses, on two interfaces in one subnet
+bool share_a_subnet(int arp_ignore)
+{
+    return shell("ip link add name rail1 type veth peer name rail2 &&"
+                 "ip address add 127.0.0.2/16 dev rail1 && ip link set rail1 "
+                 "up &&"
+                 "ip address add 127.0.1.2/16 dev rail2 && ip link set rail2 "
+                 "up") &&
+           (std::ofstream("/proc/sys/net/ipv4/conf/all/arp_ignore")
+            << arp_ignore << std::flush);
+}
+
+struct SoftSubnet : testing::Test {
+    void SetUp() override
+    {
+        if (!can_run_in_namespace([] { return share_a_subnet(0); })) {
+            GTEST_SKIP() << "this needs user namespaces, iproute2, veth and "
+                            "/proc/sys";
+        }
+    }
+};
+
+TEST_F(SoftSubnet, ARequestThatMayHaveMissedItsPortNamesTheRemedy)
+{
+    isolated({ { "PROFILE", "xrc-two-ports" } }, [] {
+        ASSERT_TRUE(enter_namespace() && share_a_subnet(0));
+        SecondPort peer("shared");
+        Entity     sender({}, drop_error_handler);
+
+        EXPECT_EQ(sender.send(sender.connect(peer.address), "lost"),
+                  UCS_ERR_UNREACHABLE);
+        sender.progress();
+        EXPECT_TRUE(Log::take("arp_ignore=2"));
+    });
+}
+
+TEST_F(SoftSubnet, WithArpIgnoreARejectionMeansThatThePeerHasClosed)
+{
+    isolated({ { "PROFILE", "xrc-two-ports" } }, [] {
+        ASSERT_TRUE(enter_namespace() && share_a_subnet(2));
+        SecondPort peer("routed");
+        Entity     sender;
+
+        peer.send();
+        ASSERT_TRUE(peer.succeeded());
+        EXPECT_EQ(sender.send(sender.connect(peer.address), "lost"),
+                  UCS_ERR_CONNECTION_RESET);
+    });
+}
+
+// The audit is due once there are 16 links, and 10 s have passed.
+TEST_F(SoftSubnet, TheAuditKeepsALiveSenderThatItCannotReach)
+{
+    isolated({ { "PROFILE", "xrc-two-ports" } }, [] {
+        ASSERT_TRUE(enter_namespace() && share_a_subnet(0));
+        Receiver creator, joiner;
+        Child    hidden(on_device({ { "NODE", "1" }, { "SUBNETS", "shared" } },
+                                  [&](Channel &parent) {
+                                   Entity::device = "softhca0:2";
+                                   Entity sender;
+
+                                   deliver(sender,
+                                              sender.connect(creator.address), 0);
+                                   uct_ep_h ep = sender.connect(joiner.address);
+                                   deliver(sender, ep, 0);
+                                   parent.send();
+                                   parent.receive();
+                                   deliver(sender, ep, 1);
+                               }));
+
+        hidden.receive();
+        sleep(10);
+
+        std::deque<Entity> senders;
+        for (uint32_t i = 1; i <= 20; ++i) {
+            Entity &sender = senders.emplace_back(TINY_QUEUES);
+            ASSERT_EQ(sender.send(sender.connect(joiner.address),
+                                  numbered(i, 0, STREAM_MAX_LENGTH)),
+                      UCS_OK);
+        }
+        hidden.send();
+        EXPECT_TRUE(hidden.succeeded());
+        EXPECT_TRUE(eventually([&] { return joiner.count() == 22; }, 10));
+    });
+}
+
+TEST(SoftNetwork, SubnetBitsKeepAPortToItsOwnRail)
+{
+    isolated({ { "PROFILE", "xrc-two-ports" }, { "SUBNETS", "separate" } }, [] {
+        const Settings rails = { { "SUBNET_BITS", "24" } };
+        SecondPort     peer("separate");
+        Entity         unaware({}, drop_error_handler);
+
+        EXPECT_EQ(unaware.send(unaware.connect(peer.address), "lost"),
+                  UCS_ERR_UNREACHABLE);
+        unaware.progress();
+        ASSERT_TRUE(Log::take("UCX_XRCINLINE_SUBNET_BITS"));
+
+        EXPECT_FALSE(Entity(rails).can_reach(peer.address));
+        EXPECT_TRUE(Entity(Settings{ { "SUBNET_BITS", "23" } })
+                            .can_reach(peer.address));
+
+        Entity::device = "softhca0:2";
+        Entity same_rail(rails);
+        EXPECT_TRUE(same_rail.can_reach(peer.address));
+        EXPECT_EQ(same_rail.send(same_rail.connect(peer.address), "fine"),
+                  UCS_OK);
     });
 }
 

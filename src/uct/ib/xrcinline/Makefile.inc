@@ -63,6 +63,7 @@ libxrcinline_la_SOURCES += \
 	%D%/verbs/accept.c %D%/verbs/accept.h \
 	%D%/verbs/addr.c %D%/verbs/addr.h \
 	%D%/verbs/am.c %D%/verbs/am.h \
+	%D%/verbs/arp.c %D%/verbs/arp.h \
 	%D%/verbs/call.c %D%/verbs/call.h \
 	%D%/verbs/cm.c %D%/verbs/cm.h \
 	%D%/verbs/credit.c %D%/verbs/credit.h \

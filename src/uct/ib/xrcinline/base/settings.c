@@ -206,6 +206,12 @@ ucs_config_field_t uct_xrcinline_iface_config_table[] = {
      UCT_XRCINLINE_CONFIG_FIELD(verbs.connect_retries),
      UCT_XRCINLINE_CONFIG_TYPE_COUNT},
 
+    {"SUBNET_BITS", "auto",
+     "A port reaches only IP addresses that have this many first bits in common\n"
+     "with its own. Set it if there is no route between the rails. \"auto\" is 0.",
+     UCT_XRCINLINE_CONFIG_FIELD(verbs.subnet_bits),
+     UCT_XRCINLINE_CONFIG_TYPE_COUNT},
+
     {"LINGER", "auto",
      "Longest that closing a verbs interface waits for its peers, and that\n"
      "destroying an endpoint waits for its zero-copy operations, from 0 to 1000s.\n"

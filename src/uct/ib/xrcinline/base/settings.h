@@ -55,6 +55,7 @@ typedef struct {
         size_t               traffic_class;
         size_t               retry_count;
         size_t               connect_retries;
+        size_t               subnet_bits;
         ucs_time_t           timeout;
         ucs_time_t           rnr_timeout;
         ucs_time_t           connect_timeout;

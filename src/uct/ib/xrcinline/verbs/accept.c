@@ -120,6 +120,7 @@ uct_xrcinline_verbs_accept_reply(uct_xrcinline_verbs_link_t           *link,
     uct_xrcinline_verbs_ip_from_sockaddr(rdma_get_peer_addr(id),
                                          &link->call.ip);
     link->call.service           = event->request.sender_service;
+    link->call.is_ambiguous      = event->request.sender_is_ambiguous;
     link->call.request.target_id = event->request.sender_id;
     link->call.request.token     = event->request.token;
 

@@ -27,7 +27,11 @@ ucs_status_t uct_xrcinline_verbs_get_device_address(uct_iface_h        tl_iface,
             uct_xrcinline_verbs_iface(tl_iface)->port;
     uct_xrcinline_verbs_device_addr_t *device = (void *)addr;
 
-    device->is_roce       = (port->attr.link_layer == IBV_LINK_LAYER_ETHERNET);
+    device->flags =
+            ((port->attr.link_layer == IBV_LINK_LAYER_ETHERNET) ?
+                     UCT_XRCINLINE_VERBS_ADDR_ROCE :
+                     0) |
+            (port->is_ambiguous ? UCT_XRCINLINE_VERBS_ADDR_AMBIGUOUS : 0);
     device->ip            = port->ip;
     device->subnet_prefix = port->subnet_prefix;
     uct_xrcinline_addr_seal(&device->hdr, UCT_XRCINLINE_ADDR_VERBS_DEVICE,
@@ -62,7 +66,7 @@ static const char *uct_xrcinline_verbs_addr_distance(
     const uct_xrcinline_verbs_port_t *port = iface->port;
     struct in6_addr                   ip   = device->ip;
 
-    if ((device->is_roce !=
+    if ((!!(device->flags & UCT_XRCINLINE_VERBS_ADDR_ROCE) !=
          (port->attr.link_layer == IBV_LINK_LAYER_ETHERNET)) ||
         (device->subnet_prefix != port->subnet_prefix)) {
         return "it is on another fabric: choose ports with UCX_NET_DEVICES";
@@ -74,6 +78,10 @@ static const char *uct_xrcinline_verbs_addr_distance(
     if (IN6_IS_ADDR_LINKLOCAL(&ip) != IN6_IS_ADDR_LINKLOCAL(&port->ip)) {
         return "only one side's address is link-local: choose addresses with "
                "UCX_XRCINLINE_SOURCE_ADDRESS";
+    }
+    if (!uct_xrcinline_verbs_subnet_contains(&iface->subnet, &ip)) {
+        return "it is in another subnet, by UCX_XRCINLINE_SUBNET_BITS: lower "
+               "that if there is a route to it";
     }
     if ((peer != NULL) && ((peer->domain == 0) || (iface->domain == NULL)) &&
         (peer->xrc_only || iface->xrc_only)) {
@@ -157,7 +165,9 @@ uct_xrcinline_verbs_addr_resolve(const uct_ep_params_t        *params,
         return UCS_ERR_UNREACHABLE;
     }
 
-    remote->ip      = device->ip;
+    remote->ip = device->ip;
+    remote->is_ambiguous =
+            !!(device->flags & UCT_XRCINLINE_VERBS_ADDR_AMBIGUOUS);
     remote->service = peer->service;
     remote->id      = be64toh(peer->id);
     remote->domain  = (iface->domain != NULL) ? be64toh(peer->domain) : 0;

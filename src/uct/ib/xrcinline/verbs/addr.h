@@ -11,6 +11,7 @@
 typedef struct {
     struct in6_addr ip;
     __be16          service;
+    uint8_t         is_ambiguous; /* see arp.h */
     uint64_t        id;
     uint64_t        domain; /* 0 unless both sides have XRC */
 } uct_xrcinline_verbs_remote_t;

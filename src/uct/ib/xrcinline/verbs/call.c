@@ -99,9 +99,11 @@ static void uct_xrcinline_verbs_call_dial(uct_xrcinline_verbs_call_t *call)
                                  (int)cm->settings.resolve_msec) == 0) {
         return;
     } else if ((errno == ENETUNREACH) || (errno == EHOSTUNREACH)) {
-        uct_xrcinline_verbs_call_end(call, UCS_ERR_UNREACHABLE,
-                                     "there is no route to it: see 'ip route', "
-                                     "or choose ports with UCX_NET_DEVICES");
+        uct_xrcinline_verbs_call_end(
+                call, UCS_ERR_UNREACHABLE,
+                "there is no route to it: see 'ip route', keep rails apart "
+                "with UCX_XRCINLINE_SUBNET_BITS, or choose ports with "
+                "UCX_NET_DEVICES");
     } else {
         uct_xrcinline_verbs_call_fail(call, "rdma_resolve_addr", errno);
     }
@@ -210,7 +212,14 @@ static void uct_xrcinline_verbs_call_on_rejection(
     int logged = 0;
 
     call->reply = event->reply;
-    if (event->status == UCT_XRCINLINE_VERBS_REJECT_NO_SERVICE) {
+    if ((event->status == UCT_XRCINLINE_VERBS_REJECT_NO_SERVICE) &&
+        call->is_ambiguous) {
+        /* Another try would find the same entry in the ARP cache. */
+        uct_xrcinline_verbs_call_end(
+                call, UCS_ERR_UNREACHABLE,
+                "it has ended, or another port in its subnet answered for it: "
+                "set net.ipv4.conf.all.arp_ignore=2 on its node");
+    } else if (event->status == UCT_XRCINLINE_VERBS_REJECT_NO_SERVICE) {
         call->reply.verdict = UCT_XRCINLINE_VERBS_VERDICT_UNKNOWN;
         uct_xrcinline_verbs_call_end(call, UCS_OK, NULL);
     } else if ((event->status != UCT_XRCINLINE_VERBS_REJECT_CONSUMER) ||
@@ -257,8 +266,9 @@ uct_xrcinline_verbs_call_step(uct_xrcinline_verbs_call_t           *call,
     case RDMA_CM_EVENT_ROUTE_ERROR:
         uct_xrcinline_verbs_call_retry(
                 call, 0, UCS_ERR_UNREACHABLE,
-                "its address does not resolve: check that it can be pinged, or "
-                "raise UCX_XRCINLINE_CONNECT_TIMEOUT");
+                "its address does not resolve: check that it can be pinged, "
+                "keep rails apart with UCX_XRCINLINE_SUBNET_BITS, or raise "
+                "UCX_XRCINLINE_CONNECT_TIMEOUT");
         break;
     case RDMA_CM_EVENT_UNREACHABLE:
     case RDMA_CM_EVENT_CONNECT_ERROR:

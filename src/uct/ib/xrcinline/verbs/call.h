@@ -23,6 +23,7 @@ struct uct_xrcinline_verbs_call {
     uct_xrcinline_verbs_request_t request;
     struct in6_addr               ip;
     __be16                        service;
+    uint8_t                       is_ambiguous; /* that address: see arp.h */
 
     /* Of the QP to connect, or to stand in */
     const uct_xrcinline_verbs_qp_shape_t *shape;

@@ -73,16 +73,17 @@ typedef struct {
     uct_xrcinline_verbs_device_t       *device;
     const uct_xrcinline_verbs_port_t   *port;
     const uct_xrcinline_verbs_domain_t *domain; /* NULL without XRC */
-    uint64_t                            id;
-    int                                 xrc_only;
-    int                                 isolate_peers;
-    uct_xrcinline_verbs_qp_shape_t      rc_shape; /* of send QPs */
-    uct_xrcinline_verbs_qp_shape_t      xrc_shape;
-    uct_xrcinline_verbs_qp_shape_t      question_shape;
-    struct ibv_wc                       peeked;
-    uct_xrcinline_verbs_task_t          deliver_peeked;
-    uct_xrcinline_verbs_watcher_t       watcher;
-    uct_xrcinline_verbs_task_t          fail;
+    uct_xrcinline_verbs_subnet_t   subnet; /* of the peers that it reaches */
+    uint64_t                       id;
+    int                            xrc_only;
+    int                            isolate_peers;
+    uct_xrcinline_verbs_qp_shape_t rc_shape; /* of send QPs */
+    uct_xrcinline_verbs_qp_shape_t xrc_shape;
+    uct_xrcinline_verbs_qp_shape_t question_shape;
+    struct ibv_wc                  peeked;
+    uct_xrcinline_verbs_task_t     deliver_peeked;
+    uct_xrcinline_verbs_watcher_t  watcher;
+    uct_xrcinline_verbs_task_t     fail;
     ucs_status_t failure; /* of the device, or of its queues */
     int          saw_bad_message;
     int          saw_bad_request; /* under the lock */

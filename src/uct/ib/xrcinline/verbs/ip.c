@@ -60,6 +60,21 @@ uct_xrcinline_verbs_ip_text(const struct in6_addr *ip)
     return result;
 }
 
+unsigned uct_xrcinline_verbs_ip_width(const struct in6_addr *ip)
+{
+    return IN6_IS_ADDR_V4MAPPED(ip) ? UCT_XRCINLINE_VERBS_IP_V4_BITS :
+                                      UCT_XRCINLINE_VERBS_IP_BITS;
+}
+
+uct_xrcinline_verbs_subnet_t
+uct_xrcinline_verbs_subnet_around(const struct in6_addr *ip, unsigned bits)
+{
+    return (uct_xrcinline_verbs_subnet_t){
+        *ip,
+        UCT_XRCINLINE_VERBS_IP_BITS - uct_xrcinline_verbs_ip_width(ip) + bits
+    };
+}
+
 int uct_xrcinline_verbs_subnet_parse(const char                   *text,
                                      uct_xrcinline_verbs_subnet_t *subnet)
 {

@@ -40,6 +40,13 @@ uct_xrcinline_verbs_ip_to_sockaddr(const struct in6_addr *ip, in_port_t service,
 uct_xrcinline_verbs_ip_text_t
 uct_xrcinline_verbs_ip_text(const struct in6_addr *ip);
 
+/* 32 or 128 */
+unsigned uct_xrcinline_verbs_ip_width(const struct in6_addr *ip);
+
+/* The addresses that start with the same bits, counted within its width */
+uct_xrcinline_verbs_subnet_t
+uct_xrcinline_verbs_subnet_around(const struct in6_addr *ip, unsigned bits);
+
 /* Reads ADDRESS or ADDRESS/BITS; returns 0 if it is neither. */
 int uct_xrcinline_verbs_subnet_parse(const char                   *text,
                                      uct_xrcinline_verbs_subnet_t *subnet);

@@ -144,13 +144,15 @@ static void uct_xrcinline_verbs_peer_call(uct_xrcinline_verbs_peer_t   *peer,
     uct_xrcinline_verbs_call_t  *call  = &peer->call;
 
     *call = (uct_xrcinline_verbs_call_t){
-        .request = { .op             = op,
-                     .target_id      = htobe64(peer->remote.id),
-                     .token          = htonl(peer->token),
-                     .sender_id      = htobe64(iface->id),
-                     .sender_service = iface->cm.service },
-        .ip      = peer->remote.ip,
-        .service = peer->remote.service,
+        .request      = { .op                  = op,
+                          .target_id           = htobe64(peer->remote.id),
+                          .token               = htonl(peer->token),
+                          .sender_id           = htobe64(iface->id),
+                          .sender_service      = iface->cm.service,
+                          .sender_is_ambiguous = iface->port->is_ambiguous },
+        .ip           = peer->remote.ip,
+        .service      = peer->remote.service,
+        .is_ambiguous = peer->remote.is_ambiguous,
         .shape  = (op == UCT_XRCINLINE_VERBS_OP_CONNECT_RC) ? &iface->rc_shape :
                                                               &iface->xrc_shape,
         .on_end = &peer->on_reply,

@@ -4,6 +4,8 @@
 
 #include "port.h"
 
+#include "arp.h"
+
 #include <ucs/sys/string.h>
 
 #include <ifaddrs.h>
@@ -324,8 +326,17 @@ int uct_xrcinline_verbs_port_init(uct_xrcinline_verbs_port_t      *port,
     if (why_not != NULL) {
         ucs_diag("xrcinline: skipping %s:%u: %s", device->name, number,
                  why_not);
+        return 0;
     }
-    return why_not == NULL;
+
+    port->is_ambiguous = uct_xrcinline_verbs_arp_is_ambiguous(&port->ip);
+    if (port->is_ambiguous) {
+        ucs_diag("xrcinline: %s shares its subnet with another interface, "
+                 "which may "
+                 "answer ARP for it: set net.ipv4.conf.all.arp_ignore=2",
+                 port->name);
+    }
+    return 1;
 }
 
 /* By bit of active_speed. The latencies are on the scale of UCX's rc_verbs. */

@@ -15,7 +15,8 @@ typedef struct {
     uint8_t              number;
     struct ibv_port_attr attr;
     struct in6_addr      ip;
-    uint32_t scope; /* its interface's index, for a link-local address */
+    uint32_t scope;        /* its interface's index, for a link-local address */
+    int      is_ambiguous; /* see arp.h */
     __be64   subnet_prefix; /* of InfiniBand; 0 on Ethernet */
 } uct_xrcinline_verbs_port_t;
 

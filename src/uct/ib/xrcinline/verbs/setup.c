@@ -106,7 +106,7 @@ static int uct_xrcinline_verbs_setup_read_network(
     static const uct_xrcinline_range_t connect_range = {
         "CONNECT_TIMEOUT", 1000, UCT_XRCINLINE_MAX_USEC, .automatic = 5000000
     };
-    uint32_t traffic_class, retry_count, connect_retries;
+    uint32_t traffic_class, retry_count, connect_retries, subnet_bits;
     uint32_t timeout, rnr, connect;
 
     if (!uct_xrcinline_verbs_setup_get_size("TRAFFIC_CLASS",
@@ -118,6 +118,9 @@ static int uct_xrcinline_verbs_setup_read_network(
         !uct_xrcinline_verbs_setup_get_size(
                 "CONNECT_RETRIES", config->verbs.connect_retries, 0, 4,
                 UCT_XRCINLINE_VERBS_CALL_MAX_RETRIES, &connect_retries) ||
+        !uct_xrcinline_verbs_setup_get_size(
+                "SUBNET_BITS", config->verbs.subnet_bits, 0, 0,
+                uct_xrcinline_verbs_ip_width(&iface->port->ip), &subnet_bits) ||
         (uct_xrcinline_setting_get_usec(&timeout_range, config->verbs.timeout,
                                         &timeout) != UCS_OK) ||
         (uct_xrcinline_setting_get_usec(&rnr_range, config->verbs.rnr_timeout,
@@ -128,6 +131,8 @@ static int uct_xrcinline_verbs_setup_read_network(
         return 0;
     }
 
+    iface->subnet =
+            uct_xrcinline_verbs_subnet_around(&iface->port->ip, subnet_bits);
     iface->cm.settings = (uct_xrcinline_verbs_cm_settings_t){
         .traffic_class   = (config->verbs.traffic_class == UCS_MEMUNITS_AUTO) ?
                                    -1 :

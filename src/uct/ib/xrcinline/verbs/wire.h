@@ -17,9 +17,14 @@
 #include <linux/types.h>
 #include <netinet/in.h>
 
+enum {
+    UCT_XRCINLINE_VERBS_ADDR_ROCE      = 1 << 0,
+    UCT_XRCINLINE_VERBS_ADDR_AMBIGUOUS = 1 << 1 /* see arp.h */
+};
+
 typedef struct {
     uct_xrcinline_addr_hdr_t hdr;
-    uint8_t                  is_roce;
+    uint8_t                  flags;
     struct in6_addr          ip;
     __be64                   subnet_prefix;
 } UCS_S_PACKED uct_xrcinline_verbs_device_addr_t;
@@ -91,10 +96,11 @@ typedef struct {
     __be64                   target_id;
     __be32                   token; /* the sender's name for the link */
     /* From a sender */
-    __be64 sender_id;
-    __be16 sender_service;
-    __be32 send_qp_num; /* these two name the shared QPs to join */
-    __be32 recv_qp_num;
+    __be64  sender_id;
+    __be16  sender_service;
+    uint8_t sender_is_ambiguous;
+    __be32  send_qp_num; /* these two name the shared QPs to join */
+    __be32  recv_qp_num;
     /* From a receiver */
     __be32 received;
 } UCS_S_PACKED uct_xrcinline_verbs_request_t;
