@@ -35,7 +35,7 @@ static const sh_profile_t sh_profiles[] = {
     {"rc-ignore-inline",  RC | SH_IGNORES_INLINE,
                                 0,   SH_EXCESS_ZEROED,  ANY,   MANY, 1,
      "grants 0, and reads a send marked inline through its key"},
-    {"rc-inflate-inline", RC | SH_INFLATES_INLINE,
+    {"rc-inflate-inline", RC | SH_INFLATES_INLINE | SH_REFUSES_MUTELY,
                                 96,  SH_EXCESS_REFUSED, ANY,   MANY, 1,
      "ibv_query_qp reports 96 inline bytes whatever was granted, like bnxt_re"},
     {"xrc-refuse-inline", XRC,  200, SH_EXCESS_REFUSED, 16384, MANY, 1,

@@ -26,6 +26,7 @@ enum {
     SH_CLAIMS_400_GBPS = 1 << 7,
     SH_INFLATES_INLINE = 1 << 8, /* a query gives the limit, not the grant */
     SH_ONE_QP_SLOT     = 1 << 9, /* see lib/qp_table.h */
+    SH_REFUSES_MUTELY  = 1 << 10, /* no errno for a QP that is too large */
     SH_USES_LIBMLX5    = 1 << 15 /* which decides all of the above */
 };
 

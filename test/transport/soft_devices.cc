@@ -81,6 +81,7 @@ TEST(SoftDevices, TheProbeFindsEachLimitOnceInFewTries)
         { "xrc-no-inline", {}, 0, 6 },
         { "rc-ignore-inline", {}, 0, 3 },
         { "rc-inflate-inline", {}, 64, 1 },
+        { "rc-inflate-inline", { { "MAX_INLINE", "inf" } }, 96, 14 },
         { "xrc-clamp-inline", {}, 48, 2 },
         { "xrc-zero-inline", {}, 48, 16 },
         { "xrc-refuse-inline",

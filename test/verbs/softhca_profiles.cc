@@ -84,6 +84,10 @@ PROFILE_TEST(Profiles, QueryMayReportMoreInlineThanWorks, "rc-inflate-inline")
     ibv_qp_init_attr    queried;
     ibv_qp_attr         qp_attr;
 
+    attr.cap.max_inline_data = 97;
+    errno                    = EDOM;
+    EXPECT_EQ(failure(ibv_create_qp_ex(device.context, &attr)), EDOM);
+
     attr.cap.max_inline_data = 32;
     ibv_qp *qp               = device.qp(attr);
     bring_up(qp, device.path_to(device.address(qp)));

@@ -117,6 +117,7 @@ static int sh_qp_is_supported(const struct ibv_qp_init_attr_ex *attr)
 struct ibv_qp *
 sh_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 {
+    int      old_errno = errno;
     sh_qp_t *qp  = sh_fault("ibv_create_qp") ? NULL : calloc(1, sizeof(*qp));
     sh_msg_t msg = { .op = SH_OP_CREATE_QP, .qp.type = attr->qp_type };
     int      error;
@@ -143,6 +144,10 @@ sh_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
         qp->ibv.qp_num = msg.number;
         attr->cap      = qp->cap;
         sh_qp_table_fill(qp);
+    } else if ((error == EINVAL) && (sh_profile()->flags & SH_REFUSES_MUTELY)) {
+        free(qp);
+        errno = old_errno;
+        return NULL;
     }
     return sh_return_pointer(qp, error);
 }

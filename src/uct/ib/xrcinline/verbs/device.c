@@ -253,7 +253,9 @@ struct ibv_qp *uct_xrcinline_verbs_device_create_qp(
         attr.cap.max_recv_sge = (shape->srq == NULL);
     }
 
-    qp = ibv_create_qp_ex(device->context, &attr);
+    /* bnxt_re refuses a QP that is too large without setting errno. */
+    errno = EINVAL;
+    qp    = ibv_create_qp_ex(device->context, &attr);
     if ((qp != NULL) && (shape->type != IBV_QPT_XRC_RECV)) {
         /* NOLINTNEXTLINE(performance-no-int-to-ptr): a number, for its grant */
         qp->qp_context = (void *)(uintptr_t)attr.cap.max_inline_data;
