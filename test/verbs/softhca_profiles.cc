@@ -137,6 +137,21 @@ TEST(Profiles, LackWhatTheySay)
     }
 }
 
+// The codes are those of 4 lanes, of 25 Gb/s and of 100.
+TEST(Profiles, PortsClaimTheSpeedOfARealAdapter)
+{
+    for (const auto &each : { std::pair("xrc", 32), std::pair("rc", 32),
+                              std::pair("xrc-400g", 128) }) {
+        isolated({ { "PROFILE", each.first } }, [&] {
+            ibv_port_attr attr;
+
+            ASSERT_EQ(ibv_query_port(Device().context, 1, &attr), 0);
+            EXPECT_EQ(attr.active_width, 2);
+            EXPECT_EQ(attr.active_speed, each.second);
+        });
+    }
+}
+
 PROFILE_TEST(Profiles, OpenQpMayBeMissing, "xrc-no-open-qp")
 {
     Device    device;

@@ -111,7 +111,7 @@ int sh_id_publish_route(sh_id_t *id)
                                              .numb_path     = 1,
                                              .pkey          = 0xffff,
                                              .mtu           = IBV_MTU_4096,
-                                             .rate = IBV_RATE_10_GBPS };
+                                             .rate = IBV_RATE_100_GBPS };
         id->rdma.route.path_rec  = &id->path;
         id->rdma.route.num_paths = 1;
     }

@@ -11,7 +11,7 @@
 #define SH_SYSFS_ROCE_V2  1
 #define SH_PHYS_LINK_UP   5
 #define SH_WIDTH_4X       2
-#define SH_SPEED_2_5_GBPS 1
+#define SH_SPEED_25_GBPS  32
 #define SH_SPEED_100_GBPS 128
 
 /* ibv_devinfo imports this, which has no public prototype. */
@@ -94,7 +94,7 @@ int sh_query_port(struct ibv_context *context SH_UNUSED, uint8_t port,
         .active_width   = SH_WIDTH_4X,
         .active_speed   = (sh_profile()->flags & SH_CLAIMS_400_GBPS) ?
                                   SH_SPEED_100_GBPS :
-                                  SH_SPEED_2_5_GBPS,
+                                  SH_SPEED_25_GBPS,
         .phys_state     = SH_PHYS_LINK_UP,
         .link_layer     = IBV_LINK_LAYER_ETHERNET,
         .flags          = IBV_QPF_GRH_REQUIRED
