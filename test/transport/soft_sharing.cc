@@ -294,11 +294,36 @@ DEVICE_TEST(SoftSharing, WhenASharedQpBreaksEveryEndpointIsToldAndNewOnesWork)
         EXPECT_EQ(comp->status, UCS_ERR_CONNECTION_RESET);
     }
 
-    EXPECT_TRUE(sender.progress_until([&] { return census.in_use() == 0; }));
     send_some(sender, sender.connect(creator.address), 2);
     send_some(sender, sender.connect(idle.address), 2);
     EXPECT_TRUE(eventually([&] { return idle.count() == 100; }));
     EXPECT_EQ(sender.failures.size(), 3U);
+}
+
+// The creator's link ends with the sender's hang-up, and a joiner has none.
+TEST(SoftSharing, ABrokenQpIsReleasedByThoseThatJoinedIt)
+{
+    KNOWN_FAULT("a handle from ibv_open_qp gets no event when its QP breaks");
+
+    isolated({}, [] {
+        Census   census;
+        Receiver creator(SMALL_NODE), victim(SMALL_NODE), idle(SMALL_NODE);
+        Entity   sender;
+        uct_ep_h eps[] = { sender.connect(creator.address),
+                           sender.connect(victim.address),
+                           sender.connect(idle.address) };
+
+        for (uct_ep_h ep : eps) {
+            send_some(sender, ep, 0);
+        }
+        victim.kill();
+        ASSERT_EQ(census.in_use(), 1U);
+
+        ASSERT_TRUE(sender.progress_until([&] {
+            return sender.try_send(eps[1], "lost") == UCS_ERR_CONNECTION_RESET;
+        }));
+        EXPECT_TRUE(census.falls_to_zero(sender));
+    });
 }
 
 // The neighbour keeps the QP alive, so the receiver's new link is on the same

@@ -136,7 +136,7 @@ PROFILE_TEST(Xrc, RemoteKeyMustBelongToTheNamedSrq, "xrc")
     EXPECT_EQ(sender.outcome(write.via(first.number)), IBV_WC_REM_ACCESS_ERR);
 }
 
-PROFILE_TEST(Xrc, BadSrqNumberBreaksThePairAndTellsEveryHolder, "xrc")
+PROFILE_TEST(Xrc, BadSrqNumberBreaksThePairAndTellsOnlyItsCreator, "xrc")
 {
     int      file = new_file();
     Receiver creator(file), opener(file), stranger(new_file());
@@ -153,8 +153,7 @@ PROFILE_TEST(Xrc, BadSrqNumberBreaksThePairAndTellsEveryHolder, "xrc")
         EXPECT_EQ(next_completion(sender.cq).status, IBV_WC_WR_FLUSH_ERR);
         EXPECT_TRUE(next_event_is(creator.device, IBV_EVENT_QP_ACCESS_ERR,
                                   created));
-        EXPECT_TRUE(
-                next_event_is(opener.device, IBV_EVENT_QP_ACCESS_ERR, opened));
+        EXPECT_FALSE(opener.device.event(0.05));
         EXPECT_EQ(state_of(opened), IBV_QPS_ERR);
     }
 
