@@ -54,7 +54,7 @@ static int sh_sysfs_print(int fd, const char *name)
         { "ports/1/gid_attrs/types/0", "RoCE v2" },
         { "ports/1/gid_attrs/ndevs/0", "lo" }
     };
-    union ibv_gid gid  = sh_gid(sh_ip(sh_settings()->node, 1));
+    union ibv_gid gid  = sh_settings_gid(sh_ip(sh_settings()->node, 1));
     __be64        guid = sh_mlx5_guid();
     size_t        i;
 
