@@ -22,7 +22,8 @@ dist_manual_DATA = \
 
 AM_DISTCHECK_CONFIGURE_FLAGS = --with-ucx='$(UCX_PREFIX)' --with-ucx-src='$(UCX_SRC)'
 
-include src/shm/Makefile.inc
+include src/os/Makefile.inc
+include src/queue/Makefile.inc
 include src/uct/ib/xrcinline/Makefile.inc
 include src/softhca/Makefile.inc
 include src/tools/Makefile.inc

@@ -2,7 +2,7 @@
 
 AC_PREREQ([2.69])
 AC_INIT([xrcinline], [0.1.0])
-AC_CONFIG_SRCDIR([src/shm/lane.h])
+AC_CONFIG_SRCDIR([src/queue/record.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
 AC_REQUIRE_AUX_FILE([tap-driver.sh])

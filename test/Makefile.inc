@@ -106,7 +106,7 @@ check_LTLIBRARIES = %D%/libmain.la %D%/libuct_fixtures.la
 
 %C%_gtest_gtest_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
 %C%_gtest_gtest_LDFLAGS  = $(UCX_LDFLAGS)  -no-install
-%C%_gtest_gtest_LDADD    = libxi_shm.la %D%/libuct_fixtures.la
+%C%_gtest_gtest_LDADD    = libxi_queue.la libxi_os.la %D%/libuct_fixtures.la
 %C%_gtest_gtest_SOURCES  = \
 	src/uct/ib/xrcinline/base/caps.c \
 	%D%/gtest/common/queue.h \

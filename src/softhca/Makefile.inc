@@ -6,7 +6,7 @@ execsofthcadir          = $(libdir)/xrcinline
 execsofthca_LTLIBRARIES = libsofthca.la libsofthca-mlx5.la
 execsofthca_PROGRAMS    = xrcinline-fabric
 
-softhca_common = %D%/list.h %D%/profile.h %D%/protocol.h
+softhca_common = %D%/list.h %D%/profile.h %D%/protocol.h %D%/ring.h
 
 # rdma_cm, and the link to the fabric
 softhca_client = $(softhca_common) %D%/profile.c \
@@ -30,7 +30,7 @@ softhca_client = $(softhca_common) %D%/profile.c \
 libsofthca_la_CFLAGS  = $(AM_CFLAGS)
 libsofthca_la_LDFLAGS = -module -avoid-version -Wl,-z,defs \
 	-export-symbols-regex '^(_?ibv_|rdma_|rsocket)'
-libsofthca_la_LIBADD  = libxi_shm.la
+libsofthca_la_LIBADD  = libxi_os.la
 libsofthca_la_SOURCES = $(softhca_client) \
 	%D%/lib/cq.c \
 	%D%/lib/device.c \
@@ -46,7 +46,7 @@ libsofthca_la_SOURCES = $(softhca_client) \
 libsofthca_mlx5_la_CFLAGS  = $(AM_CFLAGS)
 libsofthca_mlx5_la_LDFLAGS = -module -avoid-version -Wl,-z,defs \
 	-export-symbols-regex '^(rdma_.*|rsocket|open|openat|stat|__xstat|socket|read|write|close)$$'
-libsofthca_mlx5_la_LIBADD  = libxi_shm.la -libverbs
+libsofthca_mlx5_la_LIBADD  = libxi_os.la -libverbs
 libsofthca_mlx5_la_SOURCES = $(softhca_client) \
 	%D%/mlx5/command.c \
 	%D%/mlx5/cq.c \
@@ -77,7 +77,7 @@ install-exec-local:
 uninstall-local:
 	rm -rf '$(softhca_sysfs)'
 
-xrcinline_fabric_LDADD   = libxi_shm.la
+xrcinline_fabric_LDADD   = libxi_os.la
 xrcinline_fabric_SOURCES = $(softhca_common) \
 	%D%/fabric/channel.c %D%/fabric/channel.h \
 	%D%/fabric/cm.h \

@@ -13,10 +13,10 @@
 
 #include "profile.h"
 
+#include "ring.h"
 #include <infiniband/verbs.h>
-#include <shm/ring.h>
 
-/* Covers this file and shm/ring.h */
+/* Covers this file and ring.h */
 #define SH_PROTOCOL_VERSION 2
 
 #define SH_MAX_WR        32768
@@ -222,31 +222,31 @@ enum {
     SH_ARM_ANY       = 2
 };
 
-static inline xi_ring_t
+static inline sh_ring_t
 sh_work_ring(uint32_t max_wr, uint32_t max_sge, uint32_t max_inline)
 {
     size_t list = max_sge * sizeof(struct ibv_sge);
     size_t room =
             (list > max_inline) ? list : xi_align_up((size_t)max_inline, 8);
 
-    return (xi_ring_t){ NULL, max_wr, sizeof(sh_wqe_t) + room };
+    return (sh_ring_t){ NULL, max_wr, sizeof(sh_wqe_t) + room };
 }
 
 /* A QP's segment holds its send ring, and then its receive ring. */
-static inline xi_ring_t sh_send_ring(const struct ibv_qp_cap *cap)
+static inline sh_ring_t sh_send_ring(const struct ibv_qp_cap *cap)
 {
     return sh_work_ring(cap->max_send_wr, cap->max_send_sge,
                         cap->max_inline_data);
 }
 
-static inline xi_ring_t sh_recv_ring(const struct ibv_qp_cap *cap)
+static inline sh_ring_t sh_recv_ring(const struct ibv_qp_cap *cap)
 {
     return sh_work_ring(cap->max_recv_wr, cap->max_recv_sge, 0);
 }
 
-static inline xi_ring_t sh_completion_ring(uint32_t size)
+static inline sh_ring_t sh_completion_ring(uint32_t size)
 {
-    return (xi_ring_t){ NULL, size, sizeof(sh_cqe_t) };
+    return (sh_ring_t){ NULL, size, sizeof(sh_cqe_t) };
 }
 
 /* Verbs, and this protocol, carry pointers as integers. */

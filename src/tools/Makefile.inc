@@ -16,7 +16,7 @@ xrcinline_run_SOURCES  = %D%/installed.c %D%/installed.h \
 
 xrcinline_info_CPPFLAGS = $(tools_cppflags) $(UCX_CPPFLAGS)
 xrcinline_info_LDFLAGS  = $(UCX_LDFLAGS)
-xrcinline_info_LDADD    = libxi_shm.la -lucp -luct -lucs -ldl -lpthread
+xrcinline_info_LDADD    = libxi_os.la -lucp -luct -lucs -ldl -lpthread
 xrcinline_info_SOURCES  = %D%/installed.c %D%/installed.h \
 	%D%/info.c %D%/info.h \
 	%D%/info_checks.c %D%/info_devices.c %D%/info_job.c \

@@ -7,7 +7,7 @@
 #include "info.h"
 
 #include <errno.h>
-#include <shm/process.h>
+#include <os/process.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>

@@ -6,10 +6,10 @@
 #include "fuzz.h"
 
 #include <fcntl.h>
-#include <shm/attach.h>
-#include <shm/fdpass.h>
-#include <shm/rxq.h>
-#include <shm/txq.h>
+#include <os/attach.h>
+#include <os/fdpass.h>
+#include <queue/rxq.h>
+#include <queue/txq.h>
 #include <unistd.h>
 
 static const xi_geometry_t geometry = { 2, 4096, 1, 0, 256, 0, 64 };

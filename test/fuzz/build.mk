@@ -3,7 +3,8 @@
 # The fuzzers, in a tree that was built with clang's sanitizers. Takes the XI_*
 # variables of the tests, CC, and the names of the fuzzers as its goals.
 
-objects = $(wildcard src/shm/.libs/*.o src/uct/ib/xrcinline/*/.libs/*.o)
+module  = src/uct/ib/xrcinline
+objects = $(wildcard $(addsuffix /.libs/*.o,src/os src/queue $(module)/* $(module)/*/*))
 flags   = -g -O1 -D_GNU_SOURCE -I. -I$(XI_SRCDIR)/src $(XI_UCX_CPPFLAGS)
 verbs   = $(if $(filter y,$(XI_HAS_VERBS)),-lrdmacm -libverbs)
 

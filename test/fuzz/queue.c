@@ -4,7 +4,7 @@
 
 #include "fuzz.h"
 
-#include <uct/ib/xrcinline/shm/ep.h>
+#include <uct/ib/xrcinline/memory/ep.h>
 
 #define REGION_SIZE 4096
 

@@ -9,9 +9,9 @@
 #include <sys/resource.h>
 
 extern "C" {
-#include <shm/attach.h>
-#include <shm/fdpass.h>
-#include <shm/name.h>
+#include <os/attach.h>
+#include <os/fdpass.h>
+#include <os/name.h>
 }
 
 namespace {

@@ -5,7 +5,7 @@
 #include <gtest/gtest.h>
 
 extern "C" {
-#include <uct/ib/xrcinline/shm/help.h>
+#include <uct/ib/xrcinline/memory/rma/help.h>
 }
 
 namespace {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * The receive queue of src/shm: borrowing and leasing lanes, moving between
+ * The receive queue of src/queue: borrowing and leasing lanes, moving between
  * them, and taking them back. Any sender but the last may die at any step.
  *
  * Every published message arrives once, whole and in its sender's order, and

@@ -6,9 +6,9 @@
  * unordered, even on a CPU that would have ordered them.
  */
 
-#include <shm/gate.h>
-#include <shm/rxq.h>
-#include <shm/txq.h>
+#include <queue/gate.h>
+#include <queue/rxq.h>
+#include <queue/txq.h>
 
 #include <pthread.h>
 #include <sched.h>

@@ -15,8 +15,8 @@
 #include "unmap.h"
 
 #include <errno.h>
+#include <os/fdpass.h>
 #include <sched.h>
-#include <shm/fdpass.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,7 +33,7 @@ static int fab_op_hello(fab_call_t *call)
         return EINVAL;
     }
 
-    error = fab_call_share(call, &client->polls, sizeof(xi_word_t));
+    error = fab_call_share(call, &client->polls, sizeof(sh_word_t));
     if (error != 0) {
         return error;
     }

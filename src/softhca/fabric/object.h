@@ -13,7 +13,7 @@
 #include "loop.h"
 #include "table.h"
 
-#include <shm/segment.h>
+#include <os/segment.h>
 #include <softhca/protocol.h>
 
 #define FAB_MAX_USES 4
@@ -33,7 +33,7 @@ typedef struct {
     fab_watch_t    socket;
     fab_watch_t    unmaps;    /* its fd is -1 if the client cannot tell */
     int            memory_fd; /* -1 until it has said hello */
-    xi_segment_t   polls;     /* one xi_word_t */
+    xi_segment_t   polls;     /* one sh_word_t */
     xi_segment_t   uar;       /* mapped only if the client has libmlx5 */
     int            log_fd;    /* its standard error then, or -1 */
     unsigned       node_number, num_ports, max_qp;

@@ -119,9 +119,9 @@ static int fab_qp_create_queues(fab_qp_t *qp, fab_call_t *call)
     qp->rq.ring   = sh_recv_ring(cap);
     qp->rq.cookie = call->msg.qp.rq_cookie;
 
-    send_size = xi_ring_size(&qp->sq.ring);
+    send_size = sh_ring_size(&qp->sq.ring);
     error     = fab_call_share(call, &qp->segment,
-                               send_size + xi_ring_size(&qp->rq.ring));
+                               send_size + sh_ring_size(&qp->rq.ring));
     if (error == 0) {
         qp->sq.format      = &fab_ring_format;
         qp->rq.format      = &fab_ring_format;
@@ -286,8 +286,8 @@ void fab_qp_enter(fab_qp_t *qp, enum ibv_qp_state state)
 
     qp->attr.qp_state = state;
     if (qp->segment.base != NULL) {
-        xi_word_store(&qp->sq.ring.header->state, state);
-        xi_word_store(&qp->rq.ring.header->state, state);
+        sh_word_store(&qp->sq.ring.header->state, state);
+        sh_word_store(&qp->rq.ring.header->state, state);
     }
 
     if (state == IBV_QPS_RESET) {

@@ -36,7 +36,7 @@ int fab_op_create_cq(fab_call_t *call)
     cq->ring = sh_completion_ring(call->msg.cq.size);
     error    = (call->client->uar.base != NULL) ?
                        fab_mlx5_cq_init(cq, &call->msg.cq.mlx5) :
-                       fab_call_share(call, &cq->segment, xi_ring_size(&cq->ring));
+                       fab_call_share(call, &cq->segment, sh_ring_size(&cq->ring));
     if (error != 0) {
         return fab_object_abandon(&cq->object, error);
     }
@@ -58,23 +58,23 @@ int fab_cq_has_room(fab_cq_t *cq, int has_free_entry)
 
 static int fab_cq_push(fab_cq_t *cq, const sh_cqe_t *cqe, int solicited)
 {
-    xi_ring_header_t *header = cq->ring.header;
+    sh_ring_header_t *header = cq->ring.header;
     uint64_t          wanted = SH_ARM_ANY;
 
-    if (!fab_cq_has_room(cq, cq->produced - xi_word_load(&header->consumed) <
+    if (!fab_cq_has_room(cq, cq->produced - sh_word_load(&header->consumed) <
                                      cq->ring.capacity)) {
-        xi_word_store(&header->state, 1);
+        sh_word_store(&header->state, 1);
         return 0;
     }
 
-    *(sh_cqe_t *)xi_ring_entry(&cq->ring, cq->produced) = *cqe;
-    xi_word_store(&header->produced, ++cq->produced);
+    *(sh_cqe_t *)sh_ring_entry(&cq->ring, cq->produced) = *cqe;
+    sh_word_store(&header->produced, ++cq->produced);
 
     if (solicited || (cqe->wc.status != IBV_WC_SUCCESS)) {
         wanted |= SH_ARM_SOLICITED;
     }
-    if (xi_word_load(&header->flag) & wanted) {
-        xi_word_store(&header->flag, 0);
+    if (sh_word_load(&header->flag) & wanted) {
+        sh_word_store(&header->flag, 0);
         fab_event_post(cq->channel, &cq->object, &(sh_event_t){ .type = 0 });
     }
     return 1;
@@ -97,7 +97,7 @@ static uint64_t fab_ring_backlog(const fab_wq_t *wq)
     uint64_t backlog;
 
     /* More than the ring holds can only come from a stray write. */
-    backlog = xi_word_load(&wq->ring.header->produced) - wq->consumed;
+    backlog = sh_word_load(&wq->ring.header->produced) - wq->consumed;
     return (backlog <= wq->ring.capacity) ? backlog : 0;
 }
 
@@ -111,7 +111,7 @@ static int fab_ring_peek(fab_wq_t *wq, fab_work_t *work)
         return 0;
     }
 
-    entry     = xi_ring_entry(&wq->ring, wq->consumed);
+    entry     = sh_ring_entry(&wq->ring, wq->consumed);
     work->wqe = *entry;
     size      = (work->wqe.flags & IBV_SEND_INLINE) ?
                         work->wqe.inline_length :

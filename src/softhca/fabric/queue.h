@@ -15,7 +15,7 @@ typedef struct {
     fab_object_t   object;
     fab_channel_t *channel;
     xi_segment_t   segment;
-    xi_ring_t      ring;
+    sh_ring_t      ring;
     uint64_t       produced;
     int            overran;
     struct {
@@ -72,7 +72,7 @@ typedef struct {
 /* A send queue, a receive queue or an SRQ */
 struct fab_wq {
     const fab_wq_format_t *format; /* NULL if there is no queue */
-    xi_ring_t              ring;
+    sh_ring_t              ring;
     uint64_t               consumed;
     uint64_t               reported; /* consumed, and covered by a completion */
     uint64_t               cookie;

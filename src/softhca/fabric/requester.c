@@ -33,7 +33,7 @@ static uint64_t fab_rnr_delay(unsigned code)
 static int fab_requester_may_read(fab_qp_t *qp, const sh_wqe_t *wqe)
 {
     if ((wqe->flags & IBV_SEND_INLINE) ||
-        (xi_word_load(qp->pd->client->polls.base) != wqe->polls)) {
+        (sh_word_load(qp->pd->client->polls.base) != wqe->polls)) {
         return 1;
     }
 
@@ -157,11 +157,11 @@ static void fab_requester_rest_on_ring(fab_qp_t *qp)
 
     /* Ask for a doorbell, then look for a post too early to see that. */
     if (fab_wq_backlog(&qp->sq) == 0) {
-        xi_word_store(&qp->sq.ring.header->flag, 0);
+        sh_word_store(&qp->sq.ring.header->flag, 0);
     }
     if (fab_wq_backlog(&qp->sq) != 0) {
         fab_task_set(&qp->sender, 0);
-        xi_word_store(&qp->sq.ring.header->flag, 1);
+        sh_word_store(&qp->sq.ring.header->flag, 1);
     }
 }
 

@@ -56,7 +56,7 @@ static int fab_srq_create_queue(fab_srq_t *srq, fab_call_t *call)
 
     srq->wq.cookie = msg->srq.queue_cookie;
     srq->wq.ring   = sh_work_ring(msg->srq.max_wr, msg->srq.max_sge, 0);
-    error = fab_call_share(call, &srq->segment, xi_ring_size(&srq->wq.ring));
+    error = fab_call_share(call, &srq->segment, sh_ring_size(&srq->wq.ring));
     if (error == 0) {
         srq->wq.format      = &fab_ring_format;
         srq->wq.ring.header = srq->segment.base;

@@ -97,7 +97,7 @@ void sh_context_excuse_newest(sh_context_t *context);
 /* From now on, the fabric may read the buffers of earlier posts. */
 static inline void sh_context_count_poll(const sh_context_t *context)
 {
-    xi_word_add(context->polls.base, 1);
+    sh_word_add(context->polls.base, 1);
 }
 
 /* Make a call about an object. */

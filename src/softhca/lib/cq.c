@@ -112,15 +112,15 @@ void sh_cq_purge(sh_context_t *context, const sh_wq_t *wq)
     sh_list_for_each(cq, &context->cqs, link) {
         /* Close the gaps towards the newest, so that the room is free again. */
         pthread_mutex_lock(&cq->lock);
-        kept = xi_word_load(&cq->ring.header->produced);
+        kept = sh_word_load(&cq->ring.header->produced);
         for (i = kept; i > cq->consumed; --i) {
-            cqe = xi_ring_entry(&cq->ring, i - 1);
+            cqe = sh_ring_entry(&cq->ring, i - 1);
             if (cqe->queue_cookie != (uintptr_t)wq) {
-                *(sh_cqe_t *)xi_ring_entry(&cq->ring, --kept) = *cqe;
+                *(sh_cqe_t *)sh_ring_entry(&cq->ring, --kept) = *cqe;
             }
         }
         cq->consumed = kept;
-        xi_word_store(&cq->ring.header->consumed, kept);
+        sh_word_store(&cq->ring.header->consumed, kept);
         pthread_mutex_unlock(&cq->lock);
     }
     pthread_mutex_unlock(&context->lock);
@@ -137,13 +137,13 @@ int sh_poll_cq(struct ibv_cq *cq, int max_entries, struct ibv_wc *wc)
     sh_context_count_poll(ours->object.context);
 
     pthread_mutex_lock(&ours->lock);
-    overran  = xi_word_load(&ours->ring.header->state) != 0;
-    produced = xi_word_load(&ours->ring.header->produced);
+    overran  = sh_word_load(&ours->ring.header->state) != 0;
+    produced = sh_word_load(&ours->ring.header->produced);
     while ((count < max_entries) && (ours->consumed < produced)) {
-        cqe         = xi_ring_entry(&ours->ring, ours->consumed);
+        cqe         = sh_ring_entry(&ours->ring, ours->consumed);
         wc[count++] = cqe->wc;
         ((sh_wq_t *)sh_pointer(cqe->queue_cookie))->retired += cqe->num_retired;
-        xi_word_store(&ours->ring.header->consumed, ++ours->consumed);
+        sh_word_store(&ours->ring.header->consumed, ++ours->consumed);
     }
     check_link = (count == 0) && ((++ours->empty_polls % SH_CQ_PATIENCE) == 0);
     pthread_mutex_unlock(&ours->lock);
@@ -176,7 +176,7 @@ int sh_req_notify_cq(struct ibv_cq *cq, int solicited_only)
         return errno;
     }
 
-    xi_word_or(&ours->ring.header->flag,
+    sh_word_or(&ours->ring.header->flag,
                solicited_only ? SH_ARM_SOLICITED : SH_ARM_ANY);
     sh_context_count_poll(ours->object.context);
     return 0;

@@ -9,9 +9,9 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/userfaultfd.h>
+#include <os/fdpass.h>
 #include <poll.h>
 #include <pthread.h>
-#include <shm/fdpass.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>

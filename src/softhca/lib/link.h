@@ -5,7 +5,7 @@
 #ifndef SH_LINK_H_
 #define SH_LINK_H_
 
-#include <shm/segment.h>
+#include <os/segment.h>
 #include <softhca/protocol.h>
 
 /* Returns 0 or an errno, and explains a failure on stderr. */

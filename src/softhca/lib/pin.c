@@ -4,7 +4,7 @@
 
 #include <errno.h>
 #include <linux/capability.h>
-#include <shm/compiler.h>
+#include <os/compiler.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <sys/mman.h>

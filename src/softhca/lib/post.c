@@ -9,7 +9,7 @@
 #define SH_SEND_FLAGS \
     (IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE)
 
-void sh_wq_init(sh_wq_t *wq, xi_ring_t ring, void *memory, uint32_t max_sge)
+void sh_wq_init(sh_wq_t *wq, sh_ring_t ring, void *memory, uint32_t max_sge)
 {
     wq->ring        = ring;
     wq->ring.header = memory;
@@ -19,7 +19,7 @@ void sh_wq_init(sh_wq_t *wq, xi_ring_t ring, void *memory, uint32_t max_sge)
 
 static enum ibv_qp_state sh_wq_state(const sh_wq_t *wq)
 {
-    return xi_word_load(&wq->ring.header->state);
+    return sh_word_load(&wq->ring.header->state);
 }
 
 /* Start the next entry. The caller holds the lock until it has published. */
@@ -33,7 +33,7 @@ sh_wq_begin(sh_wq_t *wq, uint64_t wr_id, int num_sge, sh_wqe_t **wqe_p)
         return EINVAL;
     }
 
-    *wqe_p  = xi_ring_entry(&wq->ring, wq->produced);
+    *wqe_p  = sh_ring_entry(&wq->ring, wq->produced);
     **wqe_p = (sh_wqe_t){ .wr_id = wr_id };
     return 0;
 }
@@ -49,7 +49,7 @@ sh_wqe_set_list(sh_wqe_t *wqe, const struct ibv_sge *list, int num_sge)
 
 static void sh_wq_publish(sh_wq_t *wq)
 {
-    xi_word_store(&wq->ring.header->produced, ++wq->produced);
+    sh_word_store(&wq->ring.header->produced, ++wq->produced);
 }
 
 static int sh_qp_ring_doorbell(const sh_qp_t *qp)
@@ -176,7 +176,7 @@ static int sh_qp_post_one(sh_qp_t *qp, const struct ibv_send_wr *wr)
         return error;
     }
 
-    wqe->polls = xi_word_load(qp->object.context->polls.base);
+    wqe->polls = sh_word_load(qp->object.context->polls.base);
     wqe->flags = wr->send_flags | (qp->signal_all ? IBV_SEND_SIGNALED : 0);
     if (sh_profile()->flags & SH_IGNORES_INLINE) {
         wqe->flags &= ~IBV_SEND_INLINE;
@@ -215,7 +215,7 @@ int sh_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr,
     if (error != 0) {
         *bad_wr = wr;
     }
-    if (!xi_word_swap(&ours->sq.ring.header->flag, 1)) {
+    if (!sh_word_swap(&ours->sq.ring.header->flag, 1)) {
         sh_qp_ring_doorbell(ours);
     }
     return sh_return_errno(error);

@@ -98,7 +98,7 @@ static int sh_qp_create_with_queues(sh_qp_t                          *qp,
     sh_wq_init(&qp->sq, sh_send_ring(&qp->cap), qp->segment.base,
                qp->cap.max_send_sge);
     sh_wq_init(&qp->rq, sh_recv_ring(&qp->cap),
-               (char *)qp->segment.base + xi_ring_size(&qp->sq.ring),
+               (char *)qp->segment.base + sh_ring_size(&qp->sq.ring),
                qp->cap.max_recv_sge);
     return 0;
 }

@@ -28,7 +28,7 @@ typedef struct {
     sh_object_t     object;
     sh_list_t       link; /* in its context */
     xi_segment_t    segment;
-    xi_ring_t       ring;
+    sh_ring_t       ring;
     pthread_mutex_t lock;
     uint64_t        consumed;
     unsigned        empty_polls;
@@ -36,7 +36,7 @@ typedef struct {
 
 /* As on adapters, an entry is free only once its completion has been polled. */
 typedef struct {
-    xi_ring_t        ring;
+    sh_ring_t        ring;
     pthread_mutex_t  lock;
     uint64_t         produced;
     _Atomic uint64_t retired;
@@ -92,7 +92,7 @@ struct ibv_qp *
 sh_open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr);
 
 /* post.c */
-void sh_wq_init(sh_wq_t *wq, xi_ring_t ring, void *memory, uint32_t max_sge);
+void sh_wq_init(sh_wq_t *wq, sh_ring_t ring, void *memory, uint32_t max_sge);
 int  sh_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr,
                   struct ibv_send_wr **bad_wr);
 int  sh_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr,

@@ -11,8 +11,8 @@
 #include <optional>
 
 extern "C" {
-#include <shm/rxq.h>
-#include <shm/txq.h>
+#include <queue/rxq.h>
+#include <queue/txq.h>
 }
 
 constexpr xi_geometry_t SMALL_GEOMETRY = { 4, 4096, 2, 2, 256, 8, 64 };

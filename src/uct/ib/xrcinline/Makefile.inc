@@ -12,7 +12,7 @@ libuct_xrcinline_la_SOURCES = %D%/loader.c
 libxrcinline_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
 libxrcinline_la_CFLAGS   = $(AM_CFLAGS) -fvisibility=hidden
 libxrcinline_la_LDFLAGS  = $(UCX_LDFLAGS) -module -avoid-version -Wl,-z,nodelete -Wl,-z,defs
-libxrcinline_la_LIBADD   = libxi_shm.la -lucp -luct -lucs -ldl -lm -lpthread
+libxrcinline_la_LIBADD   = libxi_queue.la libxi_os.la -lucp -luct -lucs -ldl -lm -lpthread
 libxrcinline_la_SOURCES  = \
 	%D%/base/address.c %D%/base/address.h \
 	%D%/base/caps.c %D%/base/caps.h \
@@ -25,33 +25,33 @@ libxrcinline_la_SOURCES  = \
 	%D%/base/settings.c %D%/base/settings.h \
 	%D%/base/vfs.c \
 	%D%/base/wakeup.c %D%/base/wakeup.h \
-	%D%/shm/access.c %D%/shm/access.h \
-	%D%/shm/addr.c %D%/shm/addr.h \
-	%D%/shm/alloc.c %D%/shm/alloc.h \
-	%D%/shm/am.c %D%/shm/am.h \
-	%D%/shm/amo.c %D%/shm/amo.h \
-	%D%/shm/choice.h \
-	%D%/shm/copy.h \
-	%D%/shm/ep.c %D%/shm/ep.h \
-	%D%/shm/event.c %D%/shm/event.h \
-	%D%/shm/help.h \
-	%D%/shm/iface.c %D%/shm/iface.h \
-	%D%/shm/job.c %D%/shm/job.h \
-	%D%/shm/key.c %D%/shm/key.h \
-	%D%/shm/mapping.c %D%/shm/mapping.h \
-	%D%/shm/md.c %D%/shm/md.h \
-	%D%/shm/pace.h \
-	%D%/shm/peer.c %D%/shm/peer.h \
-	%D%/shm/peers.c %D%/shm/peers.h \
-	%D%/shm/permit.h \
-	%D%/shm/progress.c %D%/shm/progress.h \
-	%D%/shm/recv.c %D%/shm/recv.h \
-	%D%/shm/region.c %D%/shm/region.h \
-	%D%/shm/rma.c %D%/shm/rma.h \
-	%D%/shm/serve.c %D%/shm/serve.h \
-	%D%/shm/transfer.c %D%/shm/transfer.h \
-	%D%/shm/upkeep.c %D%/shm/upkeep.h \
-	%D%/shm/zcopy.c %D%/shm/zcopy.h \
+	%D%/memory/md/alloc.c %D%/memory/md/alloc.h \
+	%D%/memory/md/key.c %D%/memory/md/key.h \
+	%D%/memory/md/mapping.c %D%/memory/md/mapping.h \
+	%D%/memory/md/md.c %D%/memory/md/md.h \
+	%D%/memory/md/region.c %D%/memory/md/region.h \
+	%D%/memory/rma/choice.h \
+	%D%/memory/rma/help.h \
+	%D%/memory/rma/job.c %D%/memory/rma/job.h \
+	%D%/memory/rma/permit.h \
+	%D%/memory/rma/serve.c %D%/memory/rma/serve.h \
+	%D%/memory/rma/transfer.c %D%/memory/rma/transfer.h \
+	%D%/memory/access.c %D%/memory/access.h \
+	%D%/memory/addr.c %D%/memory/addr.h \
+	%D%/memory/am.c %D%/memory/am.h \
+	%D%/memory/amo.c %D%/memory/amo.h \
+	%D%/memory/copy.h \
+	%D%/memory/ep.c %D%/memory/ep.h \
+	%D%/memory/event.c %D%/memory/event.h \
+	%D%/memory/iface.c %D%/memory/iface.h \
+	%D%/memory/pace.h \
+	%D%/memory/peer.c %D%/memory/peer.h \
+	%D%/memory/peers.c %D%/memory/peers.h \
+	%D%/memory/progress.c %D%/memory/progress.h \
+	%D%/memory/recv.c %D%/memory/recv.h \
+	%D%/memory/rma.c %D%/memory/rma.h \
+	%D%/memory/upkeep.c %D%/memory/upkeep.h \
+	%D%/memory/zcopy.c %D%/memory/zcopy.h \
 	%D%/ucp/init.c %D%/ucp/init.h \
 	%D%/ucp/ompi_tcp.c %D%/ucp/ompi_tcp.h \
 	%D%/ucp/survey.c %D%/ucp/survey.h \

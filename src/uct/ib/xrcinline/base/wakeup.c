@@ -4,7 +4,7 @@
 
 #include "wakeup.h"
 
-#include <shm/fd.h>
+#include <os/fd.h>
 #include <ucs/debug/log.h>
 #include <ucs/time/time.h>
 

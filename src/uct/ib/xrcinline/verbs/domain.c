@@ -4,7 +4,7 @@
 
 #include "domain.h"
 
-#include <shm/fdpass.h>
+#include <os/fdpass.h>
 #include <ucs/algorithm/crc.h>
 #include <ucs/async/async.h>
 #include <ucs/sys/sys.h>

@@ -4,7 +4,7 @@
 
 #include "rx.h"
 
-#include <shm/compiler.h>
+#include <os/compiler.h>
 #include <ucs/arch/cpu.h>
 #include <ucs/sys/sys.h>
 

@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+noinst_LTLIBRARIES += libxi_os.la
+
+libxi_os_la_CFLAGS  = $(AM_CFLAGS) -fvisibility=hidden
+libxi_os_la_SOURCES = \
+	%D%/attach.c %D%/attach.h \
+	%D%/compiler.h \
+	%D%/fd.c %D%/fd.h \
+	%D%/fdpass.c %D%/fdpass.h \
+	%D%/name.c %D%/name.h \
+	%D%/port.c %D%/port.h \
+	%D%/process.c %D%/process.h \
+	%D%/segment.c %D%/segment.h

@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * The one line that a receiver always polls, and the words through which either
+ * side says that it sleeps.
+ *
+ * The bits are relaxed hints: headers order the data, and a sweep finds work
+ * whose bell was never rung. Sleep is different. Each side stores a word and
+ * then loads the other's, so both have xi_doorbell_fence() in between.
+ */
+
+#ifndef XI_DOORBELL_H_
+#define XI_DOORBELL_H_
+
+#include <os/compiler.h>
+
+#include <assert.h>
+#include <stdint.h>
+
+#define XI_DOORBELL_MAX_DESKS   32
+#define XI_DOORBELL_MAX_WAITERS 32
+#define XI_DOORBELL_CLOSED      UINT64_MAX /* the last pulse of an orderly end */
+
+typedef struct {
+    uint64_t lanes XI_LINE_ALIGNED; /* a bit for each lane to poll */
+    uint64_t chores; /* one for each desk to poll, and above them each waiter */
+    uint64_t sleeper; /* the number of the receiver's sleep, or 0 */
+
+    /* The ports of senders that sleep until the receiver has done something */
+    uint64_t waiters[XI_DOORBELL_MAX_WAITERS] XI_LINE_ALIGNED;
+
+    /* Changes while the receiver makes progress, which spares its peers the
+     * system call that tests it for life */
+    uint64_t pulse XI_LINE_ALIGNED;
+} xi_doorbell_t;
+
+static_assert(sizeof(xi_doorbell_t) == 512, "bump XI_LAYOUT_VERSION");
+
+XI_INLINE uint64_t xi_bits_read(const uint64_t *word)
+{
+    return __atomic_load_n(word, __ATOMIC_RELAXED);
+}
+
+/* Testing first leaves the line shared when there is nothing to change. */
+XI_INLINE void xi_bits_set(uint64_t *word, uint64_t bits)
+{
+    if ((xi_bits_read(word) & bits) != bits) {
+        __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);
+    }
+}
+
+/* Returns those of the bits that were set. */
+XI_INLINE uint64_t xi_bits_clear(uint64_t *word, uint64_t bits)
+{
+    return (xi_bits_read(word) & bits) ?
+                   (__atomic_fetch_and(word, ~bits, __ATOMIC_RELAXED) & bits) :
+                   0;
+}
+
+XI_INLINE uint64_t xi_doorbell_read(const xi_doorbell_t *bell)
+{
+    return xi_bits_read(&bell->lanes);
+}
+
+XI_INLINE void xi_doorbell_ring(xi_doorbell_t *bell, uint64_t lanes)
+{
+    xi_bits_set(&bell->lanes, lanes);
+}
+
+XI_INLINE uint64_t xi_doorbell_clear(xi_doorbell_t *bell, uint64_t lanes)
+{
+    return xi_bits_clear(&bell->lanes, lanes);
+}
+
+XI_INLINE void xi_doorbell_fence(void)
+{
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
+
+/* These three are relaxed: the fences around them give the order. */
+XI_INLINE void xi_doorbell_set_sleeper(xi_doorbell_t *bell, uint64_t sleep)
+{
+    __atomic_store_n(&bell->sleeper, sleep, __ATOMIC_RELAXED);
+}
+
+XI_INLINE uint64_t xi_doorbell_sleeper(const xi_doorbell_t *bell)
+{
+    return __atomic_load_n(&bell->sleeper, __ATOMIC_RELAXED);
+}
+
+/* Only after the wake-up is sent, so that dying in between loses none */
+XI_INLINE void xi_doorbell_end_sleep(xi_doorbell_t *bell, uint64_t sleep)
+{
+    __atomic_compare_exchange_n(&bell->sleeper, &sleep, 0, 0, __ATOMIC_RELAXED,
+                                __ATOMIC_RELAXED);
+}
+
+/* Release and acquire: whoever finds it closed sees the lanes' final heads. */
+XI_INLINE void xi_doorbell_set_pulse(xi_doorbell_t *bell, uint64_t pulse)
+{
+    __atomic_store_n(&bell->pulse, pulse, __ATOMIC_RELEASE);
+}
+
+XI_INLINE uint64_t xi_doorbell_pulse(const xi_doorbell_t *bell)
+{
+    return __atomic_load_n(&bell->pulse, __ATOMIC_ACQUIRE);
+}
+
+/* Returns 0 if all places are taken. Needs a fence after it. */
+XI_INLINE int xi_doorbell_add_waiter(xi_doorbell_t *bell, uint64_t id)
+{
+    unsigned i, place;
+    uint64_t found;
+
+    for (i = 0; i < XI_DOORBELL_MAX_WAITERS; ++i) {
+        place = ((id >> 1) + i) % XI_DOORBELL_MAX_WAITERS;
+        found = 0;
+
+        /* Acquire and release: our bit is set after the receiver has cleared
+         * the last waiter's, and the receiver finds the id once it sees ours.
+         */
+        if (__atomic_compare_exchange_n(&bell->waiters[place], &found, id, 0,
+                                        __ATOMIC_ACQUIRE, __ATOMIC_RELAXED) ||
+            (found == id)) {
+            __atomic_fetch_or(&bell->chores,
+                              UINT64_C(1) << (XI_DOORBELL_MAX_DESKS + place),
+                              __ATOMIC_RELEASE);
+            return 1;
+        }
+    }
+    return 0;
+}
+
+/* Returns the port that waited at this place, or 0. Pairs with the above. */
+XI_INLINE uint64_t xi_doorbell_take_waiter(xi_doorbell_t *bell, unsigned place)
+{
+    __atomic_fetch_and(&bell->chores,
+                       ~(UINT64_C(1) << (XI_DOORBELL_MAX_DESKS + place)),
+                       __ATOMIC_ACQUIRE);
+    return __atomic_exchange_n(&bell->waiters[place], 0, __ATOMIC_RELEASE);
+}
+
+#endif

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * Where the parts of a receive queue lie in its segment:
+ *
+ *     header | doorbell | lanes | desks | rings | desk buffers | bounce buffers
+ *
+ * The size depends on the geometry alone, never on the number of senders. Each
+ * process works from a checked private copy of the geometry.
+ */
+
+#ifndef XI_LAYOUT_H_
+#define XI_LAYOUT_H_
+
+#include "desk.h"
+#include "doorbell.h"
+#include "lane.h"
+#include "record.h"
+#include <os/segment.h>
+
+#include <stddef.h>
+
+/* Covers the segment, the records, gates and the attach messages */
+#define XI_LAYOUT_VERSION 4
+#define XI_LAYOUT_MAGIC   0x51495258 /* "XRIQ" */
+
+/* Only the first few desks have a buffer. One target could fill no more. */
+#define XI_LAYOUT_NUM_DESKS          XI_DOORBELL_MAX_DESKS
+#define XI_LAYOUT_NUM_BUFFERED_DESKS 6
+#define XI_LAYOUT_MIN_LANES          2
+#define XI_LAYOUT_MAX_LANES          64
+#define XI_LAYOUT_MIN_RING           4096
+#define XI_LAYOUT_MAX_RING           16777216
+#define XI_LAYOUT_MAX_SPARES         32768
+#define XI_LAYOUT_MAX_BUFFER_SIZE    1048576
+#define XI_LAYOUT_MAX_ALIGN          4096 /* what any mapping is aligned to */
+
+typedef struct {
+    uint32_t num_lanes;
+    uint32_t ring_size;     /* bytes in each lane; a power of 2 */
+    uint32_t lane_buffers;  /* bounce buffers in each lane; a power of 2 */
+    uint32_t spare_buffers; /* bounce buffers that the user may keep at once */
+    uint32_t buffer_size;   /* payload bytes in a bounce buffer */
+    uint32_t headroom;      /* the receiver's own bytes before each payload */
+    uint32_t align;         /* of a bounce buffer's headroom; a power of 2 */
+} xi_geometry_t;
+
+typedef struct {
+    uint32_t      magic;
+    uint32_t      version;
+    xi_geometry_t geometry;
+    xi_doorbell_t doorbell;
+} xi_layout_header_t;
+
+static_assert(sizeof(xi_layout_header_t) == 640, "bump XI_LAYOUT_VERSION");
+
+/* One process's view of a queue */
+typedef struct {
+    xi_geometry_t  geometry;
+    xi_doorbell_t *doorbell;
+    xi_lane_t     *lanes;
+    char          *rings;
+    char          *payloads; /* of bounce buffer 0 */
+    size_t         buffer_stride;
+    xi_desk_t     *desks;
+    char          *desk_buffers;
+} xi_layout_t;
+
+/* Returns NULL if the geometry is within the limits, or else what is wrong. */
+const char *xi_geometry_check(const xi_geometry_t *geometry);
+
+/* Bytes of segment needed by a geometry that passed the check */
+size_t xi_geometry_segment_size(const xi_geometry_t *geometry);
+
+/* Lay out an empty queue in a new segment of the size above. */
+void xi_layout_format(xi_layout_t *layout, const xi_segment_t *segment,
+                      const xi_geometry_t *geometry);
+
+/* Read a peer's segment. Returns NULL, or else what is wrong with it. */
+const char *xi_layout_parse(xi_layout_t *layout, const xi_segment_t *segment);
+
+/* Map the pages that the first senders will use, to spare them the faults. */
+void xi_layout_warm_up(const xi_layout_t *layout);
+
+XI_INLINE unsigned xi_geometry_num_buffers(const xi_geometry_t *geometry)
+{
+    return (geometry->num_lanes * geometry->lane_buffers) +
+           geometry->spare_buffers;
+}
+
+/*
+ * A record that starts near the end of a ring runs on into slack behind it,
+ * while the position wraps as usual. So records are never split or padded.
+ */
+XI_INLINE size_t xi_geometry_ring_stride(const xi_geometry_t *geometry)
+{
+    return geometry->ring_size + xi_align_up(XI_RECORD_MAX_SIZE, XI_LINE_SIZE);
+}
+
+XI_INLINE char *xi_layout_ring(const xi_layout_t *layout, unsigned lane)
+{
+    return layout->rings + (lane * xi_geometry_ring_stride(&layout->geometry));
+}
+
+/* NULL if the desk has none */
+XI_INLINE char *
+xi_layout_desk_buffer(const xi_layout_t *layout, const xi_desk_t *desk)
+{
+    size_t index = desk - layout->desks;
+
+    return (index < XI_LAYOUT_NUM_BUFFERED_DESKS) ?
+                   (layout->desk_buffers + (index * XI_DESK_BUFFER_SIZE)) :
+                   NULL;
+}
+
+XI_INLINE char *xi_layout_payload(const xi_layout_t *layout, unsigned buffer)
+{
+    return layout->payloads + (buffer * layout->buffer_stride);
+}
+
+#endif

@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * The sending side of a receive queue: reserve, fill, commit.
+ *
+ * A sender borrows a lane for each message, with one compare-and-swap. One
+ * that keeps sending leases it: it stays the owner between messages, and then
+ * sends with plain loads and stores. A quarter of the lanes are never leased,
+ * so idle or stopped leaseholders cannot shut anyone out.
+ *
+ * A sender changes lanes only when the receiver has consumed all that it put
+ * in the old one, which keeps its messages in order. No call waits.
+ */
+
+#ifndef XI_TXQ_H_
+#define XI_TXQ_H_
+
+#include "layout.h"
+#include <os/port.h>
+
+/* Messages in a row on one lane that earn a lease */
+#define XI_TXQ_LEASE_STREAK 16
+
+/* The longest message for xi_txq_commit_tiny() */
+#define XI_TXQ_MAX_TINY 24
+
+/* How far ahead of a stream to ask for the ring's lines */
+#define XI_TXQ_PREFETCH 256
+
+typedef struct {
+    /* The fast path */
+    xi_cursor_t tail;  /* of the lane, when we last owned it */
+    uint64_t    limit; /* a record may start below it; 0 if not the owner */
+    char       *ring;
+    uint64_t    ring_mask;
+    uint64_t    tiny_limit; /* like limit, but within this lap */
+    uint64_t    lease_bit;  /* the lane's doorbell bit if leased, or else 0 */
+    xi_layout_t layout;
+
+    xi_lane_t  *lane;         /* the one last used, or NULL */
+    xi_cursor_t head;         /* its head when we last looked */
+    uint64_t    era;          /* and its era when we last owned it */
+    uint64_t    sent;         /* end of our last record in it, unless leased */
+    int         crowded;      /* someone else used it between our turns */
+    uint64_t    streak_start; /* all records from here on are ours */
+    unsigned    streak;       /* and how many those are */
+    uint64_t    swept_tail;   /* tail.bytes at the last xi_txq_sweep() */
+
+    /* Bounce buffers */
+    uint64_t warm_slots; /* those that we have needed so far */
+    unsigned slot;       /* of the one reserved */
+    unsigned to_prepare; /* bytes of the next one: as many as were last sent */
+    unsigned prepared;
+
+    uint64_t         id;
+    const xi_port_t *port; /* ours, to wake the receiver from; or NULL */
+    uint64_t         receiver_id;
+    unsigned         max_inline;
+    const char      *fault; /* why nothing can be sent any more, or NULL */
+} xi_txq_t;
+
+/* The inline bytes that a sender is granted when it asks for this many */
+unsigned xi_txq_inline_grant(size_t request);
+
+/* The id is that of the sender's port. max_inline is a grant. */
+void xi_txq_init(xi_txq_t *txq, const xi_layout_t *layout, uint64_t id,
+                 unsigned max_inline);
+
+/* Give back the lease, if any. Committed messages still arrive. */
+void xi_txq_cleanup(xi_txq_t *txq);
+
+/* Give back a lease that was not used since the last call. */
+void xi_txq_sweep(xi_txq_t *txq);
+
+/* Set the fault if the receiver has dropped any of our messages. */
+void xi_txq_audit(xi_txq_t *txq);
+
+/* Whether the receiver has consumed all that we sent */
+int xi_txq_is_drained(xi_txq_t *txq);
+
+/* Undo a reservation. */
+void xi_txq_discard(xi_txq_t *txq);
+
+/* Whether a message of any kind could be sent now */
+int xi_txq_is_ready(xi_txq_t *txq);
+
+/* Become the owner of a lane with room, or find more room in the leased one. */
+int xi_txq_acquire(xi_txq_t *txq, int need_buffer);
+
+/* Wake the receiver if it sleeps, and return whether it did. Comes after the
+ * stores that it is to find, and a fence. */
+int xi_txq_wake(xi_txq_t *txq);
+
+/* Ring the doorbell, and then lease the lane or give it up. */
+void xi_txq_finish(xi_txq_t *txq);
+
+/* Get a bounce buffer, which the caller must commit, or NULL. */
+char *xi_txq_reserve_bounce(xi_txq_t *txq);
+
+/*
+ * For the progress calls after a bounced message: take the next buffer from the
+ * receiver's cache, which keeps those misses out of the next one's latency.
+ * Returns whether there is more to do.
+ */
+int xi_txq_prepare(xi_txq_t *txq);
+
+/* Pass on to tiny messages what credit there is. Call it between messages. */
+void xi_txq_extend_tiny(xi_txq_t *txq);
+
+XI_INLINE int xi_txq_has_credit(const xi_txq_t *txq)
+{
+    return txq->tail.bytes < txq->limit;
+}
+
+XI_INLINE char *xi_txq_record(const xi_txq_t *txq, uint64_t position)
+{
+    return txq->ring + (position & txq->ring_mask);
+}
+
+/* Ask for the line where the next record is likely to go. */
+XI_INLINE void xi_txq_prefetch(const xi_txq_t *txq)
+{
+    if (txq->lease_bit != 0) {
+        xi_prefetch_for_write(xi_txq_record(txq, txq->tail.bytes));
+    }
+}
+
+/* Get room for max_inline bytes, which the caller must commit, or NULL. */
+XI_INLINE char *xi_txq_reserve_inline(xi_txq_t *txq)
+{
+    if (xi_unlikely(!xi_txq_has_credit(txq)) && !xi_txq_acquire(txq, 0)) {
+        return NULL;
+    }
+    return xi_txq_record(txq, txq->tail.bytes) + XI_RECORD_HEADER_SIZE;
+}
+
+/* One test for both "not leased" and "not being polled" */
+XI_INLINE int xi_txq_needs_finish(const xi_txq_t *txq)
+{
+    return xi_unlikely(
+            !(xi_doorbell_read(txq->layout.doorbell) & txq->lease_bit));
+}
+
+XI_INLINE void xi_txq_commit(xi_txq_t *txq, unsigned id, unsigned length,
+                             uint64_t flags, uint64_t size)
+{
+    uint64_t position = txq->tail.bytes;
+    char    *record   = xi_txq_record(txq, position);
+
+    xi_record_vet(xi_txq_record(txq, position + size), position + size);
+    xi_record_publish(record, xi_record_header(position, id, length, flags));
+    txq->tail.bytes = position + size;
+    if (xi_txq_needs_finish(txq)) {
+        xi_txq_finish(txq);
+    }
+}
+
+XI_INLINE void xi_txq_commit_inline(xi_txq_t *txq, unsigned id, unsigned length)
+{
+    xi_txq_commit(txq, id, length, 0, XI_RECORD_SIZE(length));
+}
+
+XI_INLINE void xi_txq_commit_bounce(xi_txq_t *txq, unsigned id, unsigned length)
+{
+    xi_record_set_slot(xi_txq_record(txq, txq->tail.bytes), txq->slot);
+    txq->tail.buffers ^= UINT64_C(1) << txq->slot;
+    txq->to_prepare = length;
+    txq->prepared   = 0;
+    xi_txq_commit(txq, id, length, XI_RECORD_BOUNCE, XI_RECORD_SIZE(0));
+}
+
+/*
+ * A short cut for a message of up to XI_TXQ_MAX_TINY bytes, where the lane is
+ * leased and the ring does not wrap. None of these three makes a call, so the
+ * caller has to follow up with xi_txq_needs_finish().
+ */
+XI_INLINE int xi_txq_has_tiny_credit(const xi_txq_t *txq)
+{
+    return txq->tail.bytes < txq->tiny_limit;
+}
+
+/* Returns the record: given its payload, gcc spills two more registers. */
+XI_INLINE char *xi_txq_reserve_tiny(const xi_txq_t *txq)
+{
+    return xi_txq_record(txq, txq->tail.bytes);
+}
+
+XI_INLINE void
+xi_txq_commit_tiny(xi_txq_t *txq, char *record, unsigned id, unsigned length)
+{
+    uint64_t size     = XI_RECORD_SIZE(XI_TXQ_MAX_TINY);
+    uint64_t position = txq->tail.bytes;
+
+    xi_record_vet(record + size, position + size);
+    xi_record_publish(record, xi_record_header(position, id, length, 0));
+    txq->tail.bytes = position + size;
+    xi_prefetch_for_write(record + XI_TXQ_PREFETCH);
+}
+
+#endif

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The addresses of the memory device. Their bodies are in host byte order. */
+
+#ifndef UCT_XRCINLINE_SHM_ADDR_H_
+#define UCT_XRCINLINE_SHM_ADDR_H_
+
+#include "iface.h"
+
+#include <os/port.h>
+
+#include <uct/ib/xrcinline/base/address.h>
+
+typedef struct {
+    uct_xrcinline_addr_hdr_t hdr;
+    uint64_t                 system_id; /* of this boot, and the SHM_GROUP */
+    uint64_t                 place;     /* where its port's name can be seen */
+    uint8_t                  padding[9];
+} UCS_S_PACKED uct_xrcinline_shm_device_addr_t;
+
+typedef struct {
+    uct_xrcinline_addr_hdr_t hdr;
+    xi_port_addr_t           port;
+    uint32_t                 seg_size;
+    uint8_t                  padding[11];
+} UCS_S_PACKED uct_xrcinline_shm_iface_addr_t;
+
+UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_shm_device_addr_t,
+                               UCT_XRCINLINE_ADDR_DEVICE_SIZE);
+UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_shm_iface_addr_t,
+                               UCT_XRCINLINE_ADDR_IFACE_SIZE);
+
+/* The device address as one number, which is not 0 */
+uint64_t
+uct_xrcinline_shm_addr_neighbours(const uct_xrcinline_shm_iface_t *iface);
+
+ucs_status_t uct_xrcinline_shm_get_device_address(uct_iface_h        tl_iface,
+                                                  uct_device_addr_t *addr);
+
+ucs_status_t uct_xrcinline_shm_get_iface_address(uct_iface_h       tl_iface,
+                                                 uct_iface_addr_t *addr);
+
+const char *uct_xrcinline_shm_distance(uct_xrcinline_iface_t   *base_iface,
+                                       const uct_device_addr_t *device_addr,
+                                       const uct_iface_addr_t  *iface_addr);
+
+int uct_xrcinline_shm_ep_leads_to(const uct_xrcinline_ep_t *ep,
+                                  const uct_iface_addr_t   *address);
+
+/* Find the port that a new endpoint leads to, or log why there is none. */
+ucs_status_t uct_xrcinline_shm_addr_resolve(const uct_ep_params_t *params,
+                                            xi_port_addr_t        *port);
+
+#endif

@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "amo.h"
+
+#include "access.h"
+
+#include <queue/atomic.h>
+
+#include <inttypes.h>
+
+#define UCT_XRCINLINE_SHM_AMO_IS_SAME(_op) \
+    ((int)XI_ATOMIC_##_op == (int)UCT_ATOMIC_OP_##_op)
+
+static_assert(UCT_XRCINLINE_SHM_AMO_IS_SAME(ADD) &&
+                      UCT_XRCINLINE_SHM_AMO_IS_SAME(AND) &&
+                      UCT_XRCINLINE_SHM_AMO_IS_SAME(OR) &&
+                      UCT_XRCINLINE_SHM_AMO_IS_SAME(XOR) &&
+                      UCT_XRCINLINE_SHM_AMO_IS_SAME(SWAP) &&
+                      UCT_XRCINLINE_SHM_AMO_IS_SAME(CSWAP),
+              "UCT's opcodes are passed on as they are");
+
+typedef struct {
+    unsigned                 size;
+    unsigned                 op;
+    uint64_t                 operand;
+    uint64_t                 compare;
+    void                    *result;
+    uint64_t                 address;
+    uct_xrcinline_shm_key_t *key;
+    uct_completion_t        *comp;
+} uct_xrcinline_shm_amo_t;
+
+static ucs_status_t
+uct_xrcinline_shm_amo_request(uct_xrcinline_shm_ep_t        *ep,
+                              const uct_xrcinline_shm_amo_t *amo)
+{
+    xi_job_t    *job = &uct_xrcinline_shm_ep_peer(ep)->job.posted;
+    ucs_status_t status;
+
+    status = uct_xrcinline_shm_access_take_desk(ep, XI_JOB_ATOMIC);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    job->atomic.op      = amo->op;
+    job->atomic.operand = amo->operand;
+    job->atomic.compare = amo->compare;
+    uct_xrcinline_shm_job_request(
+            ep, (amo->result != NULL) ? uct_xrcinline_shm_access_unpack : NULL,
+            amo->result, amo->comp);
+    return (amo->result != NULL) ? UCS_INPROGRESS : UCS_OK;
+}
+
+static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_amo_any(
+        uct_xrcinline_shm_ep_t *ep, const uct_xrcinline_shm_amo_t *amo)
+{
+    ucs_status_t status;
+
+    if (amo->op >= XI_ATOMIC_NUM_OPS) {
+        return UCS_ERR_UNSUPPORTED;
+    }
+    if ((amo->address % amo->size) != 0) {
+        ucs_error("xrcinline: Invalid atomic address 0x%" PRIx64
+                  ": align it to %u bytes",
+                  amo->address, amo->size);
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    switch (uct_xrcinline_shm_access_begin(ep, amo->key, amo->address,
+                                           amo->size, &status)) {
+    case UCT_XRCINLINE_SHM_REACH_DIRECT:
+        xi_atomic_apply(uct_xrcinline_shm_key_pointer(amo->key, amo->address),
+                        amo->size, amo->op, amo->operand, amo->compare,
+                        amo->result);
+        return uct_xrcinline_shm_access_end(ep);
+    case UCT_XRCINLINE_SHM_REACH_PRIVATE:
+        return uct_xrcinline_shm_amo_request(ep, amo);
+    default:
+        return status;
+    }
+}
+
+static UCS_F_ALWAYS_INLINE ucs_status_t
+uct_xrcinline_shm_amo(uct_ep_h tl_ep, unsigned size, unsigned op,
+                      uint64_t operand, uint64_t compare, void *result,
+                      uint64_t address, uct_rkey_t rkey, uct_completion_t *comp)
+{
+    uct_xrcinline_shm_ep_t  *ep  = uct_xrcinline_shm_ep(tl_ep);
+    uct_xrcinline_shm_key_t *key = uct_xrcinline_shm_key(rkey);
+
+    UCT_TL_EP_STAT_ATOMIC(&ep->super.super);
+    if (ucs_unlikely((op >= XI_ATOMIC_NUM_OPS) || ((address % size) != 0)) ||
+        !uct_xrcinline_shm_access_is_direct(ep, key, address, size)) {
+        return uct_xrcinline_shm_amo_any(
+                ep, &(uct_xrcinline_shm_amo_t){ size, op, operand, compare,
+                                                result, address, key, comp });
+    }
+
+    uct_xrcinline_shm_access_count(ep);
+    xi_atomic_apply(uct_xrcinline_shm_key_pointer(key, address), size, op,
+                    operand, compare, result);
+    return UCS_OK;
+}
+
+ucs_status_t uct_xrcinline_shm_ep_atomic32_post(uct_ep_h tl_ep, unsigned opcode,
+                                                uint32_t   value,
+                                                uint64_t   address,
+                                                uct_rkey_t rkey)
+{
+    return uct_xrcinline_shm_amo(tl_ep, sizeof(value), opcode, value, 0, NULL,
+                                 address, rkey, NULL);
+}
+
+ucs_status_t
+uct_xrcinline_shm_ep_atomic32_fetch(uct_ep_h tl_ep, uct_atomic_op_t opcode,
+                                    uint32_t value, uint32_t *result,
+                                    uint64_t address, uct_rkey_t rkey,
+                                    uct_completion_t *comp)
+{
+    return uct_xrcinline_shm_amo(tl_ep, sizeof(value), opcode, value, 0, result,
+                                 address, rkey, comp);
+}
+
+ucs_status_t
+uct_xrcinline_shm_ep_atomic_cswap32(uct_ep_h tl_ep, uint32_t compare,
+                                    uint32_t swap, uint64_t address,
+                                    uct_rkey_t rkey, uint32_t *result,
+                                    uct_completion_t *comp)
+{
+    return uct_xrcinline_shm_amo(tl_ep, sizeof(swap), UCT_ATOMIC_OP_CSWAP, swap,
+                                 compare, result, address, rkey, comp);
+}
+
+ucs_status_t uct_xrcinline_shm_ep_atomic64_post(uct_ep_h tl_ep, unsigned opcode,
+                                                uint64_t   value,
+                                                uint64_t   address,
+                                                uct_rkey_t rkey)
+{
+    return uct_xrcinline_shm_amo(tl_ep, sizeof(value), opcode, value, 0, NULL,
+                                 address, rkey, NULL);
+}
+
+ucs_status_t
+uct_xrcinline_shm_ep_atomic64_fetch(uct_ep_h tl_ep, uct_atomic_op_t opcode,
+                                    uint64_t value, uint64_t *result,
+                                    uint64_t address, uct_rkey_t rkey,
+                                    uct_completion_t *comp)
+{
+    return uct_xrcinline_shm_amo(tl_ep, sizeof(value), opcode, value, 0, result,
+                                 address, rkey, comp);
+}
+
+ucs_status_t
+uct_xrcinline_shm_ep_atomic_cswap64(uct_ep_h tl_ep, uint64_t compare,
+                                    uint64_t swap, uint64_t address,
+                                    uct_rkey_t rkey, uint64_t *result,
+                                    uct_completion_t *comp)
+{
+    return uct_xrcinline_shm_amo(tl_ep, sizeof(swap), UCT_ATOMIC_OP_CSWAP, swap,
+                                 compare, result, address, rkey, comp);
+}

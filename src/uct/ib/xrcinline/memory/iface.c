@@ -1,0 +1,298 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "iface.h"
+
+#include "addr.h"
+#include "am.h"
+#include "amo.h"
+#include "ep.h"
+#include "event.h"
+#include "peers.h"
+#include "progress.h"
+#include "recv.h"
+#include "rma.h"
+#include "zcopy.h"
+
+#include <os/attach.h>
+#include <ucs/algorithm/crc.h>
+#include <ucs/arch/cpu.h>
+#include <ucs/async/async.h>
+#include <ucs/sys/uid.h>
+#include <uct/ib/xrcinline/base/component.h>
+
+#define UCT_XRCINLINE_SHM_AUTO_INLINE 1024
+
+/* Longer lists work too, but UCP sizes arrays on its stack by this. */
+#define UCT_XRCINLINE_SHM_MAX_AM_IOV 16
+
+/* Costs for UCP's choice of lanes and protocols. The latency is on the scale of
+ * posix's, which reports 80 ns; the bandwidth is as measured. */
+#define UCT_XRCINLINE_SHM_LATENCY         50e-9
+#define UCT_XRCINLINE_SHM_OVERHEAD        5e-9
+#define UCT_XRCINLINE_SHM_BANDWIDTH       (14.0 * UCS_GBYTE)
+#define UCT_XRCINLINE_SHM_PACK_BANDWIDTH  (4.0 * UCS_GBYTE)
+#define UCT_XRCINLINE_SHM_BOUNCE_OVERHEAD 30e-9
+#define UCT_XRCINLINE_SHM_COPY_OVERHEAD   800e-9
+#define UCT_XRCINLINE_SHM_COPY_BANDWIDTH  (22.0 * UCS_GBYTE)
+
+static ucs_status_t
+uct_xrcinline_shm_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
+{
+    uct_xrcinline_iface_query(&uct_xrcinline_shm_iface(tl_iface)->super, attr);
+    attr->cap.flags |= UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE;
+
+    attr->latency  = ucs_linear_func_make(UCT_XRCINLINE_SHM_LATENCY, 0);
+    attr->overhead = UCT_XRCINLINE_SHM_OVERHEAD;
+    attr->bandwidth.dedicated = UCT_XRCINLINE_SHM_BANDWIDTH;
+    return UCS_OK;
+}
+
+/* A zero-copy access costs a system call if the memory is private, and it then
+ * has both cores. */
+static uct_xrcinline_costs_t
+uct_xrcinline_shm_estimate(uct_ep_operation_t operation)
+{
+    switch (operation) {
+    case UCT_EP_OP_AM_BCOPY:
+        return (uct_xrcinline_costs_t){
+            .send    = UCT_XRCINLINE_SHM_BOUNCE_OVERHEAD,
+            .receive = UCT_XRCINLINE_SHM_BOUNCE_OVERHEAD
+        };
+    case UCT_EP_OP_AM_ZCOPY:
+        /* This makes the copy that UCP adds to a bcopy's cost by itself. */
+        return (uct_xrcinline_costs_t){
+            .send      = 2 * UCT_XRCINLINE_SHM_BOUNCE_OVERHEAD,
+            .receive   = UCT_XRCINLINE_SHM_BOUNCE_OVERHEAD,
+            .bandwidth = 1 / ((1 / UCT_XRCINLINE_SHM_BANDWIDTH) +
+                              (1 / UCT_XRCINLINE_SHM_PACK_BANDWIDTH))
+        };
+    case UCT_EP_OP_PUT_ZCOPY:
+    case UCT_EP_OP_GET_ZCOPY:
+        return (uct_xrcinline_costs_t){
+            .send      = UCT_XRCINLINE_SHM_COPY_OVERHEAD,
+            .bandwidth = UCT_XRCINLINE_SHM_COPY_BANDWIDTH
+        };
+    default:
+        return (uct_xrcinline_costs_t){ .send    = UCT_XRCINLINE_SHM_OVERHEAD,
+                                        .receive = UCT_XRCINLINE_SHM_OVERHEAD };
+    }
+}
+
+static ucs_status_t uct_xrcinline_shm_iface_flush(uct_iface_h tl_iface,
+                                                  unsigned flags UCS_V_UNUSED,
+                                                  uct_completion_t *comp)
+{
+    uct_xrcinline_shm_iface_t *iface = uct_xrcinline_shm_iface(tl_iface);
+
+    if (comp != NULL) {
+        return UCS_ERR_UNSUPPORTED;
+    }
+    if (!ucs_list_is_empty(&iface->jobs) ||
+        !ucs_arbiter_is_empty(&iface->super.arbiter)) {
+        UCT_TL_IFACE_STAT_FLUSH_WAIT(&iface->super.super);
+        return UCS_INPROGRESS;
+    }
+
+    ucs_memory_cpu_store_fence();
+    UCT_TL_IFACE_STAT_FLUSH(&iface->super.super);
+    return UCS_OK;
+}
+
+static ucs_status_t
+uct_xrcinline_shm_iface_fence(uct_iface_h tl_iface, unsigned flags)
+{
+    ucs_memory_cpu_fence();
+    return uct_base_iface_fence(tl_iface, flags);
+}
+
+static UCS_CLASS_DECLARE_DELETE_FUNC(uct_xrcinline_shm_iface_t, uct_iface_t);
+
+static uct_iface_ops_t uct_xrcinline_shm_iface_ops = {
+    .ep_am_short           = uct_xrcinline_shm_ep_am_short,
+    .ep_am_short_iov       = uct_xrcinline_shm_ep_am_short_iov,
+    .ep_am_bcopy           = uct_xrcinline_shm_ep_am_bcopy,
+    .ep_am_zcopy           = uct_xrcinline_shm_ep_am_zcopy,
+    .ep_put_short          = uct_xrcinline_shm_ep_put_short,
+    .ep_put_bcopy          = uct_xrcinline_shm_ep_put_bcopy,
+    .ep_put_zcopy          = uct_xrcinline_shm_ep_put_zcopy,
+    .ep_get_short          = uct_xrcinline_shm_ep_get_short,
+    .ep_get_bcopy          = uct_xrcinline_shm_ep_get_bcopy,
+    .ep_get_zcopy          = uct_xrcinline_shm_ep_get_zcopy,
+    .ep_atomic32_post      = uct_xrcinline_shm_ep_atomic32_post,
+    .ep_atomic32_fetch     = uct_xrcinline_shm_ep_atomic32_fetch,
+    .ep_atomic_cswap32     = uct_xrcinline_shm_ep_atomic_cswap32,
+    .ep_atomic64_post      = uct_xrcinline_shm_ep_atomic64_post,
+    .ep_atomic64_fetch     = uct_xrcinline_shm_ep_atomic64_fetch,
+    .ep_atomic_cswap64     = uct_xrcinline_shm_ep_atomic_cswap64,
+    .ep_pending_add        = uct_xrcinline_shm_ep_pending_add,
+    .ep_pending_purge      = uct_xrcinline_ep_pending_purge,
+    .ep_flush              = uct_xrcinline_shm_ep_flush,
+    .ep_fence              = uct_xrcinline_shm_ep_fence,
+    .ep_check              = uct_xrcinline_shm_ep_check,
+    .ep_create             = UCS_CLASS_NEW_FUNC_NAME(uct_xrcinline_shm_ep_t),
+    .ep_destroy            = UCS_CLASS_DELETE_FUNC_NAME(uct_xrcinline_shm_ep_t),
+    .iface_flush           = uct_xrcinline_shm_iface_flush,
+    .iface_fence           = uct_xrcinline_shm_iface_fence,
+    .iface_progress_enable = uct_base_iface_progress_enable,
+    .iface_progress_disable = uct_base_iface_progress_disable,
+    .iface_progress         = uct_xrcinline_shm_iface_progress,
+    .iface_event_fd_get     = uct_xrcinline_iface_event_fd_get,
+    .iface_event_arm        = uct_xrcinline_iface_event_arm,
+    .iface_close = UCS_CLASS_DELETE_FUNC_NAME(uct_xrcinline_shm_iface_t),
+    .iface_query = uct_xrcinline_shm_iface_query,
+    .iface_get_device_address = uct_xrcinline_shm_get_device_address,
+    .iface_get_address        = uct_xrcinline_shm_get_iface_address,
+    .iface_is_reachable       = uct_xrcinline_iface_is_reachable
+};
+
+static const uct_xrcinline_device_t uct_xrcinline_shm_device = {
+    .ops         = &uct_xrcinline_shm_iface_ops,
+    .device      = UCT_XRCINLINE_SHM_DEVICE,
+    .mode        = "shm",
+    .ep_is_ready = uct_xrcinline_shm_ep_is_ready,
+    .ep_leads_to = uct_xrcinline_shm_ep_leads_to,
+    .distance    = uct_xrcinline_shm_distance,
+    .event_arm   = uct_xrcinline_shm_iface_event_arm,
+    .estimate    = uct_xrcinline_shm_estimate
+};
+
+static int
+uct_xrcinline_shm_iface_find_queue(void *iface, uint64_t segment UCS_V_UNUSED)
+{
+    return ((const uct_xrcinline_shm_iface_t *)iface)->rxq.fd;
+}
+
+/* Runs in UCX's async thread, and reads only what never changes. */
+static void
+uct_xrcinline_shm_iface_serve(int                   fd UCS_V_UNUSED,
+                              ucs_event_set_types_t events UCS_V_UNUSED,
+                              void                 *arg)
+{
+    uct_xrcinline_shm_iface_t *iface = arg;
+
+    xi_attach_serve(&iface->port, uct_xrcinline_shm_iface_find_queue, iface);
+}
+
+static ucs_status_t
+uct_xrcinline_shm_iface_listen(uct_xrcinline_shm_iface_t *iface)
+{
+    ucs_status_t status;
+    int          ret;
+
+    ret = xi_port_open(&iface->port);
+    if ((ret == 0) && ((ret = xi_port_open_alarm(&iface->port)) != 0)) {
+        xi_port_close(&iface->port);
+    }
+    if (ret != 0) {
+        ucs_error("xrcinline: cannot open a Unix socket: %s; check 'ulimit "
+                  "-n', the sandbox's rules and UCX_XRCINLINE_SHM_DIR",
+                  strerror(-ret));
+        return UCS_ERR_IO_ERROR;
+    }
+
+    status = uct_xrcinline_shm_events_init(iface);
+    if (status != UCS_OK) {
+        xi_port_close(&iface->port);
+        return status;
+    }
+
+    /* With no async context, the handler takes no lock of the worker's, and so
+     * answers whatever the application is doing. */
+    status = ucs_async_set_event_handler(
+            UCS_ASYNC_MODE_THREAD_SPINLOCK, iface->port.listen_fd,
+            UCS_EVENT_SET_EVREAD, uct_xrcinline_shm_iface_serve, iface, NULL);
+    if (status != UCS_OK) {
+        xi_port_close(&iface->port);
+    }
+    return status;
+}
+
+static void
+uct_xrcinline_shm_iface_init_access(uct_xrcinline_shm_iface_t *iface,
+                                    uct_xrcinline_copy_t       copy)
+{
+    uct_xrcinline_caps_t *caps = &iface->super.caps;
+
+    caps->max_zcopy   = SIZE_MAX;
+    caps->max_put_iov = caps->max_get_iov = UCT_XRCINLINE_SHM_MAX_IOV;
+    caps->max_cpu_copy                    = UCT_XRCINLINE_SHM_MAX_COPY;
+
+    ucs_list_head_init(&iface->jobs);
+    memset(iface->initiators, 0, sizeof(iface->initiators));
+    iface->has_news   = 0;
+    iface->num_served = 0;
+    iface->saw_denial = 0;
+    iface->copy       = copy;
+    if (copy != UCT_XRCINLINE_COPY_RING) {
+        xi_process_allow_copies();
+    }
+}
+
+static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_iface_t, uct_md_h md,
+                           uct_worker_h              worker,
+                           const uct_iface_params_t *params,
+                           const uct_iface_config_t *tl_config)
+{
+    const uct_xrcinline_iface_config_t *config =
+            ucs_derived_of(tl_config, uct_xrcinline_iface_config_t);
+    ucs_status_t status;
+    size_t       request;
+
+    UCS_CLASS_CALL_SUPER_INIT(uct_xrcinline_iface_t, &uct_xrcinline_shm_device,
+                              md, worker, params, config);
+
+    uct_xrcinline_shm_iface_init_access(self, config->shm.copy);
+    request = uct_xrcinline_caps_inline_request(config->max_inline,
+                                                UCT_XRCINLINE_SHM_AUTO_INLINE);
+    uct_xrcinline_iface_set_grant(&self->super, xi_txq_inline_grant(request),
+                                  UCT_XRCINLINE_SHM_MAX_AM_IOV);
+
+    status = uct_xrcinline_shm_recv_init(self, params, config);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    status = uct_xrcinline_shm_iface_listen(self);
+    if (status != UCS_OK) {
+        xi_rxq_destroy(&self->rxq);
+        return status;
+    }
+
+    self->super.facts =
+            (uct_xrcinline_facts_t){ .mode_reason =
+                                             "peers on this node share memory",
+                                     .inline_asked = request,
+                                     .base_bytes   = self->rxq.segment.size };
+    uct_xrcinline_shm_peers_init(self);
+    uct_xrcinline_shm_upkeep_init(self);
+    self->saw_distance = 0;
+    self->system_id =
+            ucs_get_system_id() ^
+            ucs_crc32(0, config->shm.group, strlen(config->shm.group));
+    uct_xrcinline_neighbours_join(&self->neighbours, self->super.super.worker,
+                                  uct_xrcinline_shm_addr_neighbours(self));
+    return UCS_OK;
+}
+
+static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_shm_iface_t)
+{
+    uct_xrcinline_neighbours_leave(&self->neighbours);
+
+    /* The endpoints go first: a closed port lets others take back its lanes. */
+    uct_xrcinline_iface_shut_down(&self->super);
+    uct_xrcinline_shm_peers_cleanup(self);
+    if (!xi_port_is_inherited(&self->port)) {
+        xi_rxq_close(&self->rxq);
+        ucs_async_remove_handler(self->port.listen_fd, 1);
+    }
+    xi_port_close(&self->port);
+    xi_rxq_destroy(&self->rxq);
+}
+
+UCS_CLASS_DEFINE(uct_xrcinline_shm_iface_t, uct_xrcinline_iface_t);
+UCS_CLASS_DEFINE_NEW_FUNC(uct_xrcinline_shm_iface_t, uct_iface_t, uct_md_h,
+                          uct_worker_h, const uct_iface_params_t *,
+                          const uct_iface_config_t *);
+static UCS_CLASS_DEFINE_DELETE_FUNC(uct_xrcinline_shm_iface_t, uct_iface_t);

@@ -1,0 +1,261 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "job.h"
+
+#include <uct/ib/xrcinline/memory/ep.h>
+
+#define UCT_XRCINLINE_SHM_JOB_NAP_USEC 50
+
+/* The lowest keeps the fewest pages in use. */
+xi_desk_t *uct_xrcinline_shm_job_find_desk(const uct_xrcinline_shm_peer_t *peer,
+                                           xi_job_kind_t                   kind)
+{
+    int      needs_buffer = xi_job_needs_buffer(kind);
+    unsigned end =
+            needs_buffer ? XI_LAYOUT_NUM_BUFFERED_DESKS : XI_LAYOUT_NUM_DESKS;
+    unsigned i;
+
+    for (i = needs_buffer ? 0 : XI_LAYOUT_NUM_BUFFERED_DESKS; i < end; ++i) {
+        if (xi_desk_owner(&peer->txq.layout.desks[i]) == XI_DESK_NO_OWNER) {
+            return &peer->txq.layout.desks[i];
+        }
+    }
+    return NULL;
+}
+
+int uct_xrcinline_shm_job_take_desk(uct_xrcinline_shm_peer_t *peer,
+                                    xi_job_kind_t             kind)
+{
+    uct_xrcinline_shm_job_t *job = &peer->job;
+
+    job->posted.kind = kind;
+    do {
+        job->desk = uct_xrcinline_shm_job_find_desk(peer, kind);
+        if (job->desk == NULL) {
+            return 0;
+        }
+    } while (!xi_desk_hand_over(job->desk, XI_DESK_NO_OWNER, peer->txq.id));
+
+    job->buffer = xi_job_needs_buffer(kind) ?
+                          xi_layout_desk_buffer(&peer->txq.layout, job->desk) :
+                          (char *)&job->desk->old_value;
+    return 1;
+}
+
+static void uct_xrcinline_shm_job_ring(uct_xrcinline_shm_peer_t *peer)
+{
+    const xi_layout_t *layout = &peer->txq.layout;
+
+    xi_bits_set(&layout->doorbell->chores,
+                UCS_BIT(peer->job.desk - layout->desks));
+}
+
+void uct_xrcinline_shm_job_post(uct_xrcinline_shm_peer_t *peer, uint64_t limit)
+{
+    uct_xrcinline_shm_job_t *job = &peer->job;
+
+    job->desk->job = job->posted;
+    job->seen      = xi_status_make(XI_DESK_POSTED, 0);
+    xi_desk_set_limit(job->desk, limit);
+    xi_desk_set_status(job->desk, XI_DESK_POSTED, 0);
+    uct_xrcinline_shm_job_ring(peer);
+}
+
+void uct_xrcinline_shm_job_call(uct_xrcinline_shm_peer_t *peer)
+{
+    xi_doorbell_fence();
+    uct_xrcinline_shm_job_ring(peer);
+    xi_txq_wake(&peer->txq);
+}
+
+static void uct_xrcinline_shm_job_leave_desk(uct_xrcinline_shm_peer_t *peer,
+                                             uint64_t next_owner)
+{
+    xi_desk_hand_over(peer->job.desk, peer->txq.id, next_owner);
+    peer->job.desk = NULL;
+}
+
+int uct_xrcinline_shm_job_withdraw(uct_xrcinline_shm_peer_t *peer,
+                                   uint64_t                  status)
+{
+    xi_desk_state_t state = xi_status_state(status);
+
+    if ((state == XI_DESK_BUSY) ||
+        ((state == XI_DESK_POSTED) &&
+         !xi_desk_take_job(peer->job.desk, status, XI_DESK_IDLE))) {
+        return 0;
+    }
+
+    uct_xrcinline_shm_job_leave_desk(peer, XI_DESK_NO_OWNER);
+    return 1;
+}
+
+ucs_status_t uct_xrcinline_shm_job_refused(const uct_xrcinline_shm_peer_t *peer)
+{
+    if (peer->job.permit.guard == UCT_XRCINLINE_SHM_GUARD_NONE) {
+        ucs_error("xrcinline: the peer has no region for this remote key: keep "
+                  "memory registered until every access to it has completed");
+    } else {
+        ucs_log(peer->iface->super.super.config.failure_level,
+                "xrcinline: the peer has revoked this remote key, or freed its "
+                "memory; see that "
+                "process's output");
+    }
+    return UCS_ERR_INVALID_ADDR;
+}
+
+uct_xrcinline_shm_permit_result_t
+uct_xrcinline_shm_job_enter(uct_xrcinline_shm_peer_t *peer)
+{
+    return uct_xrcinline_shm_permit_enter(&peer->job.permit, &peer->job.posted,
+                                          peer->iface->port.addr.id);
+}
+
+void uct_xrcinline_shm_job_start(
+        uct_xrcinline_shm_ep_t *ep,
+        ucs_status_t (*step)(uct_xrcinline_shm_peer_t *),
+        uct_completion_t *comp)
+{
+    uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(ep);
+
+    ++peer->num_jobs;
+    peer->job.ep   = ep;
+    peer->job.step = step;
+    peer->job.comp = comp;
+    ++peer->super.num_pending;
+    ucs_list_add_tail(&peer->iface->jobs, &peer->job.list);
+    uct_xrcinline_shm_ep_block(ep);
+}
+
+/* With no completion to carry an error, the endpoint's handler gets it. */
+void uct_xrcinline_shm_job_end(uct_xrcinline_shm_peer_t *peer,
+                               ucs_status_t              status)
+{
+    uct_xrcinline_shm_job_t *job = &peer->job;
+    uct_xrcinline_shm_ep_t  *ep  = job->ep;
+
+    job->ep = NULL;
+    --peer->super.num_pending;
+    ucs_list_del(&job->list);
+
+    if ((status != UCS_OK) && (status != UCS_ERR_CANCELED) &&
+        (job->comp == NULL) && (peer->super.failure == UCS_OK)) {
+        uct_xrcinline_shm_peer_break(peer, status);
+    }
+    uct_xrcinline_ep_report_failure(&ep->super);
+    if (job->comp != NULL) {
+        uct_invoke_completion(job->comp, status);
+    }
+}
+
+static ucs_status_t
+uct_xrcinline_shm_job_step_request(uct_xrcinline_shm_peer_t *peer)
+{
+    uct_xrcinline_shm_job_t *job    = &peer->job;
+    ucs_status_t             result = UCS_OK;
+
+    job->seen = xi_desk_status(job->desk);
+    switch (xi_status_state(job->seen)) {
+    case XI_DESK_POSTED:
+    case XI_DESK_BUSY:
+        return UCS_INPROGRESS;
+    case XI_DESK_DONE:
+        if (job->unpack != NULL) {
+            job->unpack(job->arg, job->buffer, job->posted.length);
+        }
+        break;
+    default:
+        result = uct_xrcinline_shm_job_refused(peer);
+        break;
+    }
+
+    uct_xrcinline_shm_job_leave_desk(peer, XI_DESK_NO_OWNER);
+    return result;
+}
+
+void uct_xrcinline_shm_job_request(uct_xrcinline_shm_ep_t *ep,
+                                   uct_unpack_callback_t unpack, void *arg,
+                                   uct_completion_t *comp)
+{
+    uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(ep);
+
+    peer->job.unpack = unpack;
+    peer->job.arg    = arg;
+    peer->job.heard  = 0;
+    ++peer->iface->super.counters.bounce_ops;
+    uct_xrcinline_shm_job_post(peer, peer->job.posted.length);
+    uct_xrcinline_shm_job_call(peer);
+    uct_xrcinline_shm_job_start(ep, uct_xrcinline_shm_job_step_request, comp);
+}
+
+int uct_xrcinline_shm_job_cancel(uct_xrcinline_shm_peer_t *peer)
+{
+    uct_xrcinline_shm_job_t *job = &peer->job;
+
+    if ((job->desk == NULL) || xi_port_is_inherited(&peer->iface->port)) {
+        /* It is between two rounds, or not ours, or the peer has failed. */
+    } else if (job->step == uct_xrcinline_shm_job_step_request) {
+        uct_xrcinline_shm_job_leave_desk(peer, XI_DESK_ORPHAN);
+    } else if (!uct_xrcinline_shm_job_withdraw(peer,
+                                               xi_desk_status(job->desk))) {
+        while (xi_desk_claim_chunk(job->desk, 0)) {
+        }
+        return 0;
+    }
+
+    uct_xrcinline_shm_job_end(peer, UCS_ERR_CANCELED);
+    return 1;
+}
+
+void uct_xrcinline_shm_job_abandon(uct_xrcinline_shm_peer_t *peer)
+{
+    ucs_time_t deadline = ucs_get_time() + peer->iface->super.linger;
+
+    while (!uct_xrcinline_shm_job_cancel(peer)) {
+        if (ucs_get_time() >= deadline) {
+            ucs_warn("xrcinline: an endpoint is destroyed while its peer is "
+                     "stopped in a copy, which it may yet finish: flush first, "
+                     "or raise UCX_XRCINLINE_LINGER");
+            uct_xrcinline_shm_job_leave_desk(peer, XI_DESK_ORPHAN);
+        } else {
+            usleep(UCT_XRCINLINE_SHM_JOB_NAP_USEC);
+            uct_xrcinline_shm_peer_stalled(peer);
+        }
+    }
+}
+
+int uct_xrcinline_shm_job_has_news(const uct_xrcinline_shm_peer_t *peer)
+{
+    const uct_xrcinline_shm_job_t *job = &peer->job;
+
+    if (peer->super.failure != UCS_OK) {
+        return 1;
+    }
+    return (job->desk != NULL) ?
+                   (xi_desk_status(job->desk) != job->seen) :
+                   (uct_xrcinline_shm_job_find_desk(peer, job->posted.kind) !=
+                    NULL);
+}
+
+int uct_xrcinline_shm_job_progress(uct_xrcinline_shm_peer_t *peer)
+{
+    uint64_t     before = peer->job.seen;
+    ucs_status_t status = peer->super.failure;
+
+    if (status == UCS_OK) {
+        status = peer->job.step(peer);
+    }
+
+    if (status != UCS_INPROGRESS) {
+        uct_xrcinline_shm_job_end(peer, status);
+        return 1;
+    }
+    if (peer->job.seen != before) {
+        return 1;
+    }
+
+    uct_xrcinline_shm_peer_stalled(peer);
+    return peer->super.failure != UCS_OK;
+}
