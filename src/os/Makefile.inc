@@ -9,6 +9,6 @@ libxi_os_la_SOURCES = \
 	%D%/fd.c %D%/fd.h \
 	%D%/fdpass.c %D%/fdpass.h \
 	%D%/name.c %D%/name.h \
-	%D%/port.c %D%/port.h \
 	%D%/process.c %D%/process.h \
-	%D%/segment.c %D%/segment.h
+	%D%/segment.c %D%/segment.h \
+	%D%/socket.c %D%/socket.h

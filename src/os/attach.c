@@ -38,14 +38,16 @@ xi_attach_reply(const xi_fdpass_info_t *request, int error, int segment_fd)
                           (error == 0) ? segment_fd : -1);
 }
 
-void xi_attach_serve(const xi_port_t *port, xi_attach_find_t find, void *arg)
+void xi_attach_serve(const xi_socket_t *socket, xi_attach_find_t find,
+                     void *arg)
 {
     xi_attach_msg_t  request;
     xi_fdpass_info_t info;
     int              i, error, segment_fd;
 
     for (i = 0; i < XI_ATTACH_SERVE_BATCH; ++i) {
-        if (xi_fdpass_recv(port->listen_fd, &request, sizeof(request), &info)) {
+        if (xi_fdpass_recv(socket->listen_fd, &request, sizeof(request),
+                           &info)) {
             return;
         }
         if (info.fd < 0) {
@@ -55,7 +57,7 @@ void xi_attach_serve(const xi_port_t *port, xi_attach_find_t find, void *arg)
         /* The key matters in a user namespace that maps no user: there, all
          * users look the same. */
         error = xi_attach_check(&request, &info);
-        if ((error == 0) && (request.key != port->addr.key)) {
+        if ((error == 0) && (request.key != socket->addr.key)) {
             error = EACCES;
         }
 
@@ -72,7 +74,7 @@ void xi_attach_serve(const xi_port_t *port, xi_attach_find_t find, void *arg)
     }
 }
 
-int xi_attach_request(const xi_port_addr_t *peer, uint64_t segment)
+int xi_attach_request(const xi_socket_addr_t *peer, uint64_t segment)
 {
     static const int on      = 1;
     xi_attach_msg_t  request = { .version = XI_LAYOUT_VERSION,
@@ -89,7 +91,7 @@ int xi_attach_request(const xi_port_addr_t *peer, uint64_t segment)
         (setsockopt(pair[0], SOL_SOCKET, SO_PASSCRED, &on, sizeof(on)) != 0)) {
         ret = -errno;
     } else {
-        ret = xi_port_send(peer->id, &request, sizeof(request), pair[1]);
+        ret = xi_socket_send(peer->id, &request, sizeof(request), pair[1]);
     }
 
     close(pair[1]);

@@ -3,24 +3,25 @@
 /*
  * How one process gets a segment from another: a queue, or allocated memory.
  *
- * The request is one datagram to the receiver's port, with one end of a socket
- * pair for the reply. So the receiver keeps no state, neither side ever waits,
- * and the sender sees end-of-file if the request is dropped or the receiver
- * dies. Only the same user, knowing the port's key, is given the segment.
+ * The request is one datagram to the receiver's socket, with one end of a
+ * socket pair for the reply. So the receiver keeps no state, neither side ever
+ * waits, and the sender sees end-of-file if the request is dropped or the
+ * receiver dies. Only the same user, knowing the socket's key, is given the
+ * segment.
  */
 
 #ifndef XI_ATTACH_H_
 #define XI_ATTACH_H_
 
-#include "port.h"
 #include "process.h"
+#include "socket.h"
 
 /* Both the request and the reply. The version stays first in every release. */
 typedef struct {
     uint32_t version;
     int32_t  error;      /* reply: 0 or an errno */
     uint64_t key;        /* request */
-    uint64_t segment;    /* request: which one; a queue's port has only one */
+    uint64_t segment;    /* request: which one; a queue's socket has only one */
     uint64_t process_id; /* reply: these two are for xi_process_t */
     uint64_t id_address;
     int64_t  requester_pid; /* reply */
@@ -35,8 +36,9 @@ typedef struct {
 /* Returns a segment's descriptor, or -1 if there is no such segment. */
 typedef int (*xi_attach_find_t)(void *arg, uint64_t segment);
 
-/* Answer the requests that are waiting at the port. Safe in any thread. */
-void xi_attach_serve(const xi_port_t *port, xi_attach_find_t find, void *arg);
+/* Answer the requests that are waiting at the socket. Safe in any thread. */
+void xi_attach_serve(const xi_socket_t *socket, xi_attach_find_t find,
+                     void *arg);
 
 /*
  * Ask a peer for its segment. Returns a descriptor for xi_attach_collect(),
@@ -44,7 +46,7 @@ void xi_attach_serve(const xi_port_t *port, xi_attach_find_t find, void *arg);
  *   -EBUSY         too many requests are under way; ask again
  *   -ECONNREFUSED  the peer is gone
  */
-int xi_attach_request(const xi_port_addr_t *peer, uint64_t segment);
+int xi_attach_request(const xi_socket_addr_t *peer, uint64_t segment);
 
 /*
  * Look for the reply. Returns the segment's descriptor, or a negative errno:

@@ -5,11 +5,10 @@ noinst_LTLIBRARIES += libxi_queue.la
 libxi_queue_la_CFLAGS  = $(AM_CFLAGS) -fvisibility=hidden
 libxi_queue_la_SOURCES = \
 	%D%/atomic.h \
-	%D%/desk.h \
 	%D%/doorbell.h \
-	%D%/gate.h \
-	%D%/lane.h \
+	%D%/fifo.h \
 	%D%/layout.c %D%/layout.h \
+	%D%/mailbox.h \
 	%D%/record.h \
 	%D%/rxq.c %D%/rxq.h \
 	%D%/rxq_recover.c \

@@ -17,21 +17,25 @@
 #include <assert.h>
 #include <stdint.h>
 
-#define XI_DOORBELL_MAX_DESKS   32
-#define XI_DOORBELL_MAX_WAITERS 32
-#define XI_DOORBELL_CLOSED      UINT64_MAX /* the last pulse of an orderly end */
+#define XI_DOORBELL_MAX_MAILBOXES 32
+#define XI_DOORBELL_MAX_WAITERS   32
+#define XI_DOORBELL_CLOSED \
+    UINT64_MAX /* the last heartbeat of an orderly end \
+                */
 
 typedef struct {
-    uint64_t lanes XI_LINE_ALIGNED; /* a bit for each lane to poll */
-    uint64_t chores; /* one for each desk to poll, and above them each waiter */
+    uint64_t fifos XI_LINE_ALIGNED; /* a bit for each FIFO to poll */
+    uint64_t service; /* one for each mailbox to poll, and above them each
+                         waiter */
     uint64_t sleeper; /* the number of the receiver's sleep, or 0 */
 
-    /* The ports of senders that sleep until the receiver has done something */
+    /* The sockets of senders that sleep until the receiver has done something
+     */
     uint64_t waiters[XI_DOORBELL_MAX_WAITERS] XI_LINE_ALIGNED;
 
     /* Changes while the receiver makes progress, which spares its peers the
      * system call that tests it for life */
-    uint64_t pulse XI_LINE_ALIGNED;
+    uint64_t heartbeat XI_LINE_ALIGNED;
 } xi_doorbell_t;
 
 static_assert(sizeof(xi_doorbell_t) == 512, "bump XI_LAYOUT_VERSION");
@@ -59,17 +63,17 @@ XI_INLINE uint64_t xi_bits_clear(uint64_t *word, uint64_t bits)
 
 XI_INLINE uint64_t xi_doorbell_read(const xi_doorbell_t *bell)
 {
-    return xi_bits_read(&bell->lanes);
+    return xi_bits_read(&bell->fifos);
 }
 
-XI_INLINE void xi_doorbell_ring(xi_doorbell_t *bell, uint64_t lanes)
+XI_INLINE void xi_doorbell_set(xi_doorbell_t *bell, uint64_t fifos)
 {
-    xi_bits_set(&bell->lanes, lanes);
+    xi_bits_set(&bell->fifos, fifos);
 }
 
-XI_INLINE uint64_t xi_doorbell_clear(xi_doorbell_t *bell, uint64_t lanes)
+XI_INLINE uint64_t xi_doorbell_clear(xi_doorbell_t *bell, uint64_t fifos)
 {
-    return xi_bits_clear(&bell->lanes, lanes);
+    return xi_bits_clear(&bell->fifos, fifos);
 }
 
 XI_INLINE void xi_doorbell_fence(void)
@@ -95,15 +99,16 @@ XI_INLINE void xi_doorbell_end_sleep(xi_doorbell_t *bell, uint64_t sleep)
                                 __ATOMIC_RELAXED);
 }
 
-/* Release and acquire: whoever finds it closed sees the lanes' final heads. */
-XI_INLINE void xi_doorbell_set_pulse(xi_doorbell_t *bell, uint64_t pulse)
+/* Release and acquire: whoever finds it closed sees the FIFOs' final heads. */
+XI_INLINE void
+xi_doorbell_set_heartbeat(xi_doorbell_t *bell, uint64_t heartbeat)
 {
-    __atomic_store_n(&bell->pulse, pulse, __ATOMIC_RELEASE);
+    __atomic_store_n(&bell->heartbeat, heartbeat, __ATOMIC_RELEASE);
 }
 
-XI_INLINE uint64_t xi_doorbell_pulse(const xi_doorbell_t *bell)
+XI_INLINE uint64_t xi_doorbell_heartbeat(const xi_doorbell_t *bell)
 {
-    return __atomic_load_n(&bell->pulse, __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&bell->heartbeat, __ATOMIC_ACQUIRE);
 }
 
 /* Returns 0 if all places are taken. Needs a fence after it. */
@@ -122,8 +127,9 @@ XI_INLINE int xi_doorbell_add_waiter(xi_doorbell_t *bell, uint64_t id)
         if (__atomic_compare_exchange_n(&bell->waiters[place], &found, id, 0,
                                         __ATOMIC_ACQUIRE, __ATOMIC_RELAXED) ||
             (found == id)) {
-            __atomic_fetch_or(&bell->chores,
-                              UINT64_C(1) << (XI_DOORBELL_MAX_DESKS + place),
+            __atomic_fetch_or(&bell->service,
+                              UINT64_C(1)
+                                      << (XI_DOORBELL_MAX_MAILBOXES + place),
                               __ATOMIC_RELEASE);
             return 1;
         }
@@ -131,11 +137,11 @@ XI_INLINE int xi_doorbell_add_waiter(xi_doorbell_t *bell, uint64_t id)
     return 0;
 }
 
-/* Returns the port that waited at this place, or 0. Pairs with the above. */
+/* Returns the socket that waited at this place, or 0. Pairs with the above. */
 XI_INLINE uint64_t xi_doorbell_take_waiter(xi_doorbell_t *bell, unsigned place)
 {
-    __atomic_fetch_and(&bell->chores,
-                       ~(UINT64_C(1) << (XI_DOORBELL_MAX_DESKS + place)),
+    __atomic_fetch_and(&bell->service,
+                       ~(UINT64_C(1) << (XI_DOORBELL_MAX_MAILBOXES + place)),
                        __ATOMIC_ACQUIRE);
     return __atomic_exchange_n(&bell->waiters[place], 0, __ATOMIC_RELEASE);
 }

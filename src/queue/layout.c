@@ -2,10 +2,10 @@
 
 #include "layout.h"
 
-/* Of each ring and each lane's buffers, at most */
+/* Of each ring and each FIFO's buffers, at most */
 #define XI_LAYOUT_MAX_WARM 65536
 
-static_assert(XI_LAYOUT_MAX_LANES * XI_LANE_MAX_BUFFERS + XI_LAYOUT_MAX_SPARES <
+static_assert(XI_LAYOUT_MAX_FIFOS * XI_FIFO_MAX_BUFFERS + XI_LAYOUT_MAX_SPARES <
                       UINT16_MAX,
               "a slot holds a buffer's number in 16 bits");
 static_assert(XI_LAYOUT_MIN_RING >= XI_RECORD_MAX_SIZE + XI_RECORD_ALIGN,
@@ -18,15 +18,15 @@ static int xi_is_pow2_in(uint32_t value, uint32_t min, uint32_t max)
 
 const char *xi_geometry_check(const xi_geometry_t *geometry)
 {
-    if ((geometry->num_lanes < XI_LAYOUT_MIN_LANES) ||
-        (geometry->num_lanes > XI_LAYOUT_MAX_LANES)) {
-        return "the number of lanes is out of range";
+    if ((geometry->num_fifos < XI_LAYOUT_MIN_FIFOS) ||
+        (geometry->num_fifos > XI_LAYOUT_MAX_FIFOS)) {
+        return "the number of FIFOs is out of range";
     }
     if (!xi_is_pow2_in(geometry->ring_size, XI_LAYOUT_MIN_RING,
                        XI_LAYOUT_MAX_RING)) {
-        return "the size of a lane is out of range";
+        return "the size of a FIFO is out of range";
     }
-    if (!xi_is_pow2_in(geometry->lane_buffers, 1, XI_LANE_MAX_BUFFERS) ||
+    if (!xi_is_pow2_in(geometry->fifo_buffers, 1, XI_FIFO_MAX_BUFFERS) ||
         (geometry->spare_buffers > XI_LAYOUT_MAX_SPARES)) {
         return "the number of bounce buffers is out of range";
     }
@@ -43,30 +43,30 @@ const char *xi_geometry_check(const xi_geometry_t *geometry)
     return NULL;
 }
 
-static size_t xi_geometry_desks_offset(const xi_geometry_t *geometry)
+static size_t xi_geometry_mailboxes_offset(const xi_geometry_t *geometry)
 {
     return sizeof(xi_layout_header_t) +
-           (geometry->num_lanes * sizeof(xi_lane_t));
+           (geometry->num_fifos * sizeof(xi_fifo_t));
 }
 
 static size_t xi_geometry_rings_offset(const xi_geometry_t *geometry)
 {
-    return xi_geometry_desks_offset(geometry) +
-           (XI_LAYOUT_NUM_DESKS * sizeof(xi_desk_t));
+    return xi_geometry_mailboxes_offset(geometry) +
+           (XI_LAYOUT_NUM_MAILBOXES * sizeof(xi_mailbox_t));
 }
 
-static size_t xi_geometry_desk_buffers_offset(const xi_geometry_t *geometry)
+static size_t xi_geometry_mailbox_buffers_offset(const xi_geometry_t *geometry)
 {
     size_t end = xi_geometry_rings_offset(geometry) +
-                 (geometry->num_lanes * xi_geometry_ring_stride(geometry));
+                 (geometry->num_fifos * xi_geometry_ring_stride(geometry));
 
     return xi_align_up(end, XI_LAYOUT_MAX_ALIGN);
 }
 
 static size_t xi_geometry_buffers_offset(const xi_geometry_t *geometry)
 {
-    return xi_geometry_desk_buffers_offset(geometry) +
-           ((size_t)XI_LAYOUT_NUM_BUFFERED_DESKS * XI_DESK_BUFFER_SIZE);
+    return xi_geometry_mailbox_buffers_offset(geometry) +
+           ((size_t)XI_LAYOUT_NUM_BUFFERED_MAILBOXES * XI_MAILBOX_BUFFER_SIZE);
 }
 
 static size_t xi_geometry_buffer_stride(const xi_geometry_t *geometry)
@@ -89,10 +89,12 @@ xi_layout_init(xi_layout_t *layout, char *base, const xi_geometry_t *geometry)
 
     layout->geometry = *geometry;
     layout->doorbell = &header->doorbell;
-    layout->lanes    = (xi_lane_t *)(header + 1);
+    layout->fifos    = (xi_fifo_t *)(header + 1);
     layout->rings    = base + xi_geometry_rings_offset(geometry);
-    layout->desks    = (xi_desk_t *)(base + xi_geometry_desks_offset(geometry));
-    layout->desk_buffers  = base + xi_geometry_desk_buffers_offset(geometry);
+    layout->mailboxes =
+            (xi_mailbox_t *)(base + xi_geometry_mailboxes_offset(geometry));
+    layout->mailbox_buffers =
+            base + xi_geometry_mailbox_buffers_offset(geometry);
     layout->buffer_stride = xi_geometry_buffer_stride(geometry);
     layout->payloads =
             base + xi_geometry_buffers_offset(geometry) + geometry->headroom;
@@ -146,16 +148,16 @@ static void xi_layout_populate(char *start, size_t size)
 void xi_layout_warm_up(const xi_layout_t *layout)
 {
     const xi_geometry_t *geometry = &layout->geometry;
-    unsigned slots = (geometry->lane_buffers < XI_LANE_FIRST_SLOTS) ?
-                             geometry->lane_buffers :
-                             XI_LANE_FIRST_SLOTS;
-    unsigned lane;
+    unsigned slots = (geometry->fifo_buffers < XI_FIFO_FIRST_SLOTS) ?
+                             geometry->fifo_buffers :
+                             XI_FIFO_FIRST_SLOTS;
+    unsigned fifo;
 
-    for (lane = 0; lane < XI_LAYOUT_MIN_LANES; ++lane) {
-        xi_layout_populate(xi_layout_ring(layout, lane),
+    for (fifo = 0; fifo < XI_LAYOUT_MIN_FIFOS; ++fifo) {
+        xi_layout_populate(xi_layout_ring(layout, fifo),
                            xi_geometry_ring_stride(geometry));
         xi_layout_populate(
-                xi_layout_payload(layout, lane * geometry->lane_buffers) -
+                xi_layout_payload(layout, fifo * geometry->fifo_buffers) -
                         geometry->headroom,
                 slots * layout->buffer_stride);
     }

@@ -3,7 +3,8 @@
 /*
  * Where the parts of a receive queue lie in its segment:
  *
- *     header | doorbell | lanes | desks | rings | desk buffers | bounce buffers
+ *     header | doorbell | FIFOs | mailboxes | rings | mailbox buffers | bounce
+ * buffers
  *
  * The size depends on the geometry alone, never on the number of senders. Each
  * process works from a checked private copy of the geometry.
@@ -12,9 +13,9 @@
 #ifndef XI_LAYOUT_H_
 #define XI_LAYOUT_H_
 
-#include "desk.h"
 #include "doorbell.h"
-#include "lane.h"
+#include "fifo.h"
+#include "mailbox.h"
 #include "record.h"
 #include <os/segment.h>
 
@@ -24,21 +25,21 @@
 #define XI_LAYOUT_VERSION 4
 #define XI_LAYOUT_MAGIC   0x51495258 /* "XRIQ" */
 
-/* Only the first few desks have a buffer. One target could fill no more. */
-#define XI_LAYOUT_NUM_DESKS          XI_DOORBELL_MAX_DESKS
-#define XI_LAYOUT_NUM_BUFFERED_DESKS 6
-#define XI_LAYOUT_MIN_LANES          2
-#define XI_LAYOUT_MAX_LANES          64
-#define XI_LAYOUT_MIN_RING           4096
-#define XI_LAYOUT_MAX_RING           16777216
-#define XI_LAYOUT_MAX_SPARES         32768
-#define XI_LAYOUT_MAX_BUFFER_SIZE    1048576
-#define XI_LAYOUT_MAX_ALIGN          4096 /* what any mapping is aligned to */
+/* Only the first few mailboxes have a buffer. One target could fill no more. */
+#define XI_LAYOUT_NUM_MAILBOXES          XI_DOORBELL_MAX_MAILBOXES
+#define XI_LAYOUT_NUM_BUFFERED_MAILBOXES 6
+#define XI_LAYOUT_MIN_FIFOS              2
+#define XI_LAYOUT_MAX_FIFOS              64
+#define XI_LAYOUT_MIN_RING               4096
+#define XI_LAYOUT_MAX_RING               16777216
+#define XI_LAYOUT_MAX_SPARES             32768
+#define XI_LAYOUT_MAX_BUFFER_SIZE        1048576
+#define XI_LAYOUT_MAX_ALIGN              4096 /* what any mapping is aligned to */
 
 typedef struct {
-    uint32_t num_lanes;
-    uint32_t ring_size;     /* bytes in each lane; a power of 2 */
-    uint32_t lane_buffers;  /* bounce buffers in each lane; a power of 2 */
+    uint32_t num_fifos;
+    uint32_t ring_size;     /* bytes in each FIFO; a power of 2 */
+    uint32_t fifo_buffers;  /* bounce buffers in each FIFO; a power of 2 */
     uint32_t spare_buffers; /* bounce buffers that the user may keep at once */
     uint32_t buffer_size;   /* payload bytes in a bounce buffer */
     uint32_t headroom;      /* the receiver's own bytes before each payload */
@@ -58,12 +59,12 @@ static_assert(sizeof(xi_layout_header_t) == 640, "bump XI_LAYOUT_VERSION");
 typedef struct {
     xi_geometry_t  geometry;
     xi_doorbell_t *doorbell;
-    xi_lane_t     *lanes;
+    xi_fifo_t     *fifos;
     char          *rings;
     char          *payloads; /* of bounce buffer 0 */
     size_t         buffer_stride;
-    xi_desk_t     *desks;
-    char          *desk_buffers;
+    xi_mailbox_t  *mailboxes;
+    char          *mailbox_buffers;
 } xi_layout_t;
 
 /* Returns NULL if the geometry is within the limits, or else what is wrong. */
@@ -84,7 +85,7 @@ void xi_layout_warm_up(const xi_layout_t *layout);
 
 XI_INLINE unsigned xi_geometry_num_buffers(const xi_geometry_t *geometry)
 {
-    return (geometry->num_lanes * geometry->lane_buffers) +
+    return (geometry->num_fifos * geometry->fifo_buffers) +
            geometry->spare_buffers;
 }
 
@@ -97,19 +98,20 @@ XI_INLINE size_t xi_geometry_ring_stride(const xi_geometry_t *geometry)
     return geometry->ring_size + xi_align_up(XI_RECORD_MAX_SIZE, XI_LINE_SIZE);
 }
 
-XI_INLINE char *xi_layout_ring(const xi_layout_t *layout, unsigned lane)
+XI_INLINE char *xi_layout_ring(const xi_layout_t *layout, unsigned fifo)
 {
-    return layout->rings + (lane * xi_geometry_ring_stride(&layout->geometry));
+    return layout->rings + (fifo * xi_geometry_ring_stride(&layout->geometry));
 }
 
-/* NULL if the desk has none */
+/* NULL if the mailbox has none */
 XI_INLINE char *
-xi_layout_desk_buffer(const xi_layout_t *layout, const xi_desk_t *desk)
+xi_layout_mailbox_buffer(const xi_layout_t *layout, const xi_mailbox_t *mailbox)
 {
-    size_t index = desk - layout->desks;
+    size_t index = mailbox - layout->mailboxes;
 
-    return (index < XI_LAYOUT_NUM_BUFFERED_DESKS) ?
-                   (layout->desk_buffers + (index * XI_DESK_BUFFER_SIZE)) :
+    return (index < XI_LAYOUT_NUM_BUFFERED_MAILBOXES) ?
+                   (layout->mailbox_buffers +
+                    (index * XI_MAILBOX_BUFFER_SIZE)) :
                    NULL;
 }
 

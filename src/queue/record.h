@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * Records in a lane's ring: an 8-byte header, then the inline payload, or
+ * Records in a FIFO's ring: an 8-byte header, then the inline payload, or
  * else the slot of the bounce buffer that holds the payload.
  *
  * The header is written last, and carries a tag made from the record's
@@ -71,7 +71,7 @@ XI_INLINE uint64_t xi_record_poll(const void *record)
     return __atomic_load_n((const uint64_t *)record, __ATOMIC_ACQUIRE);
 }
 
-/* Relaxed: the header orders it. The lane has a power of 2 of slots. */
+/* Relaxed: the header orders it. The FIFO has a power of 2 of slots. */
 XI_INLINE unsigned xi_record_slot(const void *record, unsigned num_slots)
 {
     return __atomic_load_n((const uint64_t *)record + 1, __ATOMIC_RELAXED) &

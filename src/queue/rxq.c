@@ -6,26 +6,26 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static void xi_rxq_set_slot(xi_rxq_lane_t *lane, unsigned slot, uint16_t buffer)
+static void xi_rxq_set_slot(xi_rxq_fifo_t *fifo, unsigned slot, uint16_t buffer)
 {
-    lane->slots[slot] = buffer;
-    xi_lane_set_slot(lane->shared, slot, buffer);
+    fifo->slots[slot] = buffer;
+    xi_fifo_set_slot(fifo->shared, slot, buffer);
 }
 
-/* Fill every lane's slots, and keep the other buffers as spares. */
+/* Fill every FIFO's slots, and keep the other buffers as spares. */
 static void xi_rxq_deal_buffers(xi_rxq_t *rxq)
 {
     const xi_geometry_t *geometry = &rxq->layout.geometry;
     uint16_t             buffer   = 0;
-    xi_rxq_lane_t       *lane;
+    xi_rxq_fifo_t       *fifo;
     unsigned             i, slot;
 
-    for (i = 0; i < geometry->num_lanes; ++i) {
-        lane         = &rxq->lanes[i];
-        lane->shared = &rxq->layout.lanes[i];
-        lane->ring   = xi_layout_ring(&rxq->layout, i);
-        for (slot = 0; slot < geometry->lane_buffers; ++slot) {
-            xi_rxq_set_slot(lane, slot, buffer++);
+    for (i = 0; i < geometry->num_fifos; ++i) {
+        fifo         = &rxq->fifos[i];
+        fifo->shared = &rxq->layout.fifos[i];
+        fifo->ring   = xi_layout_ring(&rxq->layout, i);
+        for (slot = 0; slot < geometry->fifo_buffers; ++slot) {
+            xi_rxq_set_slot(fifo, slot, buffer++);
         }
     }
 
@@ -39,21 +39,21 @@ int xi_rxq_create(xi_rxq_t *rxq, const xi_geometry_t *geometry)
     int ret;
 
     *rxq = (xi_rxq_t){ .ring_mask = geometry->ring_size - 1,
-                       .usable    = UINT64_MAX >> (64 - geometry->num_lanes) };
+                       .usable    = UINT64_MAX >> (64 - geometry->num_fifos) };
 
-    /* One block: the lanes, then the stack of spares */
-    rxq->lanes =
-            calloc(1, (geometry->num_lanes * sizeof(*rxq->lanes)) +
+    /* One block: the FIFOs, then the stack of spares */
+    rxq->fifos =
+            calloc(1, (geometry->num_fifos * sizeof(*rxq->fifos)) +
                               (geometry->spare_buffers * sizeof(*rxq->spares)));
-    if (rxq->lanes == NULL) {
+    if (rxq->fifos == NULL) {
         return -ENOMEM;
     }
-    rxq->spares = (uint16_t *)(rxq->lanes + geometry->num_lanes);
+    rxq->spares = (uint16_t *)(rxq->fifos + geometry->num_fifos);
 
     ret = xi_segment_create(&rxq->segment, "xrcinline",
                             xi_geometry_segment_size(geometry), NULL, &rxq->fd);
     if (ret != 0) {
-        free(rxq->lanes);
+        free(rxq->fifos);
         return ret;
     }
 
@@ -67,13 +67,13 @@ void xi_rxq_destroy(const xi_rxq_t *rxq)
 {
     xi_segment_unmap(&rxq->segment);
     close(rxq->fd);
-    free(rxq->lanes);
+    free(rxq->fifos);
 }
 
-void xi_rxq_keep(xi_rxq_t *rxq, xi_rxq_lane_t *lane,
+void xi_rxq_keep(xi_rxq_t *rxq, xi_rxq_fifo_t *fifo,
                  const xi_message_t *message)
 {
-    xi_rxq_set_slot(lane, message->slot, rxq->spares[--rxq->num_spares]);
+    xi_rxq_set_slot(fifo, message->slot, rxq->spares[--rxq->num_spares]);
 }
 
 void xi_rxq_release(xi_rxq_t *rxq, const void *address)
@@ -86,38 +86,39 @@ void xi_rxq_release(xi_rxq_t *rxq, const void *address)
 
 void xi_rxq_close(xi_rxq_t *rxq)
 {
-    xi_doorbell_set_pulse(rxq->layout.doorbell, XI_DOORBELL_CLOSED);
+    xi_doorbell_set_heartbeat(rxq->layout.doorbell, XI_DOORBELL_CLOSED);
 }
 
 /* A ring that nobody has used is left alone, so that it takes no memory. Its
  * first sender owns it until it has rung. */
-static int xi_rxq_finds_record(const xi_rxq_t *rxq, const xi_rxq_lane_t *lane)
+static int xi_rxq_finds_record(const xi_rxq_t *rxq, const xi_rxq_fifo_t *fifo)
 {
-    int used = (lane->head.bytes != 0) ||
-               (xi_lane_owner(lane->shared) != XI_LANE_NO_OWNER) ||
-               ((xi_rxq_active(rxq) >> (lane - rxq->lanes)) & 1);
+    int used = (fifo->head.bytes != 0) ||
+               (xi_fifo_owner(fifo->shared) != XI_FIFO_NO_OWNER) ||
+               ((xi_rxq_active(rxq) >> (fifo - rxq->fifos)) & 1);
 
-    return used && xi_rxq_has_record(rxq, lane);
+    return used && xi_rxq_has_record(rxq, fifo);
 }
 
-/* Clear the bits of all desks but these, and return whether any has work. */
-static int xi_rxq_quiet_desks(xi_rxq_t *rxq, uint32_t keep)
+/* Clear the bits of all mailboxes but these, and return whether any has work.
+ */
+static int xi_rxq_quiet_mailboxes(xi_rxq_t *rxq, uint32_t keep)
 {
-    uint64_t        *chores = &rxq->layout.doorbell->chores;
-    uint64_t         left   = xi_bits_clear(chores, ~keep) | keep;
-    uint64_t         wanted = 0;
-    const xi_desk_t *desk;
+    uint64_t           *service = &rxq->layout.doorbell->service;
+    uint64_t            left    = xi_bits_clear(service, ~keep) | keep;
+    uint64_t            wanted  = 0;
+    const xi_mailbox_t *mailbox;
 
     /* Whoever saw its bit still set has posted its work by now. */
     xi_doorbell_fence();
     for (; left != 0; left &= left - 1) {
-        desk = &rxq->layout.desks[__builtin_ctzll(left)];
-        if (xi_desk_has_work(desk, xi_desk_status(desk))) {
+        mailbox = &rxq->layout.mailboxes[__builtin_ctzll(left)];
+        if (xi_mailbox_has_work(mailbox, xi_mailbox_status(mailbox))) {
             wanted |= left & -left;
         }
     }
 
-    xi_bits_set(chores, wanted);
+    xi_bits_set(service, wanted);
     return wanted != 0;
 }
 
@@ -125,33 +126,33 @@ void xi_rxq_sweep(xi_rxq_t *rxq)
 {
     uint64_t       busy = 0;
     uint64_t       left;
-    xi_rxq_lane_t *lane;
+    xi_rxq_fifo_t *fifo;
 
     for (left = rxq->usable; left != 0; left &= left - 1) {
-        lane = &rxq->lanes[__builtin_ctzll(left)];
-        if ((lane->head.bytes != lane->swept_head) ||
-            xi_rxq_finds_record(rxq, lane)) {
-            lane->swept_head = lane->head.bytes;
+        fifo = &rxq->fifos[__builtin_ctzll(left)];
+        if ((fifo->head.bytes != fifo->swept_head) ||
+            xi_rxq_finds_record(rxq, fifo)) {
+            fifo->swept_head = fifo->head.bytes;
             busy |= left & -left;
         }
     }
 
     /* A sender that sees its bit just before it is cleared does not ring. Poll
-     * such lanes for one more period, so that its message is not late. */
+     * such FIFOs for one more period, so that its message is not late. */
     rxq->lingering = xi_doorbell_read(rxq->layout.doorbell) & ~busy;
     xi_doorbell_clear(rxq->layout.doorbell, rxq->lingering);
     rxq->cleared |= rxq->lingering;
-    xi_doorbell_ring(rxq->layout.doorbell, busy);
+    xi_doorbell_set(rxq->layout.doorbell, busy);
 
-    xi_rxq_quiet_desks(rxq, rxq->served_desks);
-    rxq->served_desks = 0;
+    xi_rxq_quiet_mailboxes(rxq, rxq->served_mailboxes);
+    rxq->served_mailboxes = 0;
 }
 
 xi_rxq_sleep_t xi_rxq_sleep(xi_rxq_t *rxq)
 {
     xi_doorbell_t *bell = rxq->layout.doorbell;
     uint64_t       busy = 0, unsure = 0;
-    xi_rxq_lane_t *lane;
+    xi_rxq_fifo_t *fifo;
     uint64_t       left;
     int            has_job;
 
@@ -160,19 +161,19 @@ xi_rxq_sleep_t xi_rxq_sleep(xi_rxq_t *rxq)
     xi_doorbell_fence();
     rxq->lingering |= xi_doorbell_clear(bell, UINT64_MAX);
     rxq->cleared |= rxq->lingering;
-    has_job = xi_rxq_quiet_desks(rxq, 0);
+    has_job = xi_rxq_quiet_mailboxes(rxq, 0);
 
     for (left = rxq->usable; left != 0; left &= left - 1) {
-        lane = &rxq->lanes[__builtin_ctzll(left)];
-        if (xi_lane_owner(lane->shared) != XI_LANE_NO_OWNER) {
+        fifo = &rxq->fifos[__builtin_ctzll(left)];
+        if (xi_fifo_owner(fifo->shared) != XI_FIFO_NO_OWNER) {
             unsure |= left & -left & rxq->cleared;
         }
-        if (xi_rxq_finds_record(rxq, lane)) {
+        if (xi_rxq_finds_record(rxq, fifo)) {
             busy |= left & -left;
         }
     }
 
-    xi_doorbell_ring(bell, busy);
+    xi_doorbell_set(bell, busy);
     if ((busy != 0) || has_job) {
         xi_doorbell_set_sleeper(bell, 0);
         return XI_RXQ_AWAKE;
@@ -182,16 +183,16 @@ xi_rxq_sleep_t xi_rxq_sleep(xi_rxq_t *rxq)
     return (unsure != 0) ? XI_RXQ_DOZING : XI_RXQ_ASLEEP;
 }
 
-void xi_rxq_wake_waiters(xi_rxq_t *rxq, const xi_port_t *port)
+void xi_rxq_wake_waiters(xi_rxq_t *rxq, const xi_socket_t *socket)
 {
     uint64_t left, id;
 
-    for (left = xi_rxq_chores(rxq) >> XI_DOORBELL_MAX_DESKS; left != 0;
+    for (left = xi_rxq_service(rxq) >> XI_DOORBELL_MAX_MAILBOXES; left != 0;
          left &= left - 1) {
         id = xi_doorbell_take_waiter(rxq->layout.doorbell,
                                      __builtin_ctzll(left));
         if (id != 0) {
-            xi_port_wake(port, id);
+            xi_socket_wake(socket, id);
         }
     }
 }

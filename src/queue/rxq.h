@@ -3,7 +3,7 @@
 /*
  * The receiving side of the queue that all senders to an interface share.
  *
- * The receiver polls only the lanes whose doorbell bit is set, so idle senders
+ * The receiver polls only the FIFOs whose doorbell bit is set, so idle senders
  * cost nothing. It trusts nothing in the segment: positions and buffer numbers
  * come from private copies, and a header is read once and then checked.
  */
@@ -12,7 +12,7 @@
 #define XI_RXQ_H_
 
 #include "layout.h"
-#include <os/port.h>
+#include <os/socket.h>
 
 /* The processor follows a longer copy by itself. */
 #define XI_RXQ_MAX_PREFETCH 1024
@@ -20,27 +20,27 @@
 typedef struct {
     char       *ring;
     xi_cursor_t head;
-    xi_lane_t  *shared;
-    uint64_t    era;
+    xi_fifo_t  *shared;
+    uint64_t    generation;
     uint64_t    swept_head;     /* head.bytes at the last xi_rxq_sweep() */
     uint64_t    reclaimed_head; /* and at the last xi_rxq_reclaim() */
-    uint16_t    slots[XI_LANE_MAX_BUFFERS];
-} xi_rxq_lane_t;
+    uint16_t    slots[XI_FIFO_MAX_BUFFERS];
+} xi_rxq_fifo_t;
 
 typedef struct {
     xi_layout_t layout;
     uint64_t    ring_mask;
-    uint64_t    usable;    /* a bit for each lane that is not broken */
-    uint64_t    lingering; /* lanes still polled after their bit was cleared */
+    uint64_t    usable;    /* a bit for each FIFO that is not broken */
+    uint64_t    lingering; /* FIFOs still polled after their bit was cleared */
     uint64_t    cleared;   /* all whose bit was cleared since the last sleep */
-    xi_rxq_lane_t *lanes;
-    uint16_t      *spares; /* stack of the buffers that are in no lane */
+    xi_rxq_fifo_t *fifos;
+    uint16_t      *spares; /* stack of the buffers that are in no FIFO */
     unsigned       num_spares;
     xi_segment_t   segment;
     int            fd; /* of the segment */
     uint64_t       sleeps;
-    uint64_t       pulse;
-    uint32_t served_desks; /* since the last sweep; the server sets them */
+    uint64_t       heartbeat;
+    uint32_t served_mailboxes; /* since the last sweep; the server sets them */
 } xi_rxq_t;
 
 typedef struct {
@@ -65,16 +65,16 @@ void xi_rxq_destroy(const xi_rxq_t *rxq);
 /* Tell the senders that the end is an orderly one. */
 void xi_rxq_close(xi_rxq_t *rxq);
 
-/* For calling every few milliseconds: stop polling the lanes that fell idle,
+/* For calling every few milliseconds: stop polling the FIFOs that fell idle,
  * and find records whose doorbell was not rung. */
 void xi_rxq_sweep(xi_rxq_t *rxq);
 
 /*
- * For calling less often, since it makes system calls: take back the lanes and
- * desks of dead senders, and mend broken lanes. The port is the receiver's own.
- * Returns a bit for each lane that it found corrupt, and broke.
+ * For calling less often, since it makes system calls: take back the FIFOs and
+ * mailboxes of dead senders, and mend broken FIFOs. The socket is the
+ * receiver's own. Returns a bit for each FIFO that it found corrupt, and broke.
  */
-uint64_t xi_rxq_reclaim(xi_rxq_t *rxq, const xi_port_t *port);
+uint64_t xi_rxq_reclaim(xi_rxq_t *rxq, const xi_socket_t *socket);
 
 typedef enum {
     XI_RXQ_ASLEEP,
@@ -82,20 +82,20 @@ typedef enum {
     XI_RXQ_AWAKE   /* there is work */
 } xi_rxq_sleep_t;
 
-/* Have the next sender wake the port's alarm. */
+/* Have the next sender wake the socket's wakeup. */
 xi_rxq_sleep_t xi_rxq_sleep(xi_rxq_t *rxq);
 
 /* Wake the senders that wait for us. */
-void xi_rxq_wake_waiters(xi_rxq_t *rxq, const xi_port_t *port);
+void xi_rxq_wake_waiters(xi_rxq_t *rxq, const xi_socket_t *socket);
 
-/* Drop what is in a lane, and tell its senders. */
-void xi_rxq_break(xi_rxq_t *rxq, xi_rxq_lane_t *lane);
+/* Drop what is in a FIFO, and tell its senders. */
+void xi_rxq_break(xi_rxq_t *rxq, xi_rxq_fifo_t *fifo);
 
 /*
- * Take the bounce buffer of the message just peeked out of its lane, and put a
+ * Take the bounce buffer of the message just peeked out of its FIFO, and put a
  * spare in its place. Needs xi_rxq_can_keep(); comes before xi_rxq_consume().
  */
-void xi_rxq_keep(xi_rxq_t *rxq, xi_rxq_lane_t *lane,
+void xi_rxq_keep(xi_rxq_t *rxq, xi_rxq_fifo_t *fifo,
                  const xi_message_t *message);
 
 /* Give back a kept buffer, by any address in its headroom or its payload. */
@@ -106,53 +106,53 @@ XI_INLINE int xi_rxq_can_keep(const xi_rxq_t *rxq)
     return rxq->num_spares > 0;
 }
 
-/* A bit for each lane to poll */
+/* A bit for each FIFO to poll */
 XI_INLINE uint64_t xi_rxq_active(const xi_rxq_t *rxq)
 {
     return (xi_doorbell_read(rxq->layout.doorbell) | rxq->lingering) &
            rxq->usable;
 }
 
-/* Not 0 if a desk is to be polled, or a sender waits */
-XI_INLINE uint64_t xi_rxq_chores(const xi_rxq_t *rxq)
+/* Not 0 if a mailbox is to be polled, or a sender waits */
+XI_INLINE uint64_t xi_rxq_service(const xi_rxq_t *rxq)
 {
-    return xi_bits_read(&rxq->layout.doorbell->chores);
+    return xi_bits_read(&rxq->layout.doorbell->service);
 }
 
-XI_INLINE char *xi_rxq_record(const xi_rxq_t *rxq, const xi_rxq_lane_t *lane)
+XI_INLINE char *xi_rxq_record(const xi_rxq_t *rxq, const xi_rxq_fifo_t *fifo)
 {
-    return lane->ring + (lane->head.bytes & rxq->ring_mask);
+    return fifo->ring + (fifo->head.bytes & rxq->ring_mask);
 }
 
-XI_INLINE int xi_rxq_has_record(const xi_rxq_t *rxq, const xi_rxq_lane_t *lane)
+XI_INLINE int xi_rxq_has_record(const xi_rxq_t *rxq, const xi_rxq_fifo_t *fifo)
 {
-    return xi_record_is_at(xi_record_poll(xi_rxq_record(rxq, lane)),
-                           lane->head.bytes);
+    return xi_record_is_at(xi_record_poll(xi_rxq_record(rxq, fifo)),
+                           fifo->head.bytes);
 }
 
-/* Those of the lanes that have a record. Their cache misses overlap. */
-XI_INLINE uint64_t xi_rxq_poll(const xi_rxq_t *rxq, uint64_t lanes)
+/* Those of the FIFOs that have a record. Their cache misses overlap. */
+XI_INLINE uint64_t xi_rxq_poll(const xi_rxq_t *rxq, uint64_t fifos)
 {
     uint64_t found = 0;
 
-    for (; lanes != 0; lanes &= lanes - 1) {
-        if (xi_rxq_has_record(rxq, &rxq->lanes[__builtin_ctzll(lanes)])) {
-            found |= lanes & -lanes;
+    for (; fifos != 0; fifos &= fifos - 1) {
+        if (xi_rxq_has_record(rxq, &rxq->fifos[__builtin_ctzll(fifos)])) {
+            found |= fifos & -fifos;
         }
     }
     return found;
 }
 
-/* Look at a lane's next message. It stays valid until xi_rxq_credit(). */
+/* Look at a FIFO's next message. It stays valid until xi_rxq_credit(). */
 XI_INLINE xi_rxq_result_t xi_rxq_peek(const xi_rxq_t      *rxq,
-                                      const xi_rxq_lane_t *lane,
+                                      const xi_rxq_fifo_t *fifo,
                                       xi_message_t        *message)
 {
-    char    *record = xi_rxq_record(rxq, lane);
+    char    *record = xi_rxq_record(rxq, fifo);
     uint64_t header = xi_record_poll(record);
     unsigned max_length;
 
-    if (!xi_record_is_at(header, lane->head.bytes)) {
+    if (!xi_record_is_at(header, fifo->head.bytes)) {
         return XI_RXQ_EMPTY;
     }
 
@@ -161,9 +161,9 @@ XI_INLINE xi_rxq_result_t xi_rxq_peek(const xi_rxq_t      *rxq,
     message->bounced = (header & XI_RECORD_BOUNCE) != 0;
     if (xi_unlikely(message->bounced)) {
         message->slot =
-                xi_record_slot(record, rxq->layout.geometry.lane_buffers);
+                xi_record_slot(record, rxq->layout.geometry.fifo_buffers);
         message->data =
-                xi_layout_payload(&rxq->layout, lane->slots[message->slot]);
+                xi_layout_payload(&rxq->layout, fifo->slots[message->slot]);
         max_length = rxq->layout.geometry.buffer_size;
     } else {
         message->slot = 0;
@@ -189,20 +189,20 @@ XI_INLINE void xi_message_prefetch(const xi_message_t *message)
 }
 
 /* Step past a peeked message. Senders learn of it at xi_rxq_credit(). */
-XI_INLINE void xi_rxq_consume(xi_rxq_lane_t *lane, const xi_message_t *message)
+XI_INLINE void xi_rxq_consume(xi_rxq_fifo_t *fifo, const xi_message_t *message)
 {
     if (xi_unlikely(message->bounced)) {
-        lane->head.bytes += XI_RECORD_SIZE(0);
-        lane->head.buffers ^= UINT64_C(1) << message->slot;
+        fifo->head.bytes += XI_RECORD_SIZE(0);
+        fifo->head.buffers ^= UINT64_C(1) << message->slot;
     } else {
-        lane->head.bytes += XI_RECORD_SIZE(message->length);
+        fifo->head.bytes += XI_RECORD_SIZE(message->length);
     }
 }
 
 /* Give the room of all consumed messages back to the senders. */
-XI_INLINE void xi_rxq_credit(const xi_rxq_lane_t *lane)
+XI_INLINE void xi_rxq_credit(const xi_rxq_fifo_t *fifo)
 {
-    xi_lane_set_head(lane->shared, lane->head);
+    xi_fifo_set_head(fifo->shared, fifo->head);
 }
 
 #endif

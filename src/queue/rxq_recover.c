@@ -1,42 +1,42 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* How a receive queue recovers from senders that die or corrupt a lane. */
+/* How a receive queue recovers from senders that die or corrupt a FIFO. */
 
 #include "rxq.h"
 
-static uint64_t xi_rxq_lane_bit(const xi_rxq_t *rxq, const xi_rxq_lane_t *lane)
+static uint64_t xi_rxq_fifo_bit(const xi_rxq_t *rxq, const xi_rxq_fifo_t *fifo)
 {
-    return UINT64_C(1) << (lane - rxq->lanes);
+    return UINT64_C(1) << (fifo - rxq->fifos);
 }
 
-void xi_rxq_break(xi_rxq_t *rxq, xi_rxq_lane_t *lane)
+void xi_rxq_break(xi_rxq_t *rxq, xi_rxq_fifo_t *fifo)
 {
-    rxq->usable &= ~xi_rxq_lane_bit(rxq, lane);
-    xi_rxq_credit(lane);
-    xi_lane_set_break(lane->shared, lane->era, lane->head.bytes);
-    xi_lane_set_era(lane->shared, ++lane->era);
+    rxq->usable &= ~xi_rxq_fifo_bit(rxq, fifo);
+    xi_rxq_credit(fifo);
+    xi_fifo_set_break(fifo->shared, fifo->generation, fifo->head.bytes);
+    xi_fifo_set_generation(fifo->shared, ++fifo->generation);
 }
 
 /* Start afresh a lap further on, where nothing in the ring has a fitting tag.
- * The caller owns the lane. */
-static void xi_rxq_mend(xi_rxq_t *rxq, xi_rxq_lane_t *lane)
+ * The caller owns the FIFO. */
+static void xi_rxq_mend(xi_rxq_t *rxq, xi_rxq_fifo_t *fifo)
 {
     unsigned slot;
 
-    for (slot = 0; slot < rxq->layout.geometry.lane_buffers; ++slot) {
-        xi_lane_set_slot(lane->shared, slot, lane->slots[slot]);
+    for (slot = 0; slot < rxq->layout.geometry.fifo_buffers; ++slot) {
+        xi_fifo_set_slot(fifo->shared, slot, fifo->slots[slot]);
     }
 
-    lane->head.bytes += rxq->layout.geometry.ring_size;
-    xi_record_vet(xi_rxq_record(rxq, lane), lane->head.bytes);
-    xi_rxq_credit(lane);
-    xi_lane_set_era(lane->shared, ++lane->era);
-    rxq->usable |= xi_rxq_lane_bit(rxq, lane);
+    fifo->head.bytes += rxq->layout.geometry.ring_size;
+    xi_record_vet(xi_rxq_record(rxq, fifo), fifo->head.bytes);
+    xi_rxq_credit(fifo);
+    xi_fifo_set_generation(fifo->shared, ++fifo->generation);
+    rxq->usable |= xi_rxq_fifo_bit(rxq, fifo);
 }
 
-static int xi_rxq_ends_at_head(const xi_rxq_lane_t *lane)
+static int xi_rxq_ends_at_head(const xi_rxq_fifo_t *fifo)
 {
-    return xi_cursor_equal(xi_lane_tail(lane->shared), lane->head);
+    return xi_cursor_equal(xi_fifo_tail(fifo->shared), fifo->head);
 }
 
 /*
@@ -45,79 +45,81 @@ static int xi_rxq_ends_at_head(const xi_rxq_lane_t *lane)
  * the head is the true tail. Returns whether a live one has left a tail that no
  * records lead to.
  */
-static int
-xi_rxq_reclaim_lane(xi_rxq_t *rxq, xi_rxq_lane_t *lane, const xi_port_t *port)
+static int xi_rxq_reclaim_fifo(xi_rxq_t *rxq, xi_rxq_fifo_t *fifo,
+                               const xi_socket_t *socket)
 {
-    uint64_t owner     = xi_lane_owner(lane->shared);
-    int      is_free   = (owner == XI_LANE_NO_OWNER);
-    int      was_sound = !xi_era_is_broken(lane->era);
+    uint64_t owner     = xi_fifo_owner(fifo->shared);
+    int      is_free   = (owner == XI_FIFO_NO_OWNER);
+    int      was_sound = !xi_generation_is_broken(fifo->generation);
     int      is_corrupt;
 
-    if ((is_free ? (was_sound && xi_rxq_ends_at_head(lane)) :
-                   !xi_port_is_gone(port, owner)) ||
-        !xi_lane_take(lane->shared, owner, port->addr.id)) {
+    if ((is_free ? (was_sound && xi_rxq_ends_at_head(fifo)) :
+                   !xi_socket_is_gone(socket, owner)) ||
+        !xi_fifo_take(fifo->shared, owner, socket->addr.id)) {
         return 0;
     }
 
     /* Only now, since the owner may have published just before it went */
-    if (was_sound && xi_rxq_has_record(rxq, lane)) {
-        xi_lane_hand_back(lane->shared, owner);
+    if (was_sound && xi_rxq_has_record(rxq, fifo)) {
+        xi_fifo_hand_back(fifo->shared, owner);
         return 0;
     }
 
-    is_corrupt = is_free && was_sound && !xi_rxq_ends_at_head(lane);
+    is_corrupt = is_free && was_sound && !xi_rxq_ends_at_head(fifo);
     if (is_corrupt) {
-        xi_rxq_break(rxq, lane);
+        xi_rxq_break(rxq, fifo);
     }
     if (is_corrupt || !was_sound) {
-        xi_rxq_mend(rxq, lane);
+        xi_rxq_mend(rxq, fifo);
     }
-    xi_lane_give_up(lane->shared, lane->head);
+    xi_fifo_give_up(fifo->shared, fifo->head);
     return is_corrupt;
 }
 
 /* A job that its owner has left is still served. */
-static void xi_rxq_reclaim_desks(xi_rxq_t *rxq, const xi_port_t *port)
+static void xi_rxq_reclaim_mailboxes(xi_rxq_t *rxq, const xi_socket_t *socket)
 {
-    xi_desk_t *desk;
-    uint64_t   owner;
-    unsigned   i;
+    xi_mailbox_t *mailbox;
+    uint64_t      owner;
+    unsigned      i;
 
-    for (i = 0; i < XI_LAYOUT_NUM_DESKS; ++i) {
-        desk  = &rxq->layout.desks[i];
-        owner = xi_desk_owner(desk);
-        if ((owner == XI_DESK_NO_OWNER) ||
-            ((owner != XI_DESK_ORPHAN) && !xi_port_is_gone(port, owner)) ||
-            !xi_desk_hand_over(desk, owner, XI_DESK_ORPHAN)) {
+    for (i = 0; i < XI_LAYOUT_NUM_MAILBOXES; ++i) {
+        mailbox = &rxq->layout.mailboxes[i];
+        owner   = xi_mailbox_owner(mailbox);
+        if ((owner == XI_MAILBOX_NO_OWNER) ||
+            ((owner != XI_MAILBOX_ORPHAN) &&
+             !xi_socket_is_gone(socket, owner)) ||
+            !xi_mailbox_hand_over(mailbox, owner, XI_MAILBOX_ORPHAN)) {
             continue;
         }
 
-        if (xi_desk_has_work(desk, xi_desk_status(desk))) {
-            xi_bits_set(&rxq->layout.doorbell->chores, UINT64_C(1) << i);
+        if (xi_mailbox_has_work(mailbox, xi_mailbox_status(mailbox))) {
+            xi_bits_set(&rxq->layout.doorbell->service, UINT64_C(1) << i);
         } else {
-            xi_desk_set_status(desk, XI_DESK_IDLE, 0);
-            xi_desk_hand_over(desk, XI_DESK_ORPHAN, XI_DESK_NO_OWNER);
+            xi_mailbox_set_status(mailbox, XI_MAILBOX_IDLE, 0);
+            xi_mailbox_hand_over(mailbox, XI_MAILBOX_ORPHAN,
+                                 XI_MAILBOX_NO_OWNER);
         }
     }
 }
 
-uint64_t xi_rxq_reclaim(xi_rxq_t *rxq, const xi_port_t *port)
+uint64_t xi_rxq_reclaim(xi_rxq_t *rxq, const xi_socket_t *socket)
 {
     uint64_t       corrupt = 0;
-    xi_rxq_lane_t *lane;
+    xi_rxq_fifo_t *fifo;
 
-    for (lane = rxq->lanes; lane < rxq->lanes + rxq->layout.geometry.num_lanes;
-         ++lane) {
-        if (xi_era_is_broken(lane->era) ||
-            (lane->head.bytes == lane->reclaimed_head)) {
-            corrupt |= xi_rxq_reclaim_lane(rxq, lane, port) ?
-                               xi_rxq_lane_bit(rxq, lane) :
+    for (fifo = rxq->fifos; fifo < rxq->fifos + rxq->layout.geometry.num_fifos;
+         ++fifo) {
+        if (xi_generation_is_broken(fifo->generation) ||
+            (fifo->head.bytes == fifo->reclaimed_head)) {
+            corrupt |= xi_rxq_reclaim_fifo(rxq, fifo, socket) ?
+                               xi_rxq_fifo_bit(rxq, fifo) :
                                0;
         }
-        lane->reclaimed_head = lane->head.bytes;
+        fifo->reclaimed_head = fifo->head.bytes;
     }
 
-    xi_rxq_reclaim_desks(rxq, port);
-    xi_doorbell_set_pulse(rxq->layout.doorbell, ++rxq->pulse);
+    xi_rxq_reclaim_mailboxes(rxq, socket);
+    xi_doorbell_set_heartbeat(rxq->layout.doorbell, ++rxq->heartbeat);
     return corrupt;
 }

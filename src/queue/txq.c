@@ -15,19 +15,19 @@ void xi_txq_init(xi_txq_t *txq, const xi_layout_t *layout, uint64_t id,
 {
     *txq = (xi_txq_t){ .ring_mask  = layout->geometry.ring_size - 1,
                        .layout     = *layout,
-                       .warm_slots = XI_LANE_FIRST_SLOT_BITS,
+                       .warm_slots = XI_FIFO_FIRST_SLOT_BITS,
                        .id         = id,
                        .max_inline = max_inline };
 }
 
-static unsigned xi_txq_lane_index(const xi_txq_t *txq)
+static unsigned xi_txq_fifo_index(const xi_txq_t *txq)
 {
-    return txq->lane - txq->layout.lanes;
+    return txq->fifo - txq->layout.fifos;
 }
 
 static unsigned xi_txq_num_leasable(const xi_txq_t *txq)
 {
-    return txq->layout.geometry.num_lanes * 3 / 4;
+    return txq->layout.geometry.num_fifos * 3 / 4;
 }
 
 static void xi_txq_give_up(xi_txq_t *txq)
@@ -39,7 +39,7 @@ static void xi_txq_give_up(xi_txq_t *txq)
     txq->limit      = 0;
     txq->tiny_limit = 0;
     txq->lease_bit  = 0;
-    xi_lane_give_up(txq->lane, txq->tail);
+    xi_fifo_give_up(txq->fifo, txq->tail);
 }
 
 /*
@@ -52,13 +52,13 @@ static uint64_t xi_txq_limit(const xi_txq_t *txq, xi_cursor_t head)
            XI_RECORD_SIZE(txq->max_inline);
 }
 
-/* Our own records in the lane start at the given position. */
+/* Our own records in the FIFO start at the given position. */
 static uint64_t xi_txq_free_slots(const xi_txq_t *txq, xi_cursor_t tail,
                                   xi_cursor_t head, uint64_t start)
 {
     return ~(tail.buffers ^ head.buffers) &
-           (UINT64_MAX >> (64 - txq->layout.geometry.lane_buffers)) &
-           ((head.bytes >= start) ? UINT64_MAX : XI_LANE_FIRST_SLOT_BITS);
+           (UINT64_MAX >> (64 - txq->layout.geometry.fifo_buffers)) &
+           ((head.bytes >= start) ? UINT64_MAX : XI_FIFO_FIRST_SLOT_BITS);
 }
 
 static int xi_txq_fits(const xi_txq_t *txq, xi_cursor_t tail, xi_cursor_t head,
@@ -69,7 +69,7 @@ static int xi_txq_fits(const xi_txq_t *txq, xi_cursor_t tail, xi_cursor_t head,
 }
 
 /* The head's line is the receiver's, so look only when the old value fails. */
-static int xi_txq_has_room(const xi_txq_t *txq, const xi_lane_t *lane,
+static int xi_txq_has_room(const xi_txq_t *txq, const xi_fifo_t *fifo,
                            xi_cursor_t tail, xi_cursor_t *head, uint64_t start,
                            int need_buffer)
 {
@@ -77,7 +77,7 @@ static int xi_txq_has_room(const xi_txq_t *txq, const xi_lane_t *lane,
         return 1;
     }
 
-    *head = xi_lane_head(lane);
+    *head = xi_fifo_head(fifo);
     return xi_txq_fits(txq, tail, *head, start, need_buffer);
 }
 
@@ -108,7 +108,7 @@ static int xi_txq_chain_is_sound(const xi_txq_t *txq, const char *ring,
 
         if (header & XI_RECORD_BOUNCE) {
             at.buffers ^= UINT64_C(1) << xi_record_slot(
-                                  record, txq->layout.geometry.lane_buffers);
+                                  record, txq->layout.geometry.fifo_buffers);
             at.bytes += XI_RECORD_SIZE(0);
         } else {
             at.bytes += XI_RECORD_SIZE(xi_record_length(header));
@@ -119,39 +119,40 @@ static int xi_txq_chain_is_sound(const xi_txq_t *txq, const char *ring,
 /* The receiver drops all that follows a corrupt record. So each sender checks
  * the records of the one before it, and only the culprit loses any. */
 static int
-xi_txq_may_follow(const xi_txq_t *txq, const xi_lane_t *lane, xi_cursor_t tail)
+xi_txq_may_follow(const xi_txq_t *txq, const xi_fifo_t *fifo, xi_cursor_t tail)
 {
-    const char *ring = xi_layout_ring(&txq->layout, lane - txq->layout.lanes);
+    const char *ring = xi_layout_ring(&txq->layout, fifo - txq->layout.fifos);
 
-    return xi_txq_chain_is_sound(txq, ring, xi_lane_run(lane), tail) ||
-           xi_txq_chain_is_sound(txq, ring, xi_lane_head(lane), tail);
+    return xi_txq_chain_is_sound(txq, ring, xi_fifo_run(fifo), tail) ||
+           xi_txq_chain_is_sound(txq, ring, xi_fifo_head(fifo), tail);
 }
 
-/* Become the owner of a lane, if it is free, sound and has room. */
-static int xi_txq_try_lane(xi_txq_t *txq, xi_lane_t *lane, int need_buffer)
+/* Become the owner of a FIFO, if it is free, sound and has room. */
+static int xi_txq_try_fifo(xi_txq_t *txq, xi_fifo_t *fifo, int need_buffer)
 {
-    int         is_last = (txq->lane != NULL) && (lane == txq->lane);
+    int         is_last = (txq->fifo != NULL) && (fifo == txq->fifo);
     xi_cursor_t head, tail;
-    uint64_t    era;
+    uint64_t    generation;
     int         follows;
 
-    if ((xi_lane_owner(lane) != XI_LANE_NO_OWNER) ||
-        !xi_lane_take(lane, XI_LANE_NO_OWNER, txq->id)) {
+    if ((xi_fifo_owner(fifo) != XI_FIFO_NO_OWNER) ||
+        !xi_fifo_take(fifo, XI_FIFO_NO_OWNER, txq->id)) {
         return 0;
     }
 
     /* A head from before another sender's turn says nothing about the slots. */
-    tail    = xi_lane_tail(lane);
-    era     = xi_lane_era(lane);
-    follows = !is_last || !xi_cursor_equal(tail, txq->tail);
-    head    = follows ? xi_lane_head(lane) : txq->head;
-    if ((is_last ? (era != txq->era) : xi_era_is_broken(era)) ||
-        !xi_txq_has_room(txq, lane, tail, &head,
+    tail       = xi_fifo_tail(fifo);
+    generation = xi_fifo_generation(fifo);
+    follows    = !is_last || !xi_cursor_equal(tail, txq->tail);
+    head       = follows ? xi_fifo_head(fifo) : txq->head;
+    if ((is_last ? (generation != txq->generation) :
+                   xi_generation_is_broken(generation)) ||
+        !xi_txq_has_room(txq, fifo, tail, &head,
                          follows ? tail.bytes : txq->streak_start,
                          need_buffer) ||
         (tail.bytes < head.bytes) ||
-        (follows && !xi_txq_may_follow(txq, lane, tail))) {
-        xi_lane_hand_back(lane, XI_LANE_NO_OWNER);
+        (follows && !xi_txq_may_follow(txq, fifo, tail))) {
+        xi_fifo_hand_back(fifo, XI_FIFO_NO_OWNER);
         return 0;
     }
 
@@ -160,29 +161,29 @@ static int xi_txq_try_lane(xi_txq_t *txq, xi_lane_t *lane, int need_buffer)
         txq->sent = 0;
     }
     if (follows) {
-        xi_lane_start_run(lane, tail);
+        xi_fifo_start_run(fifo, tail);
         txq->streak_start = tail.bytes;
         txq->streak       = 0;
     }
 
-    txq->lane  = lane;
-    txq->era   = era;
-    txq->ring  = xi_layout_ring(&txq->layout, xi_txq_lane_index(txq));
-    txq->tail  = tail;
-    txq->head  = head;
-    txq->limit = xi_txq_limit(txq, head);
+    txq->fifo       = fifo;
+    txq->generation = generation;
+    txq->ring       = xi_layout_ring(&txq->layout, xi_txq_fifo_index(txq));
+    txq->tail       = tail;
+    txq->head       = head;
+    txq->limit      = xi_txq_limit(txq, head);
     return 1;
 }
 
-/* Whether the receiver has consumed our lane up to this position */
+/* Whether the receiver has consumed our FIFO up to this position */
 static int xi_txq_is_consumed(xi_txq_t *txq, uint64_t position)
 {
     xi_cursor_t head;
 
     if (txq->head.bytes < position) {
-        /* Mending a lane moves its head past what was dropped. */
-        head = xi_lane_head(txq->lane);
-        if (xi_lane_era(txq->lane) == txq->era) {
+        /* Mending a FIFO moves its head past what was dropped. */
+        head = xi_fifo_head(txq->fifo);
+        if (xi_fifo_generation(txq->fifo) == txq->generation) {
             txq->head = head;
         }
     }
@@ -191,59 +192,60 @@ static int xi_txq_is_consumed(xi_txq_t *txq, uint64_t position)
 
 int xi_txq_is_drained(xi_txq_t *txq)
 {
-    return (txq->lane == NULL) ||
+    return (txq->fifo == NULL) ||
            xi_txq_is_consumed(txq, (txq->lease_bit != 0) ? txq->tail.bytes :
                                                            txq->sent);
 }
 
 void xi_txq_audit(xi_txq_t *txq)
 {
-    if ((txq->lane == NULL) || (xi_lane_era(txq->lane) == txq->era)) {
+    if ((txq->fifo == NULL) ||
+        (xi_fifo_generation(txq->fifo) == txq->generation)) {
         return;
     }
 
     /* After too many more breaks, there is no telling where ours was. */
     xi_txq_cleanup(txq);
     if ((txq->sent > txq->head.bytes) &&
-        ((txq->sent > xi_lane_break(txq->lane, txq->era)) ||
-         (xi_lane_era(txq->lane) - txq->era >=
-          UINT64_C(2) * XI_LANE_NUM_BREAKS))) {
+        ((txq->sent > xi_fifo_break(txq->fifo, txq->generation)) ||
+         (xi_fifo_generation(txq->fifo) - txq->generation >=
+          UINT64_C(2) * XI_FIFO_NUM_BREAKS))) {
         txq->fault = "messages were lost behind a corrupt record";
     }
-    txq->lane = NULL;
+    txq->fifo = NULL;
 }
 
-/* Move to a lane that nobody is using. The lowest keeps the fewest pages. */
-static int xi_txq_try_quiet_lane(xi_txq_t *txq, int need_buffer)
+/* Move to a FIFO that nobody is using. The lowest keeps the fewest pages. */
+static int xi_txq_try_quiet_fifo(xi_txq_t *txq, int need_buffer)
 {
     uint64_t quiet = ~xi_doorbell_read(txq->layout.doorbell) &
                      ((UINT64_C(1) << xi_txq_num_leasable(txq)) - 1);
-    xi_lane_t *lane;
+    xi_fifo_t *fifo;
 
     for (; quiet != 0; quiet &= quiet - 1) {
-        lane = &txq->layout.lanes[__builtin_ctzll(quiet)];
-        if (xi_lane_owner(lane) != XI_LANE_NO_OWNER) {
+        fifo = &txq->layout.fifos[__builtin_ctzll(quiet)];
+        if (xi_fifo_owner(fifo) != XI_FIFO_NO_OWNER) {
             continue;
         }
         if (!xi_txq_is_drained(txq)) {
             return 0;
         }
-        if (xi_txq_try_lane(txq, lane, need_buffer)) {
+        if (xi_txq_try_fifo(txq, fifo, need_buffer)) {
             return 1;
         }
     }
     return 0;
 }
 
-/* Move to any lane. The random id spreads the senders over them. */
-static int xi_txq_try_any_lane(xi_txq_t *txq, int need_buffer)
+/* Move to any FIFO. The random id spreads the senders over them. */
+static int xi_txq_try_any_fifo(xi_txq_t *txq, int need_buffer)
 {
-    unsigned num_lanes = txq->layout.geometry.num_lanes;
+    unsigned num_fifos = txq->layout.geometry.num_fifos;
     unsigned i;
 
-    for (i = 0; i < num_lanes; ++i) {
-        if (xi_txq_try_lane(
-                    txq, &txq->layout.lanes[((txq->id >> 1) + i) % num_lanes],
+    for (i = 0; i < num_fifos; ++i) {
+        if (xi_txq_try_fifo(
+                    txq, &txq->layout.fifos[((txq->id >> 1) + i) % num_fifos],
                     need_buffer)) {
             return 1;
         }
@@ -251,11 +253,11 @@ static int xi_txq_try_any_lane(xi_txq_t *txq, int need_buffer)
     return 0;
 }
 
-/* True in a lane that we share with others, or that cannot be leased */
+/* True in a FIFO that we share with others, or that cannot be leased */
 static int xi_txq_wants_to_move(const xi_txq_t *txq)
 {
-    return (txq->lane == NULL) || txq->crowded ||
-           (xi_txq_lane_index(txq) >= xi_txq_num_leasable(txq));
+    return (txq->fifo == NULL) || txq->crowded ||
+           (xi_txq_fifo_index(txq) >= xi_txq_num_leasable(txq));
 }
 
 void xi_txq_extend_tiny(xi_txq_t *txq)
@@ -268,10 +270,10 @@ void xi_txq_extend_tiny(xi_txq_t *txq)
     }
 }
 
-/* Find room in the leased lane. */
+/* Find room in the leased FIFO. */
 static int xi_txq_renew(xi_txq_t *txq, int need_buffer)
 {
-    if (!xi_txq_has_room(txq, txq->lane, txq->tail, &txq->head,
+    if (!xi_txq_has_room(txq, txq->fifo, txq->tail, &txq->head,
                          txq->streak_start, need_buffer)) {
         return 0;
     }
@@ -289,13 +291,13 @@ int xi_txq_acquire(xi_txq_t *txq, int need_buffer)
     if (txq->lease_bit != 0) {
         return xi_txq_renew(txq, need_buffer);
     }
-    if (xi_txq_wants_to_move(txq) && xi_txq_try_quiet_lane(txq, need_buffer)) {
+    if (xi_txq_wants_to_move(txq) && xi_txq_try_quiet_fifo(txq, need_buffer)) {
         return 1;
     }
-    if ((txq->lane != NULL) && xi_txq_try_lane(txq, txq->lane, need_buffer)) {
+    if ((txq->fifo != NULL) && xi_txq_try_fifo(txq, txq->fifo, need_buffer)) {
         return 1;
     }
-    return xi_txq_is_drained(txq) && xi_txq_try_any_lane(txq, need_buffer);
+    return xi_txq_is_drained(txq) && xi_txq_try_any_fifo(txq, need_buffer);
 }
 
 void xi_txq_discard(xi_txq_t *txq)
@@ -343,7 +345,7 @@ char *xi_txq_reserve_bounce(xi_txq_t *txq)
 
     txq->slot = __builtin_ctzll(slots);
     txq->warm_slots |= UINT64_C(1) << txq->slot;
-    buffer = xi_lane_slot(txq->lane, txq->slot);
+    buffer = xi_fifo_slot(txq->fifo, txq->slot);
     if (xi_unlikely(buffer >= xi_geometry_num_buffers(&txq->layout.geometry))) {
         txq->fault = "a bounce buffer's number is out of range";
         xi_txq_give_up(txq);
@@ -363,7 +365,7 @@ int xi_txq_prepare(xi_txq_t *txq)
     }
 
     payload = xi_layout_payload(
-            &txq->layout, xi_lane_slot(txq->lane, __builtin_ctzll(slots)));
+            &txq->layout, xi_fifo_slot(txq->fifo, __builtin_ctzll(slots)));
     for (; (txq->prepared < end) && (txq->prepared < txq->to_prepare);
          txq->prepared += XI_RECORD_ALIGN) {
         xi_prefetch_for_write(payload + txq->prepared);
@@ -375,7 +377,7 @@ int xi_txq_prepare(xi_txq_t *txq)
 static int xi_txq_may_lease(xi_txq_t *txq)
 {
     return (txq->streak >= XI_TXQ_LEASE_STREAK) &&
-           (xi_txq_lane_index(txq) < xi_txq_num_leasable(txq)) &&
+           (xi_txq_fifo_index(txq) < xi_txq_num_leasable(txq)) &&
            xi_txq_is_consumed(txq, txq->streak_start);
 }
 
@@ -383,22 +385,22 @@ int xi_txq_wake(xi_txq_t *txq)
 {
     uint64_t sleep = xi_doorbell_sleeper(txq->layout.doorbell);
 
-    if ((sleep == 0) || (txq->port == NULL)) {
+    if ((sleep == 0) || (txq->socket == NULL)) {
         return 0;
     }
 
-    xi_port_wake(txq->port, txq->receiver_id);
+    xi_socket_wake(txq->socket, txq->receiver_id);
     xi_doorbell_end_sleep(txq->layout.doorbell, sleep);
     return 1;
 }
 
 void xi_txq_finish(xi_txq_t *txq)
 {
-    uint64_t bit = UINT64_C(1) << xi_txq_lane_index(txq);
+    uint64_t bit = UINT64_C(1) << xi_txq_fifo_index(txq);
 
     /* Before the bell too: a sleeper that clears it must find the record. */
     xi_doorbell_fence();
-    xi_doorbell_ring(txq->layout.doorbell, bit);
+    xi_doorbell_set(txq->layout.doorbell, bit);
 
     /* A lease sends with no fence, which costs a sleeper an extra look. */
     if (xi_txq_wake(txq)) {

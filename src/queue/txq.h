@@ -3,12 +3,12 @@
 /*
  * The sending side of a receive queue: reserve, fill, commit.
  *
- * A sender borrows a lane for each message, with one compare-and-swap. One
+ * A sender borrows a FIFO for each message, with one compare-and-swap. One
  * that keeps sending leases it: it stays the owner between messages, and then
- * sends with plain loads and stores. A quarter of the lanes are never leased,
+ * sends with plain loads and stores. A quarter of the FIFOs are never leased,
  * so idle or stopped leaseholders cannot shut anyone out.
  *
- * A sender changes lanes only when the receiver has consumed all that it put
+ * A sender changes FIFOs only when the receiver has consumed all that it put
  * in the old one, which keeps its messages in order. No call waits.
  */
 
@@ -16,9 +16,9 @@
 #define XI_TXQ_H_
 
 #include "layout.h"
-#include <os/port.h>
+#include <os/socket.h>
 
-/* Messages in a row on one lane that earn a lease */
+/* Messages in a row on one FIFO that earn a lease */
 #define XI_TXQ_LEASE_STREAK 16
 
 /* The longest message for xi_txq_commit_tiny() */
@@ -29,17 +29,17 @@
 
 typedef struct {
     /* The fast path */
-    xi_cursor_t tail;  /* of the lane, when we last owned it */
+    xi_cursor_t tail;  /* of the FIFO, when we last owned it */
     uint64_t    limit; /* a record may start below it; 0 if not the owner */
     char       *ring;
     uint64_t    ring_mask;
     uint64_t    tiny_limit; /* like limit, but within this lap */
-    uint64_t    lease_bit;  /* the lane's doorbell bit if leased, or else 0 */
+    uint64_t    lease_bit;  /* the FIFO's doorbell bit if leased, or else 0 */
     xi_layout_t layout;
 
-    xi_lane_t  *lane;         /* the one last used, or NULL */
+    xi_fifo_t  *fifo;         /* the one last used, or NULL */
     xi_cursor_t head;         /* its head when we last looked */
-    uint64_t    era;          /* and its era when we last owned it */
+    uint64_t    generation;   /* and its generation when we last owned it */
     uint64_t    sent;         /* end of our last record in it, unless leased */
     int         crowded;      /* someone else used it between our turns */
     uint64_t    streak_start; /* all records from here on are ours */
@@ -52,17 +52,17 @@ typedef struct {
     unsigned to_prepare; /* bytes of the next one: as many as were last sent */
     unsigned prepared;
 
-    uint64_t         id;
-    const xi_port_t *port; /* ours, to wake the receiver from; or NULL */
-    uint64_t         receiver_id;
-    unsigned         max_inline;
-    const char      *fault; /* why nothing can be sent any more, or NULL */
+    uint64_t           id;
+    const xi_socket_t *socket; /* ours, to wake the receiver from; or NULL */
+    uint64_t           receiver_id;
+    unsigned           max_inline;
+    const char        *fault; /* why nothing can be sent any more, or NULL */
 } xi_txq_t;
 
 /* The inline bytes that a sender is granted when it asks for this many */
 unsigned xi_txq_inline_grant(size_t request);
 
-/* The id is that of the sender's port. max_inline is a grant. */
+/* The id is that of the sender's socket. max_inline is a grant. */
 void xi_txq_init(xi_txq_t *txq, const xi_layout_t *layout, uint64_t id,
                  unsigned max_inline);
 
@@ -84,14 +84,14 @@ void xi_txq_discard(xi_txq_t *txq);
 /* Whether a message of any kind could be sent now */
 int xi_txq_is_ready(xi_txq_t *txq);
 
-/* Become the owner of a lane with room, or find more room in the leased one. */
+/* Become the owner of a FIFO with room, or find more room in the leased one. */
 int xi_txq_acquire(xi_txq_t *txq, int need_buffer);
 
 /* Wake the receiver if it sleeps, and return whether it did. Comes after the
  * stores that it is to find, and a fence. */
 int xi_txq_wake(xi_txq_t *txq);
 
-/* Ring the doorbell, and then lease the lane or give it up. */
+/* Ring the doorbell, and then lease the FIFO or give it up. */
 void xi_txq_finish(xi_txq_t *txq);
 
 /* Get a bounce buffer, which the caller must commit, or NULL. */
@@ -170,7 +170,7 @@ XI_INLINE void xi_txq_commit_bounce(xi_txq_t *txq, unsigned id, unsigned length)
 }
 
 /*
- * A short cut for a message of up to XI_TXQ_MAX_TINY bytes, where the lane is
+ * A short cut for a message of up to XI_TXQ_MAX_TINY bytes, where the FIFO is
  * leased and the ring does not wrap. None of these three makes a call, so the
  * caller has to follow up with xi_txq_needs_finish().
  */

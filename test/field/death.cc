@@ -75,7 +75,7 @@ DEVICE_TEST(Death, JobsKilledAtRandomMomentsLeaveNothing)
     EXPECT_TRUE(eventually([&] { return count_ports() <= ports; }));
 }
 
-// More die than there are lanes, so what the dead held must come back.
+// More die than there are FIFOs, so what the dead held must come back.
 DEVICE_TEST(Death, SendersKilledInsideASendBlockNobody)
 {
     const uint32_t   count = on_memory() ? 100000 : 2000;
@@ -102,7 +102,7 @@ DEVICE_TEST(Death, SendersKilledInsideASendBlockNobody)
     EXPECT_TRUE(survivor.succeeded());
 }
 
-MEMORY_TEST(Death, ASleeperWhoseLanesAreAllHeldByTheDeadIsStillReached)
+MEMORY_TEST(Death, ASleeperWhoseFifosAreAllHeldByTheDeadIsStillReached)
 {
     std::list<Child> victims;
     Child            survivor(sender_of(100, 10));
@@ -291,7 +291,7 @@ MEMORY_TEST(Death, AnOrderlyCloseIsToldOnlyToThoseWhoseMessagesItDropped)
     uct_ep_h ep = unheard.connect(address);
     send_stream(unheard, ep, 1, 2);
 
-    // It takes one message from each lane, and closes.
+    // It takes one message from each FIFO, and closes.
     child.put(uint32_t(2));
     ASSERT_TRUE(child.succeeded());
     EXPECT_TRUE(

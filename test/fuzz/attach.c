@@ -14,12 +14,12 @@
 
 static const xi_geometry_t geometry = { 2, 4096, 1, 0, 256, 0, 64 };
 
-static xi_port_t port;
-static xi_rxq_t  rxq;
+static xi_socket_t socket;
+static xi_rxq_t    rxq;
 
 int LLVMFuzzerInitialize(int *argc UCS_V_UNUSED, char ***argv UCS_V_UNUSED)
 {
-    return xi_port_open(&port) || xi_rxq_create(&rxq, &geometry);
+    return xi_socket_open(&socket) || xi_rxq_create(&rxq, &geometry);
 }
 
 static int find(void *arg UCS_V_UNUSED, uint64_t segment)
@@ -39,7 +39,7 @@ static int lowest_free_fd(void)
 static size_t spoil(input_t *input, uint8_t *bytes, size_t room)
 {
     const xi_attach_msg_t sound = { .version = XI_LAYOUT_VERSION,
-                                    .key     = port.addr.key };
+                                    .key     = socket.addr.key };
     size_t length = (sizeof(sound) + INPUT_TAKE(input, uint8_t)) % room, i;
 
     input_take(input, bytes, room);
@@ -68,7 +68,7 @@ static void use(input_t *input, int fd)
     }
 
     if (xi_layout_parse(&layout, &segment) == NULL) {
-        xi_txq_init(&txq, &layout, port.addr.id, 0);
+        xi_txq_init(&txq, &layout, socket.addr.id, 0);
         dest = xi_txq_reserve_bounce(&txq);
         if ((dest != NULL) && (dest + layout.geometry.buffer_size >
                                (char *)segment.base + segment.size)) {
@@ -95,11 +95,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         xi_fdpass_send(pair[1], NULL, 0, bytes, length,
                        (choice & 2) ? -1 : rxq.fd);
     } else {
-        xi_port_send(port.addr.id, bytes, length,
-                     (choice & 2) ? -1 :
-                     (choice & 4) ? rxq.fd :
-                                    pair[1]);
-        xi_attach_serve(&port, find, NULL);
+        xi_socket_send(socket.addr.id, bytes, length,
+                       (choice & 2) ? -1 :
+                       (choice & 4) ? rxq.fd :
+                                      pair[1]);
+        xi_attach_serve(&socket, find, NULL);
     }
 
     close(pair[1]);
@@ -108,8 +108,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (fd >= 0) {
         /* A request gets the segment only with the key. */
         if (!(choice & 1) &&
-            (memcmp(bytes + offsetof(xi_attach_msg_t, key), &port.addr.key,
-                    sizeof(port.addr.key)) != 0)) {
+            (memcmp(bytes + offsetof(xi_attach_msg_t, key), &socket.addr.key,
+                    sizeof(socket.addr.key)) != 0)) {
             abort();
         }
         use(&input, fd);

@@ -29,22 +29,22 @@ int LLVMFuzzerInitialize(int *argc UCS_V_UNUSED, char ***argv UCS_V_UNUSED)
     return 0;
 }
 
-/* Take a lane like a sender, write any records, and leave any tail or die. */
-static void spoil_lane(input_t *input)
+/* Take a FIFO like a sender, write any records, and leave any tail or die. */
+static void spoil_fifo(input_t *input)
 {
     xi_layout_t *layout = &iface->rxq.layout;
-    unsigned    index = INPUT_TAKE(input, uint8_t) % layout->geometry.num_lanes;
+    unsigned    index = INPUT_TAKE(input, uint8_t) % layout->geometry.num_fifos;
     unsigned    count = INPUT_TAKE(input, uint8_t) % 8;
-    xi_lane_t  *lane  = &layout->lanes[index];
+    xi_fifo_t  *fifo  = &layout->fifos[index];
     uint64_t    header, size;
     xi_cursor_t tail;
 
-    if (!xi_lane_take(lane, XI_LANE_NO_OWNER, 1)) {
+    if (!xi_fifo_take(fifo, XI_FIFO_NO_OWNER, 1)) {
         return;
     }
 
-    tail = iface->rxq.lanes[index].head;
-    xi_lane_start_run(lane, tail);
+    tail = iface->rxq.fifos[index].head;
+    xi_fifo_start_run(fifo, tail);
     for (; count > 0; --count) {
         header = INPUT_TAKE(input, uint64_t) ^ xi_record_tag(tail.bytes);
         xi_record_publish(xi_layout_ring(layout, index) +
@@ -59,29 +59,29 @@ static void spoil_lane(input_t *input)
     tail.bytes ^= INPUT_TAKE(input, uint64_t);
     tail.buffers ^= INPUT_TAKE(input, uint64_t);
     if (INPUT_TAKE(input, uint8_t) % 2) {
-        xi_lane_give_up(lane, tail);
+        xi_fifo_give_up(fifo, tail);
     }
 }
 
-static void spoil_desk(input_t *input)
+static void spoil_mailbox(input_t *input)
 {
-    xi_desk_t *desk =
-            &iface->rxq.layout
-                     .desks[INPUT_TAKE(input, uint8_t) % XI_LAYOUT_NUM_DESKS];
+    xi_mailbox_t *mailbox =
+            &iface->rxq.layout.mailboxes[INPUT_TAKE(input, uint8_t) %
+                                         XI_LAYOUT_NUM_MAILBOXES];
 
-    desk->owner = XI_DESK_ORPHAN;
-    desk->job   = INPUT_TAKE(input, xi_job_t);
-    desk->job.region_index ^= region->index;
-    desk->job.region_token ^= region->token;
-    desk->job.address += region->address;
-    desk->status = INPUT_TAKE(input, uint64_t) ^ XI_DESK_POSTED;
-    desk->limit  = ~INPUT_TAKE(input, uint64_t);
-    desk->chunks = INPUT_TAKE(input, uint64_t);
+    mailbox->owner = XI_MAILBOX_ORPHAN;
+    mailbox->job   = INPUT_TAKE(input, xi_command_t);
+    mailbox->job.region_index ^= region->index;
+    mailbox->job.region_token ^= region->token;
+    mailbox->job.address += region->address;
+    mailbox->status = INPUT_TAKE(input, uint64_t) ^ XI_MAILBOX_POSTED;
+    mailbox->limit  = ~INPUT_TAKE(input, uint64_t);
+    mailbox->chunks = INPUT_TAKE(input, uint64_t);
 }
 
-static void hurry_upkeep(const node_t *node)
+static void hurry_timers(const node_t *node)
 {
-    uct_xrcinline_shm_upkeep_init(uct_xrcinline_shm_iface(node->iface));
+    uct_xrcinline_shm_timers_init(uct_xrcinline_shm_iface(node->iface));
     uct_worker_progress(node->worker);
 }
 
@@ -93,20 +93,20 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     fuzz_require_service(&good, good_ep, &receiver);
     if (choice & 1) {
-        spoil_desk(&input);
+        spoil_mailbox(&input);
     } else {
-        spoil_lane(&input);
+        spoil_fifo(&input);
     }
-    iface->rxq.layout.doorbell->lanes |= INPUT_TAKE(&input, uint64_t);
-    iface->rxq.layout.doorbell->chores |= INPUT_TAKE(&input, uint64_t);
+    iface->rxq.layout.doorbell->fifos |= INPUT_TAKE(&input, uint64_t);
+    iface->rxq.layout.doorbell->service |= INPUT_TAKE(&input, uint64_t);
 
     /* The good peer comes before the receiver has seen it, or after. */
     if (choice & 2) {
         fuzz_require_service(&good, good_ep, &receiver);
     }
     for (i = 0; i < 12; ++i) {
-        hurry_upkeep(&receiver);
-        hurry_upkeep(&good);
+        hurry_timers(&receiver);
+        hurry_timers(&good);
     }
     fuzz_require_service(&good, good_ep, &receiver);
     return 0;

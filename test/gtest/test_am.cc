@@ -70,7 +70,7 @@ TEST_P(Am, BcopyOfEveryLength)
     }
 }
 
-TEST_P(Am, BadShortIsRefusedOnALeasedLaneToo)
+TEST_P(Am, BadShortIsRefusedOnALeasedFifoToo)
 {
     auto message =
             pattern(std::max<size_t>(sender.attr.cap.am.max_short + 1, 8), 0);
@@ -222,7 +222,7 @@ TEST_F(Corruption, BadRecordIsNamedAndItsSenderFails)
             entity.progress_until([&] { return entity.failures.size() == 1; }));
 
     std::string log = Log::take_all();
-    EXPECT_TRUE(contains(log, "corrupt record in lane"));
+    EXPECT_TRUE(contains(log, "corrupt record in FIFO"));
     EXPECT_TRUE(contains(log, "messages were lost"));
 
     EXPECT_EQ(entity.try_send(ep, "message3"), UCS_ERR_IO_ERROR);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-// Ports, segments, and the exchange that passes a segment to a sender.
+// Sockets, segments, and the exchange that passes a segment to a sender.
 
 #include "common/process.h"
 #include "common/queue.h"
@@ -18,7 +18,7 @@ namespace {
 
 class Attach : public testing::Test {
 protected:
-    int attach(const xi_port_addr_t &addr)
+    int attach(const xi_socket_addr_t &addr)
     {
         int reply_fd = xi_attach_request(&addr, 0);
 
@@ -29,7 +29,7 @@ protected:
     int serve(int reply_fd)
     {
         xi_attach_serve(
-                &server.port,
+                &server.socket,
                 [](void *fd, uint64_t) { return *static_cast<int *>(fd); },
                 &server.rxq.fd);
 
@@ -41,13 +41,13 @@ protected:
     int attach_with(const void *request, size_t size)
     {
         sockaddr_un name;
-        socklen_t   length = xi_name_address(server.port.addr.id, &name);
+        socklen_t   length = xi_name_address(server.socket.addr.id, &name);
         int         on     = 1;
         int         pair[2];
 
         EXPECT_EQ(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair), 0);
         setsockopt(pair[0], SOL_SOCKET, SO_PASSCRED, &on, sizeof(on));
-        EXPECT_EQ(xi_fdpass_send(client.port.probe_fd, &name, length, request,
+        EXPECT_EQ(xi_fdpass_send(client.socket.probe_fd, &name, length, request,
                                  size, pair[1]),
                   0);
         close(pair[1]);
@@ -60,7 +60,7 @@ protected:
 
 TEST_F(Attach, GivesSegmentThatCannotBeTruncated)
 {
-    int          fd = attach(server.port.addr);
+    int          fd = attach(server.socket.addr);
     xi_segment_t segment;
 
     ASSERT_EQ(xi_segment_map(&segment, fd), 0);
@@ -72,15 +72,15 @@ TEST_F(Attach, GivesSegmentThatCannotBeTruncated)
 
 TEST_F(Attach, RefusesWrongKey)
 {
-    EXPECT_EQ(attach({ server.port.addr.id, server.port.addr.key + 1 }),
+    EXPECT_EQ(attach({ server.socket.addr.id, server.socket.addr.key + 1 }),
               -EACCES);
 }
 
 TEST_F(Attach, RefusesOtherVersionsAndLengthsWithoutLeaking)
 {
     auto            fds        = list_folder("/proc/self/fd");
-    xi_attach_msg_t request[2] = { { XI_LAYOUT_VERSION, 0, server.port.addr.key,
-                                     0, 0, 0, 0 } };
+    xi_attach_msg_t request[2] = { { XI_LAYOUT_VERSION, 0,
+                                     server.socket.addr.key, 0, 0, 0, 0 } };
 
     EXPECT_EQ(attach_with(request, 0), -EPROTO);
     EXPECT_EQ(attach_with(request, sizeof(request[0]) - 1), -EPROTO);
@@ -90,18 +90,18 @@ TEST_F(Attach, RefusesOtherVersionsAndLengthsWithoutLeaking)
     EXPECT_EQ(list_folder("/proc/self/fd"), fds);
 }
 
-TEST_F(Attach, NoticesPortThatCloses)
+TEST_F(Attach, NoticesSocketThatCloses)
 {
-    xi_port_t port;
+    xi_socket_t socket;
 
-    ASSERT_EQ(xi_port_open(&port), 0);
-    int reply_fd = xi_attach_request(&port.addr, 0);
-    EXPECT_FALSE(xi_port_is_gone(&client.port, port.addr.id));
+    ASSERT_EQ(xi_socket_open(&socket), 0);
+    int reply_fd = xi_attach_request(&socket.addr, 0);
+    EXPECT_FALSE(xi_socket_is_gone(&client.socket, socket.addr.id));
 
-    xi_port_close(&port);
-    EXPECT_TRUE(xi_port_is_gone(&client.port, port.addr.id));
+    xi_socket_close(&socket);
+    EXPECT_TRUE(xi_socket_is_gone(&client.socket, socket.addr.id));
     EXPECT_EQ(xi_attach_collect(reply_fd, &about), -ECONNRESET);
-    EXPECT_EQ(xi_attach_request(&port.addr, 0), -ECONNREFUSED);
+    EXPECT_EQ(xi_attach_request(&socket.addr, 0), -ECONNREFUSED);
     close(reply_fd);
 }
 

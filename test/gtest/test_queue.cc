@@ -23,9 +23,9 @@ protected:
         }
     }
 
-    xi_rxq_lane_t *lane_of(const QueueSender &sender)
+    xi_rxq_fifo_t *fifo_of(const QueueSender &sender)
     {
-        return &receiver.rxq.lanes[sender.txq.lane - sender.txq.layout.lanes];
+        return &receiver.rxq.fifos[sender.txq.fifo - sender.txq.layout.fifos];
     }
 
     QueueReceiver receiver;
@@ -52,7 +52,7 @@ TEST_F(Queue, UnusedLeaseIsGivenBack)
     EXPECT_EQ(receiver.num_owned(), 0U);
 }
 
-TEST_F(Queue, IdleLaneIsNotPolledUntilItsNextMessage)
+TEST_F(Queue, IdleFifoIsNotPolledUntilItsNextMessage)
 {
     QueueSender sender(receiver);
 
@@ -65,7 +65,7 @@ TEST_F(Queue, IdleLaneIsNotPolledUntilItsNextMessage)
     EXPECT_EQ(receiver.receive(), "again");
 }
 
-TEST_F(Queue, SweepsKeepALaneWhoseFirstRecordIsUnread)
+TEST_F(Queue, SweepsKeepAFifoWhoseFirstRecordIsUnread)
 {
     ASSERT_TRUE(QueueSender(receiver).send("first"));
     receiver.sweep_fully();
@@ -89,7 +89,7 @@ TEST_F(Queue, SweepFindsRecordWhoseSenderDiedBeforeRinging)
     EXPECT_EQ(receiver.num_owned(), 0U);
 }
 
-TEST_F(Queue, LaneIsTakenFromDeadOwnerButNotFromPausedOne)
+TEST_F(Queue, FifoIsTakenFromDeadOwnerButNotFromPausedOne)
 {
     QueueSender paused(receiver);
     char       *dest = xi_txq_reserve_bounce(&paused.txq);
@@ -109,12 +109,12 @@ TEST_F(Queue, LaneIsTakenFromDeadOwnerButNotFromPausedOne)
     EXPECT_EQ(receiver.receive(), "x");
 }
 
-TEST_F(Queue, SenderKeepsToItsLaneUntilItsRecordsAreConsumed)
+TEST_F(Queue, SenderKeepsToItsFifoUntilItsRecordsAreConsumed)
 {
     QueueSender sender(receiver), other(receiver);
 
     ASSERT_TRUE(sender.send("first"));
-    ASSERT_TRUE(xi_lane_take(sender.txq.lane, 0, other.port.addr.id));
+    ASSERT_TRUE(xi_fifo_take(sender.txq.fifo, 0, other.socket.addr.id));
     EXPECT_FALSE(sender.send("second"));
 
     EXPECT_EQ(receiver.receive(), "first");
@@ -142,12 +142,12 @@ TEST_F(Queue, SenderIdleForFourGigabytesOverwritesNothing)
 
 TEST_F(Queue, OverlongRecordsAreCorrupt)
 {
-    xi_rxq_lane_t *lane = &receiver.rxq.lanes[0];
+    xi_rxq_fifo_t *fifo = &receiver.rxq.fifos[0];
     xi_message_t   message;
 
     auto peek = [&](unsigned length, uint64_t flags) {
-        xi_record_publish(lane->ring, xi_record_header(0, 0, length, flags));
-        return xi_rxq_peek(&receiver.rxq, lane, &message);
+        xi_record_publish(fifo->ring, xi_record_header(0, 0, length, flags));
+        return xi_rxq_peek(&receiver.rxq, fifo, &message);
     };
 
     EXPECT_EQ(peek(XI_RECORD_MAX_INLINE, 0), XI_RXQ_MESSAGE);
@@ -156,21 +156,21 @@ TEST_F(Queue, OverlongRecordsAreCorrupt)
     EXPECT_EQ(peek(257, XI_RECORD_BOUNCE), XI_RXQ_CORRUPT);
 }
 
-// Three senders in one lane, of which the second spoils what it has written
-TEST_F(Queue, ACorruptSenderFailsAloneAndItsLaneIsMended)
+// Three senders in one FIFO, of which the second spoils what it has written
+TEST_F(Queue, ACorruptSenderFailsAloneAndItsFifoIsMended)
 {
-    const std::function<void(xi_lane_t *, uint64_t *)> faults[] = {
-        [](xi_lane_t *, uint64_t *header) { *header |= UINT64_C(1) << 63; },
-        [](xi_lane_t *, uint64_t *header) {
+    const std::function<void(xi_fifo_t *, uint64_t *)> faults[] = {
+        [](xi_fifo_t *, uint64_t *header) { *header |= UINT64_C(1) << 63; },
+        [](xi_fifo_t *, uint64_t *header) {
             *header += UINT64_C(100) << XI_RECORD_LENGTH_SHIFT;
         },
-        [](xi_lane_t *, uint64_t *header) { *header ^= XI_RECORD_BOUNCE; },
-        [](xi_lane_t *, uint64_t *header) { *header             = 0; },
-        [](xi_lane_t *lane, uint64_t *) { lane->tail.bytes += 3; },
-        [](xi_lane_t *lane, uint64_t *) { lane->tail.bytes += 64; },
-        [](xi_lane_t *lane, uint64_t *) { lane->tail.bytes -= 64; },
-        [](xi_lane_t *lane, uint64_t *) { lane->tail.bytes      = UINT64_MAX; },
-        [](xi_lane_t *lane, uint64_t *) { ++lane->tail.buffers; }
+        [](xi_fifo_t *, uint64_t *header) { *header ^= XI_RECORD_BOUNCE; },
+        [](xi_fifo_t *, uint64_t *header) { *header             = 0; },
+        [](xi_fifo_t *fifo, uint64_t *) { fifo->tail.bytes += 3; },
+        [](xi_fifo_t *fifo, uint64_t *) { fifo->tail.bytes += 64; },
+        [](xi_fifo_t *fifo, uint64_t *) { fifo->tail.bytes -= 64; },
+        [](xi_fifo_t *fifo, uint64_t *) { fifo->tail.bytes      = UINT64_MAX; },
+        [](xi_fifo_t *fifo, uint64_t *) { ++fifo->tail.buffers; }
     };
 
     for (const auto &fault : faults) {
@@ -184,35 +184,35 @@ TEST_F(Queue, ACorruptSenderFailsAloneAndItsLaneIsMended)
         };
 
         ASSERT_TRUE(send(before, "before") && send(culprit, "culprit"));
-        ASSERT_EQ(fresh.rxq.lanes[0].shared->tail.bytes, 128U);
-        fault(fresh.rxq.lanes[0].shared,
-              reinterpret_cast<uint64_t *>(fresh.rxq.lanes[0].ring + 64));
+        ASSERT_EQ(fresh.rxq.fifos[0].shared->tail.bytes, 128U);
+        fault(fresh.rxq.fifos[0].shared,
+              reinterpret_cast<uint64_t *>(fresh.rxq.fifos[0].ring + 64));
         ASSERT_TRUE(send(after, "after"));
-        xi_doorbell_ring(fresh.rxq.layout.doorbell, 1);
+        xi_doorbell_set(fresh.rxq.layout.doorbell, 1);
         for (int i = 0; i < 5; ++i) {
             fresh.sweep_fully();
             received.insert(fresh.receive().value_or(""));
         }
 
         EXPECT_EQ(received.count("before") + received.count("after"), 2U);
-        EXPECT_EQ(fresh.rxq.lanes[0].era, 2U);
+        EXPECT_EQ(fresh.rxq.fifos[0].generation, 2U);
         for (QueueSender *sender : { &before, &after }) {
             EXPECT_TRUE(send(*sender, "again"));
             EXPECT_EQ(fresh.receive(), "again");
         }
         EXPECT_EQ(culprit.send("more"),
-                  fresh.rxq.lanes[0].shared->broke_at[0] >= 128);
+                  fresh.rxq.fifos[0].shared->broke_at[0] >= 128);
     }
 }
 
-TEST_F(Queue, ALeaseholderLearnsOfItsLossAndMendedLanesTakeNewSenders)
+TEST_F(Queue, ALeaseholderLearnsOfItsLossAndMendedFifosTakeNewSenders)
 {
-    for (unsigned i = 0; i < 3 * SMALL_GEOMETRY.num_lanes; ++i) {
+    for (unsigned i = 0; i < 3 * SMALL_GEOMETRY.num_fifos; ++i) {
         QueueSender sender(receiver);
 
         earn_lease(sender);
         ASSERT_TRUE(sender.send("lost"));
-        xi_rxq_break(&receiver.rxq, lane_of(sender));
+        xi_rxq_break(&receiver.rxq, fifo_of(sender));
         xi_txq_audit(&sender.txq);
         EXPECT_STREQ(sender.txq.fault,
                      "messages were lost behind a corrupt record");
@@ -225,7 +225,7 @@ TEST_F(Queue, SenderChecksBufferNumber)
 {
     QueueSender sender(receiver);
 
-    xi_lane_set_slot(receiver.rxq.lanes[0].shared, 0,
+    xi_fifo_set_slot(receiver.rxq.fifos[0].shared, 0,
                      xi_geometry_num_buffers(&SMALL_GEOMETRY));
     EXPECT_EQ(xi_txq_reserve_bounce(&sender.txq), nullptr);
     EXPECT_STREQ(sender.txq.fault, "a bounce buffer's number is out of range");
@@ -268,7 +268,7 @@ TEST_F(QueueBuffers, FewAreUsedWhileTheReceiverKeepsUp)
         buffers.insert(bounce(sender));
         ASSERT_EQ(receiver.receive(), "x");
     }
-    EXPECT_EQ(buffers.size(), size_t{ XI_LANE_FIRST_SLOTS });
+    EXPECT_EQ(buffers.size(), size_t{ XI_FIFO_FIRST_SLOTS });
 }
 
 TEST_F(QueueBuffers, ABacklogGetsThemAllUnlessItIsBehindAnotherSender)
@@ -277,11 +277,11 @@ TEST_F(QueueBuffers, ABacklogGetsThemAllUnlessItIsBehindAnotherSender)
 
     ASSERT_TRUE(first.send("first"));
     xi_doorbell_clear(receiver.rxq.layout.doorbell, 1);
-    EXPECT_EQ(fill(sender), size_t{ XI_LANE_FIRST_SLOTS });
-    ASSERT_EQ(sender.txq.lane - sender.txq.layout.lanes, 0);
+    EXPECT_EQ(fill(sender), size_t{ XI_FIFO_FIRST_SLOTS });
+    ASSERT_EQ(sender.txq.fifo - sender.txq.layout.fifos, 0);
 
     ASSERT_EQ(receiver.receive(), "first");
-    EXPECT_EQ(fill(sender), size_t{ 16 - XI_LANE_FIRST_SLOTS });
+    EXPECT_EQ(fill(sender), size_t{ 16 - XI_FIFO_FIRST_SLOTS });
 }
 
 TEST_F(Queue, EveryHeaderFieldIsChecked)

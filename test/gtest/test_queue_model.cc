@@ -162,22 +162,22 @@ protected:
     void receive(unsigned index, unsigned count)
     {
         xi_rxq_t      *rxq  = &receiver->rxq;
-        xi_rxq_lane_t *lane = &rxq->lanes[index];
+        xi_rxq_fifo_t *fifo = &rxq->fifos[index];
         xi_message_t   message;
 
         while ((count-- > 0) && ((xi_rxq_active(rxq) >> index) & 1) &&
-               xi_rxq_has_record(rxq, lane)) {
-            ASSERT_EQ(xi_rxq_peek(rxq, lane, &message), XI_RXQ_MESSAGE);
+               xi_rxq_has_record(rxq, fifo)) {
+            ASSERT_EQ(xi_rxq_peek(rxq, fifo, &message), XI_RXQ_MESSAGE);
             check_against_model(message);
             if (message.bounced && xi_rxq_can_keep(rxq) && (below(2) == 0)) {
                 char *data = static_cast<char *>(message.data);
 
                 kept.emplace_back(data, std::string(data, message.length));
-                xi_rxq_keep(rxq, lane, &message);
+                xi_rxq_keep(rxq, fifo, &message);
             }
-            xi_rxq_consume(lane, &message);
+            xi_rxq_consume(fifo, &message);
         }
-        xi_rxq_credit(lane);
+        xi_rxq_credit(fifo);
     }
 
     void release()
@@ -204,13 +204,14 @@ protected:
                 end_send(sender);
             }
         } else if (dice < 930) {
-            receive(below(geometry.num_lanes), 1 + below(32));
+            receive(below(geometry.num_fifos), 1 + below(32));
         } else if (dice < 950) {
             release();
         } else if (dice < 985) {
             xi_rxq_sweep(&receiver->rxq);
             if (below(8) == 0) {
-                ASSERT_EQ(xi_rxq_reclaim(&receiver->rxq, &receiver->port), 0U);
+                ASSERT_EQ(xi_rxq_reclaim(&receiver->rxq, &receiver->socket),
+                          0U);
             }
         } else if (dice < 987) {
             replace(sender);
@@ -251,8 +252,8 @@ TEST_P(QueueModel, DeliversEverythingInOrder)
 
     // All die. No sweep is needed to find what they had committed.
     senders.clear();
-    for (unsigned lane = 0; lane < geometry.num_lanes; ++lane) {
-        receive(lane, UINT32_MAX);
+    for (unsigned fifo = 0; fifo < geometry.num_fifos; ++fifo) {
+        receive(fifo, UINT32_MAX);
     }
     EXPECT_EQ(in_flight, 0U);
     EXPECT_GT(delivered, 10000U);

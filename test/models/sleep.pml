@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * A receiver falls asleep while two senders send, each on a lane of its own.
- * The first may lease its lane, and may die at any step.
+ * A receiver falls asleep while two senders send, each on a FIFO of its own.
+ * The first may lease its FIFO, and may die at any step.
  *
  * The receiver never stays asleep on a message whose send has returned. A plain
  * store waits in a buffer until a fence, or until memory takes it. The doze is
@@ -21,7 +21,7 @@ bool bell[2], is_owned[2];
 /* Stores that other cores cannot see yet */
 byte buffered_records[2], buffered_sleeper;
 
-bool alarm, dead[2];
+bool wakeup, dead[2];
 byte returned[2], received[2], seen_sleep[2];
 
 #define FLUSH_RECORDS(l) records[l] = records[l] + buffered_records[l]; buffered_records[l] = 0
@@ -64,9 +64,9 @@ proctype sender(byte me) provided(!dead[me])
             :: seen_sleep[me] != 0 ->
 #ifdef BREAK_WAKE_FIRST
                 end_sleep();
-                alarm = true;
+                wakeup = true;
 #else
-                alarm = true;
+                wakeup = true;
                 end_sleep();
 #endif
                 is_leased = false
@@ -74,7 +74,7 @@ proctype sender(byte me) provided(!dead[me])
             :: seen_sleep[me] == 0 && !is_leased
             fi;
 
-            /* Giving a lane up is a release. */
+            /* Giving a FIFO up is a release. */
             if
             :: d_step { !is_leased -> FLUSH_RECORDS(me); is_owned[me] = false }
             :: else
@@ -90,7 +90,7 @@ active proctype receiver()
 
     do
     :: d_step { received[0] = records[0]; received[1] = records[1] }
-       alarm = false;
+       wakeup = false;
        d_step {
            do
            :: buffered_sleeper++;
@@ -114,7 +114,7 @@ active proctype receiver()
        :: else ->
            d_step { has_timer = has_timer || is_unsure; was_rung = false; is_unsure = false }
 end:       if
-           :: alarm
+           :: wakeup
            :: d_step { has_timer && buffered_records[0] == 0 -> has_timer = false }
            fi
        fi

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * Lanes, desks and a gate, between threads that share one mapping. Payloads are
- * plain accesses, so ThreadSanitizer reports any that the atomics leave
+ * FIFOs, mailboxes and a gate, between threads that share one mapping. Payloads
+ * are plain accesses, so ThreadSanitizer reports any that the atomics leave
  * unordered, even on a CPU that would have ordered them.
  */
 
-#include <queue/gate.h>
 #include <queue/rxq.h>
 #include <queue/txq.h>
+#include <uct/ib/xrcinline/memory/md/table.h>
 
 #include <pthread.h>
 #include <sched.h>
@@ -39,7 +39,7 @@ static unsigned length_of(unsigned number)
     return 1 + ((number * 37) % 200);
 }
 
-/* Until then, senders outnumber the lanes and nothing is consumed, so only the
+/* Until then, senders outnumber the FIFOs and nothing is consumed, so only the
  * owner word orders them. Relaxed, so as not to. */
 static void await_first_messages(void)
 {
@@ -48,22 +48,22 @@ static void await_first_messages(void)
     }
 }
 
-/* Bursts earn leases, and the pauses between them hand lanes over. */
+/* Bursts earn leases, and the pauses between them hand FIFOs over. */
 static void *send_all(void *arg)
 {
-    unsigned  name = *(const unsigned *)arg, number;
-    xi_port_t port;
-    xi_txq_t  txq;
-    char     *dest;
+    unsigned    name = *(const unsigned *)arg, number;
+    xi_socket_t socket;
+    xi_txq_t    txq;
+    char       *dest;
 
-    require(xi_port_open(&port) == 0, "a port");
-    xi_txq_init(&txq, &rxq.layout, port.addr.id, 256);
+    require(xi_socket_open(&socket) == 0, "a socket");
+    xi_txq_init(&txq, &rxq.layout, socket.addr.id, 256);
     for (number = 0; number < MESSAGES; ++number) {
         int bounces = (number % 3) == 0;
 
         while ((dest = bounces ? xi_txq_reserve_bounce(&txq) :
                                  xi_txq_reserve_inline(&txq)) == NULL) {
-            require(txq.fault == NULL, "a lane");
+            require(txq.fault == NULL, "a FIFO");
             sched_yield();
         }
 
@@ -83,17 +83,17 @@ static void *send_all(void *arg)
         }
     }
 
-    xi_port_close(&port);
+    xi_socket_close(&socket);
     return NULL;
 }
 
-static unsigned receive_from(xi_rxq_lane_t *lane, unsigned *counts)
+static unsigned receive_from(xi_rxq_fifo_t *fifo, unsigned *counts)
 {
     static void *kept;
     xi_message_t message;
     unsigned     number, i;
 
-    if (xi_rxq_peek(&rxq, lane, &message) != XI_RXQ_MESSAGE) {
+    if (xi_rxq_peek(&rxq, fifo, &message) != XI_RXQ_MESSAGE) {
         return 0;
     }
 
@@ -108,14 +108,14 @@ static unsigned receive_from(xi_rxq_lane_t *lane, unsigned *counts)
             xi_rxq_release(&rxq, kept);
         }
         kept = message.data;
-        xi_rxq_keep(&rxq, lane, &message);
+        xi_rxq_keep(&rxq, fifo, &message);
     }
-    xi_rxq_consume(lane, &message);
-    xi_rxq_credit(lane);
+    xi_rxq_consume(fifo, &message);
+    xi_rxq_credit(fifo);
     return 1;
 }
 
-static void test_lanes(const xi_port_t *port)
+static void test_fifos(const xi_socket_t *socket)
 {
     unsigned  counts[XI_RECORD_NUM_IDS] = { 0 }, names[SENDERS];
     unsigned  total                     = 0, polls, found, i;
@@ -127,8 +127,8 @@ static void test_lanes(const xi_port_t *port)
     }
     await_first_messages();
     for (polls = 1; total < SENDERS * MESSAGES; ++polls) {
-        for (found = i = 0; i < rxq.layout.geometry.num_lanes; ++i) {
-            found += receive_from(&rxq.lanes[i], counts);
+        for (found = i = 0; i < rxq.layout.geometry.num_fifos; ++i) {
+            found += receive_from(&rxq.fifos[i], counts);
         }
         total += found;
         if (found == 0) {
@@ -137,7 +137,7 @@ static void test_lanes(const xi_port_t *port)
         if ((polls % 500) == 0) {
             xi_rxq_sweep(&rxq);
             xi_rxq_sleep(&rxq);
-            require(xi_rxq_reclaim(&rxq, port) == 0, "a tail");
+            require(xi_rxq_reclaim(&rxq, socket) == 0, "a tail");
         }
     }
     for (i = 0; i < SENDERS; ++i) {
@@ -147,40 +147,41 @@ static void test_lanes(const xi_port_t *port)
 
 static void *post_jobs(void *arg)
 {
-    xi_desk_t *desk = rxq.layout.desks;
-    uint64_t   id   = (uintptr_t)arg | 1, round;
+    xi_mailbox_t *mailbox = rxq.layout.mailboxes;
+    uint64_t      id      = (uintptr_t)arg | 1, round;
 
     for (round = 0; round < ROUNDS; ++round) {
-        while (!xi_desk_hand_over(desk, XI_DESK_NO_OWNER, id)) {
+        while (!xi_mailbox_hand_over(mailbox, XI_MAILBOX_NO_OWNER, id)) {
             sched_yield();
         }
-        desk->job.address = id + round;
-        xi_desk_set_limit(desk, 1);
-        xi_desk_set_status(desk, XI_DESK_POSTED, 0);
-        while (xi_status_state(xi_desk_status(desk)) != XI_DESK_DONE) {
+        mailbox->job.address = id + round;
+        xi_mailbox_set_limit(mailbox, 1);
+        xi_mailbox_set_status(mailbox, XI_MAILBOX_POSTED, 0);
+        while (xi_mailbox_status_state(xi_mailbox_status(mailbox)) !=
+               XI_MAILBOX_DONE) {
             sched_yield();
         }
-        require(desk->old_value == id + round, "a job's result");
-        xi_desk_hand_over(desk, id, XI_DESK_NO_OWNER);
+        require(mailbox->old_value == id + round, "a job's result");
+        xi_mailbox_hand_over(mailbox, id, XI_MAILBOX_NO_OWNER);
     }
     return NULL;
 }
 
-static void test_desks(void)
+static void test_mailboxes(void)
 {
-    xi_desk_t *desk = rxq.layout.desks;
-    pthread_t  threads[2];
-    unsigned   served = 0;
-    uint64_t   status;
+    xi_mailbox_t *mailbox = rxq.layout.mailboxes;
+    pthread_t     threads[2];
+    unsigned      served = 0;
+    uint64_t      status;
 
     pthread_create(&threads[0], NULL, post_jobs, &threads[0]);
     pthread_create(&threads[1], NULL, post_jobs, &threads[1]);
     for (; served < 2 * ROUNDS; sched_yield()) {
-        status = xi_desk_status(desk);
-        if (xi_desk_has_work(desk, status) &&
-            xi_desk_take_job(desk, status, XI_DESK_BUSY)) {
-            desk->old_value = desk->job.address;
-            xi_desk_set_status(desk, XI_DESK_DONE, 1);
+        status = xi_mailbox_status(mailbox);
+        if (xi_mailbox_has_work(mailbox, status) &&
+            xi_mailbox_take_job(mailbox, status, XI_MAILBOX_BUSY)) {
+            mailbox->old_value = mailbox->job.address;
+            xi_mailbox_set_status(mailbox, XI_MAILBOX_DONE, 1);
             ++served;
         }
     }
@@ -233,12 +234,13 @@ static void test_gate(void)
 int main(void)
 {
     const xi_geometry_t geometry = { 3, 4096, 2, 1, 256, 0, 64 };
-    xi_port_t           port;
+    xi_socket_t         socket;
 
-    require((xi_port_open(&port) == 0) && (xi_rxq_create(&rxq, &geometry) == 0),
+    require((xi_socket_open(&socket) == 0) &&
+                    (xi_rxq_create(&rxq, &geometry) == 0),
             "the set-up");
-    test_lanes(&port);
-    test_desks();
+    test_fifos(&socket);
+    test_mailboxes();
     test_gate();
     puts("queue: ok");
     return EXIT_SUCCESS;

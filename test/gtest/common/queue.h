@@ -21,7 +21,7 @@ struct QueueReceiver {
     explicit QueueReceiver(const xi_geometry_t &geometry = SMALL_GEOMETRY)
     {
         EXPECT_EQ(xi_geometry_check(&geometry), nullptr);
-        EXPECT_EQ(xi_port_open(&port), 0);
+        EXPECT_EQ(xi_socket_open(&socket), 0);
         EXPECT_EQ(xi_rxq_create(&rxq, &geometry), 0);
     }
 
@@ -30,49 +30,49 @@ struct QueueReceiver {
     ~QueueReceiver()
     {
         xi_rxq_destroy(&rxq);
-        xi_port_close(&port);
+        xi_socket_close(&socket);
     }
 
-    // Start every lane at this point of its stream.
+    // Start every FIFO at this point of its stream.
     void preset(xi_cursor_t start)
     {
-        for (unsigned i = 0; i < rxq.layout.geometry.num_lanes; ++i) {
-            rxq.lanes[i].head = start;
-            xi_rxq_credit(&rxq.lanes[i]);
-            xi_lane_give_up(rxq.lanes[i].shared, start);
+        for (unsigned i = 0; i < rxq.layout.geometry.num_fifos; ++i) {
+            rxq.fifos[i].head = start;
+            xi_rxq_credit(&rxq.fifos[i]);
+            xi_fifo_give_up(rxq.fifos[i].shared, start);
         }
     }
 
-    // The next message in any lane that is being polled
+    // The next message in any FIFO that is being polled
     std::optional<std::string> receive()
     {
         xi_message_t message;
 
         for (uint64_t left = xi_rxq_active(&rxq); left != 0; left &= left - 1) {
-            xi_rxq_lane_t *lane = &rxq.lanes[__builtin_ctzll(left)];
+            xi_rxq_fifo_t *fifo = &rxq.fifos[__builtin_ctzll(left)];
 
-            xi_rxq_result_t result = xi_rxq_peek(&rxq, lane, &message);
+            xi_rxq_result_t result = xi_rxq_peek(&rxq, fifo, &message);
 
             if (result == XI_RXQ_CORRUPT) {
-                xi_rxq_break(&rxq, lane);
+                xi_rxq_break(&rxq, fifo);
             } else if (result == XI_RXQ_MESSAGE) {
                 std::string bytes(static_cast<char *>(message.data),
                                   message.length);
 
-                xi_rxq_consume(lane, &message);
-                xi_rxq_credit(lane);
+                xi_rxq_consume(fifo, &message);
+                xi_rxq_credit(fifo);
                 return bytes;
             }
         }
         return std::nullopt;
     }
 
-    // Enough sweeps to retire idle lanes, and to test their owners for life
+    // Enough sweeps to retire idle FIFOs, and to test their owners for life
     void sweep_fully()
     {
         for (int i = 0; i < 4; ++i) {
             xi_rxq_sweep(&rxq);
-            xi_rxq_reclaim(&rxq, &port);
+            xi_rxq_reclaim(&rxq, &socket);
         }
     }
 
@@ -80,14 +80,14 @@ struct QueueReceiver {
     {
         unsigned count = 0;
 
-        for (unsigned i = 0; i < rxq.layout.geometry.num_lanes; ++i) {
-            count += xi_lane_owner(rxq.lanes[i].shared) != XI_LANE_NO_OWNER;
+        for (unsigned i = 0; i < rxq.layout.geometry.num_fifos; ++i) {
+            count += xi_fifo_owner(rxq.fifos[i].shared) != XI_FIFO_NO_OWNER;
         }
         return count;
     }
 
-    xi_port_t port{};
-    xi_rxq_t  rxq{};
+    xi_socket_t socket{};
+    xi_rxq_t    rxq{};
 };
 
 // It has its own mapping, and when destroyed it dies: it gives nothing back.
@@ -97,10 +97,10 @@ struct QueueSender {
     {
         xi_layout_t layout;
 
-        EXPECT_EQ(xi_port_open(&port), 0);
+        EXPECT_EQ(xi_socket_open(&socket), 0);
         EXPECT_EQ(xi_segment_map(&segment, receiver.rxq.fd), 0);
         EXPECT_EQ(xi_layout_parse(&layout, &segment), nullptr);
-        xi_txq_init(&txq, &layout, port.addr.id, max_inline);
+        xi_txq_init(&txq, &layout, socket.addr.id, max_inline);
     }
 
     QueueSender(const QueueSender &) = delete;
@@ -108,7 +108,7 @@ struct QueueSender {
     ~QueueSender()
     {
         xi_segment_unmap(&segment);
-        xi_port_close(&port);
+        xi_socket_close(&socket);
     }
 
     bool send(const std::string &message)
@@ -127,7 +127,7 @@ struct QueueSender {
         return txq.lease_bit != 0;
     }
 
-    xi_port_t    port{};
+    xi_socket_t  socket{};
     xi_segment_t segment{};
     xi_txq_t     txq{};
 };

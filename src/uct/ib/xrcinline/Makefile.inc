@@ -30,9 +30,10 @@ libxrcinline_la_SOURCES  = \
 	%D%/memory/md/mapping.c %D%/memory/md/mapping.h \
 	%D%/memory/md/md.c %D%/memory/md/md.h \
 	%D%/memory/md/region.c %D%/memory/md/region.h \
-	%D%/memory/rma/choice.h \
+	%D%/memory/md/table.h \
 	%D%/memory/rma/help.h \
-	%D%/memory/rma/job.c %D%/memory/rma/job.h \
+	%D%/memory/rma/method.h \
+	%D%/memory/rma/op.c %D%/memory/rma/op.h \
 	%D%/memory/rma/permit.h \
 	%D%/memory/rma/serve.c %D%/memory/rma/serve.h \
 	%D%/memory/rma/transfer.c %D%/memory/rma/transfer.h \
@@ -40,17 +41,17 @@ libxrcinline_la_SOURCES  = \
 	%D%/memory/addr.c %D%/memory/addr.h \
 	%D%/memory/am.c %D%/memory/am.h \
 	%D%/memory/amo.c %D%/memory/amo.h \
+	%D%/memory/batching.h \
 	%D%/memory/copy.h \
 	%D%/memory/ep.c %D%/memory/ep.h \
 	%D%/memory/event.c %D%/memory/event.h \
 	%D%/memory/iface.c %D%/memory/iface.h \
-	%D%/memory/pace.h \
 	%D%/memory/peer.c %D%/memory/peer.h \
 	%D%/memory/peers.c %D%/memory/peers.h \
 	%D%/memory/progress.c %D%/memory/progress.h \
+	%D%/memory/put_get.c %D%/memory/put_get.h \
 	%D%/memory/recv.c %D%/memory/recv.h \
-	%D%/memory/rma.c %D%/memory/rma.h \
-	%D%/memory/upkeep.c %D%/memory/upkeep.h \
+	%D%/memory/timers.c %D%/memory/timers.h \
 	%D%/memory/zcopy.c %D%/memory/zcopy.h \
 	%D%/ucp/init.c %D%/ucp/init.h \
 	%D%/ucp/ompi_tcp.c %D%/ucp/ompi_tcp.h \

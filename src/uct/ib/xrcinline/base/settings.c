@@ -93,7 +93,7 @@ ucs_config_field_t uct_xrcinline_iface_config_table[] = {
      UCT_XRCINLINE_CONFIG_FIELD(seg_size), UCT_XRCINLINE_CONFIG_TYPE_SIZE},
 
     {"MAX_POLL", "auto",
-     "Most messages taken from one lane in one progress call, from 1 to 4096.\n"
+     "Most messages taken from one FIFO in one progress call, from 1 to 4096.\n"
      "A verbs device takes no more than 64. \"auto\" is 16.",
      UCT_XRCINLINE_CONFIG_FIELD(max_poll), UCT_XRCINLINE_CONFIG_TYPE_COUNT},
 
@@ -102,19 +102,19 @@ ucs_config_field_t uct_xrcinline_iface_config_table[] = {
      UCT_XRCINLINE_CONFIG_FIELD(report), UCS_CONFIG_TYPE_BOOL},
 
     {"SHM_LANES", "auto",
-     "Lanes in the memory device's receive queue, from 2 to 64. Any number of\n"
+     "FIFOs in the memory device's receive queue, from 2 to 64. Any number of\n"
      "senders share them, and busy senders may lease three quarters of them.\n"
      "\"auto\" is 16.",
-     UCT_XRCINLINE_CONFIG_FIELD(shm.lanes), UCT_XRCINLINE_CONFIG_TYPE_COUNT},
+     UCT_XRCINLINE_CONFIG_FIELD(shm.fifos), UCT_XRCINLINE_CONFIG_TYPE_COUNT},
 
     {"SHM_LANE_SIZE", "auto",
-     "Room in each lane for inline messages: a power of 2 from 4k to 16m.\n"
+     "Room in each FIFO for inline messages: a power of 2 from 4k to 16m.\n"
      "\"auto\" is 16k.",
-     UCT_XRCINLINE_CONFIG_FIELD(shm.lane_size), UCT_XRCINLINE_CONFIG_TYPE_SIZE},
+     UCT_XRCINLINE_CONFIG_FIELD(shm.fifo_size), UCT_XRCINLINE_CONFIG_TYPE_SIZE},
 
     {"SHM_LANE_BUFS", "auto",
-     "Bounce buffers in each lane: a power of 2 from 1 to 64. \"auto\" is 16.",
-     UCT_XRCINLINE_CONFIG_FIELD(shm.lane_bufs), UCT_XRCINLINE_CONFIG_TYPE_COUNT},
+     "Bounce buffers in each FIFO: a power of 2 from 1 to 64. \"auto\" is 16.",
+     UCT_XRCINLINE_CONFIG_FIELD(shm.fifo_bufs), UCT_XRCINLINE_CONFIG_TYPE_COUNT},
 
     {"SHM_KEEP_BUFS", "auto",
      "Bounce buffers that the receiver may keep at once, from 0 to 32768. While\n"

@@ -37,9 +37,9 @@ typedef struct {
     int                report;
     ucs_time_t         linger;
     struct {
-        size_t               lanes;
-        size_t               lane_size;
-        size_t               lane_bufs;
+        size_t               fifos;
+        size_t               fifo_size;
+        size_t               fifo_bufs;
         size_t               keep_bufs;
         char                *group;
         uct_xrcinline_copy_t copy;

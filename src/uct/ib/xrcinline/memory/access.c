@@ -131,10 +131,10 @@ uct_xrcinline_shm_access_begin(uct_xrcinline_shm_ep_t  *ep,
         peer->job.permit.guard = UCT_XRCINLINE_SHM_GUARD_TARGET;
     }
 
-    peer->job.posted = (xi_job_t){ .region_index = key->index,
-                                   .region_token = key->token,
-                                   .address      = address,
-                                   .length       = length };
+    peer->job.posted = (xi_command_t){ .region_index = key->index,
+                                       .region_token = key->token,
+                                       .address      = address,
+                                       .length       = length };
     switch ((state == UCT_XRCINLINE_SHM_MAPPING_MAPPED) ?
                     uct_xrcinline_shm_job_enter(peer) :
                     UCT_XRCINLINE_SHM_PERMIT_ASK) {
@@ -148,15 +148,15 @@ uct_xrcinline_shm_access_begin(uct_xrcinline_shm_ep_t  *ep,
     }
 }
 
-ucs_status_t uct_xrcinline_shm_access_take_desk(uct_xrcinline_shm_ep_t *ep,
-                                                xi_job_kind_t           kind)
+ucs_status_t uct_xrcinline_shm_access_take_mailbox(uct_xrcinline_shm_ep_t *ep,
+                                                   xi_command_kind_t       kind)
 {
     uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(ep);
 
-    if (!uct_xrcinline_shm_job_take_desk(peer, kind)) {
+    if (!uct_xrcinline_shm_job_take_mailbox(peer, kind)) {
         ep->wanted_job = kind;
         uct_xrcinline_shm_peer_stalled(peer);
-        return uct_xrcinline_shm_ep_refuse(ep, UCT_XRCINLINE_SHM_NEED_DESK);
+        return uct_xrcinline_shm_ep_refuse(ep, UCT_XRCINLINE_SHM_NEED_MAILBOX);
     }
     return UCS_OK;
 }

@@ -24,9 +24,9 @@ uct_xrcinline_shm_access_begin(uct_xrcinline_shm_ep_t  *ep,
                                uct_xrcinline_shm_key_t *key, uint64_t address,
                                size_t length, ucs_status_t *status_p);
 
-/* For private memory: take a desk, or return the refusal. */
-ucs_status_t uct_xrcinline_shm_access_take_desk(uct_xrcinline_shm_ep_t *ep,
-                                                xi_job_kind_t           kind);
+/* For private memory: take a mailbox, or return the refusal. */
+ucs_status_t uct_xrcinline_shm_access_take_mailbox(uct_xrcinline_shm_ep_t *ep,
+                                                   xi_command_kind_t kind);
 
 /* A uct_unpack_callback_t that copies */
 void uct_xrcinline_shm_access_unpack(void *dest, const void *data,

@@ -7,20 +7,20 @@
 
 #include "iface.h"
 
-#include <os/port.h>
+#include <os/socket.h>
 
 #include <uct/ib/xrcinline/base/address.h>
 
 typedef struct {
     uct_xrcinline_addr_hdr_t hdr;
     uint64_t                 system_id; /* of this boot, and the SHM_GROUP */
-    uint64_t                 place;     /* where its port's name can be seen */
+    uint64_t                 place; /* where its socket's name can be seen */
     uint8_t                  padding[9];
 } UCS_S_PACKED uct_xrcinline_shm_device_addr_t;
 
 typedef struct {
     uct_xrcinline_addr_hdr_t hdr;
-    xi_port_addr_t           port;
+    xi_socket_addr_t         socket;
     uint32_t                 seg_size;
     uint8_t                  padding[11];
 } UCS_S_PACKED uct_xrcinline_shm_iface_addr_t;
@@ -47,8 +47,8 @@ const char *uct_xrcinline_shm_distance(uct_xrcinline_iface_t   *base_iface,
 int uct_xrcinline_shm_ep_leads_to(const uct_xrcinline_ep_t *ep,
                                   const uct_iface_addr_t   *address);
 
-/* Find the port that a new endpoint leads to, or log why there is none. */
+/* Find the socket that a new endpoint leads to, or log why there is none. */
 ucs_status_t uct_xrcinline_shm_addr_resolve(const uct_ep_params_t *params,
-                                            xi_port_addr_t        *port);
+                                            xi_socket_addr_t      *socket);
 
 #endif

@@ -96,7 +96,7 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_ep_finish(xi_txq_t *txq)
 }
 
 /*
- * A tiny message on a leased lane calls nothing, and so saves no registers.
+ * A tiny message on a leased FIFO calls nothing, and so saves no registers.
  * Every store counts here: they all queue up behind the one that misses the
  * cache, and the sender stalls when that queue is full.
  */

@@ -36,10 +36,10 @@ static ucs_status_t
 uct_xrcinline_shm_amo_request(uct_xrcinline_shm_ep_t        *ep,
                               const uct_xrcinline_shm_amo_t *amo)
 {
-    xi_job_t    *job = &uct_xrcinline_shm_ep_peer(ep)->job.posted;
-    ucs_status_t status;
+    xi_command_t *job = &uct_xrcinline_shm_ep_peer(ep)->job.posted;
+    ucs_status_t  status;
 
-    status = uct_xrcinline_shm_access_take_desk(ep, XI_JOB_ATOMIC);
+    status = uct_xrcinline_shm_access_take_mailbox(ep, XI_COMMAND_ATOMIC);
     if (status != UCS_OK) {
         return status;
     }

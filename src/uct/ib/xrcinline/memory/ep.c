@@ -15,17 +15,17 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_ep_t,
 {
     uct_xrcinline_shm_iface_t *iface = uct_xrcinline_shm_iface(params->iface);
     uct_xrcinline_shm_peer_t  *peer;
-    xi_port_addr_t             port;
+    xi_socket_addr_t           socket;
     ucs_status_t               status;
 
     UCS_CLASS_CALL_SUPER_INIT(uct_xrcinline_ep_t, &iface->super);
 
-    status = uct_xrcinline_shm_addr_resolve(params, &port);
+    status = uct_xrcinline_shm_addr_resolve(params, &socket);
     if (status != UCS_OK) {
         return status;
     }
 
-    status = uct_xrcinline_shm_peers_get(iface, &port, &peer);
+    status = uct_xrcinline_shm_peers_get(iface, &socket, &peer);
     if (status != UCS_OK) {
         return status;
     }
@@ -116,7 +116,7 @@ int uct_xrcinline_shm_ep_is_ready(uct_xrcinline_ep_t *base_ep)
     if ((ep->need == UCT_XRCINLINE_SHM_NEED_PEER) ||
         ((ep->need == UCT_XRCINLINE_SHM_NEED_ROOM) ?
                  xi_txq_is_ready(&peer->txq) :
-                 (uct_xrcinline_shm_job_find_desk(peer, ep->wanted_job) !=
+                 (uct_xrcinline_shm_job_find_mailbox(peer, ep->wanted_job) !=
                   NULL))) {
         return 1;
     }

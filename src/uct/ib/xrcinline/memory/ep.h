@@ -12,7 +12,7 @@ typedef enum {
     UCT_XRCINLINE_SHM_NEED_ROOM, /* in the peer's queue */
     UCT_XRCINLINE_SHM_NEED_TURN, /* only the end of earlier operations */
     UCT_XRCINLINE_SHM_NEED_PEER, /* attached */
-    UCT_XRCINLINE_SHM_NEED_DESK,
+    UCT_XRCINLINE_SHM_NEED_MAILBOX,
     UCT_XRCINLINE_SHM_NEED_MAPPING
 } uct_xrcinline_shm_need_t;
 
@@ -31,7 +31,7 @@ struct uct_xrcinline_shm_ep {
 
     /* Since it was last refused */
     uct_xrcinline_shm_need_t     need;
-    xi_job_kind_t                wanted_job; /* if it needs a desk */
+    xi_command_kind_t            wanted_job; /* if it needs a mailbox */
     uct_xrcinline_shm_mapping_t *awaited;    /* if a mapping; or NULL */
     int                          is_blocked;
     ucs_list_link_t              blocked_list;

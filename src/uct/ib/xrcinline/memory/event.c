@@ -19,7 +19,7 @@ ucs_status_t uct_xrcinline_shm_events_init(uct_xrcinline_shm_iface_t *iface)
     iface->nap = iface->memory_nap = 0;
     iface->accesses_at_nap         = 0;
     return uct_xrcinline_wakeup_init(&iface->super.wakeup,
-                                     &iface->port.alarm_fd, 1);
+                                     &iface->socket.wakeup_fd, 1);
 }
 
 static ucs_time_t uct_xrcinline_shm_nap_longer(ucs_time_t nap)
@@ -71,7 +71,7 @@ static int uct_xrcinline_shm_ep_subscribe(uct_xrcinline_shm_ep_t *ep)
     uct_xrcinline_shm_peer_t      *peer      = uct_xrcinline_shm_ep_peer(ep);
     const uct_xrcinline_shm_job_t *job       = &peer->job;
     int                            is_enough = (job->ep != NULL) ?
-                                                       ((job->desk != NULL) && (job->heard == 0)) :
+                                                       ((job->mailbox != NULL) && (job->heard == 0)) :
                                                        (ep->need == UCT_XRCINLINE_SHM_NEED_ROOM);
 
     if (!uct_xrcinline_shm_peer_is_attached(peer) ||
@@ -127,7 +127,8 @@ uct_xrcinline_shm_iface_event_arm(uct_iface_h tl_iface, unsigned wanted)
     uct_xrcinline_shm_iface_t *iface = uct_xrcinline_shm_iface(tl_iface);
     xi_rxq_sleep_t             sleep = XI_RXQ_ASLEEP;
 
-    if (xi_port_clear_alarm(&iface->port) || (iface->super.num_untold > 0) ||
+    if (xi_socket_clear_wakeup(&iface->socket) ||
+        (iface->super.num_untold > 0) ||
         (!ucs_list_is_empty(&iface->blocked) &&
          uct_xrcinline_shm_events_watch_blocked(iface))) {
         return UCS_ERR_BUSY;
@@ -147,13 +148,13 @@ uct_xrcinline_shm_iface_event_arm(uct_iface_h tl_iface, unsigned wanted)
                         ucs_time_from_msec(UCT_XRCINLINE_SHM_DOZE_MSEC));
     }
 
-    uct_xrcinline_shm_upkeep_arm(iface);
+    uct_xrcinline_shm_timers_arm(iface);
 
     /* No further progress call will wake those whom the last one missed. */
     if (iface->has_news) {
         xi_doorbell_fence();
         iface->has_news = 0;
-        xi_rxq_wake_waiters(&iface->rxq, &iface->port);
+        xi_rxq_wake_waiters(&iface->rxq, &iface->socket);
     }
     return uct_xrcinline_wakeup_set_timer(&iface->super.wakeup);
 }

@@ -7,7 +7,7 @@
 
 #include "iface.h"
 
-/* Needs the port. */
+/* Needs the socket. */
 ucs_status_t uct_xrcinline_shm_events_init(uct_xrcinline_shm_iface_t *iface);
 
 ucs_status_t

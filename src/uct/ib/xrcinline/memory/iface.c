@@ -11,8 +11,8 @@
 #include "event.h"
 #include "peers.h"
 #include "progress.h"
+#include "put_get.h"
 #include "recv.h"
-#include "rma.h"
 #include "zcopy.h"
 
 #include <os/attach.h>
@@ -172,7 +172,7 @@ uct_xrcinline_shm_iface_serve(int                   fd UCS_V_UNUSED,
 {
     uct_xrcinline_shm_iface_t *iface = arg;
 
-    xi_attach_serve(&iface->port, uct_xrcinline_shm_iface_find_queue, iface);
+    xi_attach_serve(&iface->socket, uct_xrcinline_shm_iface_find_queue, iface);
 }
 
 static ucs_status_t
@@ -181,9 +181,9 @@ uct_xrcinline_shm_iface_listen(uct_xrcinline_shm_iface_t *iface)
     ucs_status_t status;
     int          ret;
 
-    ret = xi_port_open(&iface->port);
-    if ((ret == 0) && ((ret = xi_port_open_alarm(&iface->port)) != 0)) {
-        xi_port_close(&iface->port);
+    ret = xi_socket_open(&iface->socket);
+    if ((ret == 0) && ((ret = xi_socket_open_wakeup(&iface->socket)) != 0)) {
+        xi_socket_close(&iface->socket);
     }
     if (ret != 0) {
         ucs_error("xrcinline: cannot open a Unix socket: %s; check 'ulimit "
@@ -194,17 +194,17 @@ uct_xrcinline_shm_iface_listen(uct_xrcinline_shm_iface_t *iface)
 
     status = uct_xrcinline_shm_events_init(iface);
     if (status != UCS_OK) {
-        xi_port_close(&iface->port);
+        xi_socket_close(&iface->socket);
         return status;
     }
 
     /* With no async context, the handler takes no lock of the worker's, and so
      * answers whatever the application is doing. */
     status = ucs_async_set_event_handler(
-            UCS_ASYNC_MODE_THREAD_SPINLOCK, iface->port.listen_fd,
+            UCS_ASYNC_MODE_THREAD_SPINLOCK, iface->socket.listen_fd,
             UCS_EVENT_SET_EVREAD, uct_xrcinline_shm_iface_serve, iface, NULL);
     if (status != UCS_OK) {
-        xi_port_close(&iface->port);
+        xi_socket_close(&iface->socket);
     }
     return status;
 }
@@ -266,7 +266,7 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_iface_t, uct_md_h md,
                                      .inline_asked = request,
                                      .base_bytes   = self->rxq.segment.size };
     uct_xrcinline_shm_peers_init(self);
-    uct_xrcinline_shm_upkeep_init(self);
+    uct_xrcinline_shm_timers_init(self);
     self->saw_distance = 0;
     self->system_id =
             ucs_get_system_id() ^
@@ -280,14 +280,15 @@ static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_shm_iface_t)
 {
     uct_xrcinline_neighbours_leave(&self->neighbours);
 
-    /* The endpoints go first: a closed port lets others take back its lanes. */
+    /* The endpoints go first: a closed socket lets others take back its FIFOs.
+     */
     uct_xrcinline_iface_shut_down(&self->super);
     uct_xrcinline_shm_peers_cleanup(self);
-    if (!xi_port_is_inherited(&self->port)) {
+    if (!xi_socket_is_inherited(&self->socket)) {
         xi_rxq_close(&self->rxq);
-        ucs_async_remove_handler(self->port.listen_fd, 1);
+        ucs_async_remove_handler(self->socket.listen_fd, 1);
     }
-    xi_port_close(&self->port);
+    xi_socket_close(&self->socket);
     xi_rxq_destroy(&self->rxq);
 }
 

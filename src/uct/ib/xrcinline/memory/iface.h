@@ -1,16 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * An interface of the memory device: one receive queue for all senders, a port
- * at which they ask for it, and a peer for each interface that it sends to.
+ * An interface of the memory device: one receive queue for all senders, a
+ * socket at which they ask for it, and a peer for each interface that it sends
+ * to.
  */
 
 #ifndef UCT_XRCINLINE_SHM_IFACE_H_
 #define UCT_XRCINLINE_SHM_IFACE_H_
 
-#include "pace.h"
-#include "upkeep.h"
-#include <uct/ib/xrcinline/memory/rma/job.h>
+#include "batching.h"
+#include "timers.h"
+#include <uct/ib/xrcinline/memory/rma/op.h>
 
 #include <queue/rxq.h>
 #include <ucs/datastruct/khash.h>
@@ -29,20 +30,20 @@ typedef struct {
 KHASH_TYPE(uct_xrcinline_shm_peers, khint64_t, uct_xrcinline_shm_peer_t *);
 
 struct uct_xrcinline_shm_iface {
-    uct_xrcinline_iface_t      super;
-    uct_xrcinline_shm_upkeep_t upkeep;
-    uct_xrcinline_shm_pace_t   pace;
-    uct_xrcinline_shm_peer_t  *last_peer;  /* sent to lately, or NULL */
-    uct_xrcinline_shm_peer_t  *unprepared; /* bounced to lately, or NULL */
-    ucs_list_link_t            jobs;
-    int                        has_news;   /* for senders that wait for us */
-    unsigned                   num_served; /* steps of jobs for others */
-    xi_rxq_t                   rxq;
-    uct_recv_desc_t            release_desc;
-    size_t                     rx_headroom;
+    uct_xrcinline_iface_t        super;
+    uct_xrcinline_shm_timers_t   timers;
+    uct_xrcinline_shm_batching_t batching;
+    uct_xrcinline_shm_peer_t    *last_peer;  /* sent to lately, or NULL */
+    uct_xrcinline_shm_peer_t    *unprepared; /* bounced to lately, or NULL */
+    ucs_list_link_t              jobs;
+    int                          has_news;   /* for senders that wait for us */
+    unsigned                     num_served; /* steps of jobs for others */
+    xi_rxq_t                     rxq;
+    uct_recv_desc_t              release_desc;
+    size_t                       rx_headroom;
 
-    xi_port_t                        port;
-    khash_t(uct_xrcinline_shm_peers) peers; /* working ones, by port id */
+    xi_socket_t                      socket;
+    khash_t(uct_xrcinline_shm_peers) peers; /* working ones, by socket id */
     unsigned        num_requests;           /* for a peer's queue, under way */
     ucs_list_link_t blocked; /* endpoints that a sleeper is to be woken for */
     ucs_time_t      nap;     /* how long, when nobody can wake us for them */

@@ -5,7 +5,7 @@
 #include "peer.h"
 
 #include "peers.h"
-#include "upkeep.h"
+#include "timers.h"
 
 #include <os/attach.h>
 #include <ucs/debug/memtrack_int.h>
@@ -38,12 +38,12 @@ static void uct_xrcinline_shm_peer_detach(uct_xrcinline_shm_peer_t *peer)
     uct_xrcinline_shm_peers_forget(peer);
     uct_xrcinline_shm_peer_end_request(peer);
     if (uct_xrcinline_shm_peer_is_attached(peer)) {
-        if (!xi_port_is_inherited(&peer->iface->port)) {
+        if (!xi_socket_is_inherited(&peer->iface->socket)) {
             xi_txq_cleanup(&peer->txq);
         }
         xi_segment_unmap(&peer->segment);
         peer->segment.base = NULL;
-        peer->job.desk     = NULL;
+        peer->job.mailbox  = NULL;
     }
 }
 
@@ -54,7 +54,7 @@ void uct_xrcinline_shm_peer_break(uct_xrcinline_shm_peer_t *peer,
     peer->super.num_pending += (peer->super.failure == UCS_OK);
     peer->super.failure = status;
     uct_xrcinline_shm_peer_detach(peer);
-    uct_xrcinline_shm_upkeep_mourn(peer->iface);
+    uct_xrcinline_shm_timers_mourn(peer->iface);
 }
 
 /* Tell every endpoint now, and not only when it next sends. */
@@ -80,7 +80,7 @@ static void uct_xrcinline_shm_peer_fail(uct_xrcinline_shm_peer_t *peer,
                     UCS_LOG_LEVEL_ERROR;
 
     ucs_log(level, "xrcinline: cannot send to interface %016" PRIx64 ": %s; %s",
-            peer->port.id, cause, remedy);
+            peer->socket.id, cause, remedy);
     uct_xrcinline_shm_peer_break(peer, status);
 }
 
@@ -182,10 +182,10 @@ static void uct_xrcinline_shm_peer_map(uct_xrcinline_shm_peer_t *peer, int fd)
     }
 
     xi_layout_warm_up(&layout);
-    xi_txq_init(&peer->txq, &layout, peer->iface->port.addr.id,
+    xi_txq_init(&peer->txq, &layout, peer->iface->socket.addr.id,
                 caps->max_inline);
-    peer->txq.port        = &peer->iface->port;
-    peer->txq.receiver_id = peer->port.id;
+    peer->txq.socket      = &peer->iface->socket;
+    peer->txq.receiver_id = peer->socket.id;
 }
 
 static void uct_xrcinline_shm_peer_collect(uct_xrcinline_shm_peer_t *peer)
@@ -211,7 +211,7 @@ static void uct_xrcinline_shm_peer_collect(uct_xrcinline_shm_peer_t *peer)
 
 static void uct_xrcinline_shm_peer_request(uct_xrcinline_shm_peer_t *peer)
 {
-    int fd = xi_attach_request(&peer->port, 0);
+    int fd = xi_attach_request(&peer->socket, 0);
 
     if (fd < 0) {
         uct_xrcinline_shm_peer_setback(peer, -fd);
@@ -235,7 +235,8 @@ static int
 uct_xrcinline_shm_peer_has_closed(const uct_xrcinline_shm_peer_t *peer)
 {
     return uct_xrcinline_shm_peer_is_attached(peer) &&
-           (xi_doorbell_pulse(peer->txq.layout.doorbell) == XI_DOORBELL_CLOSED);
+           (xi_doorbell_heartbeat(peer->txq.layout.doorbell) ==
+            XI_DOORBELL_CLOSED);
 }
 
 /* One that closed with nothing lost, or that we never met, fails only the
@@ -246,7 +247,7 @@ void uct_xrcinline_shm_peer_check(uct_xrcinline_shm_peer_t *peer)
 
     if ((peer->super.failure != UCS_OK) ||
         (!uct_xrcinline_shm_peer_has_closed(peer) &&
-         !xi_port_is_gone(&peer->iface->port, peer->port.id))) {
+         !xi_socket_is_gone(&peer->iface->socket, peer->socket.id))) {
         return;
     }
 
@@ -295,7 +296,7 @@ void uct_xrcinline_shm_peer_sweep(uct_xrcinline_shm_peer_t *peer)
 
 void uct_xrcinline_shm_peer_watch(uct_xrcinline_shm_peer_t *peer)
 {
-    uint64_t before = peer->pulse;
+    uint64_t before = peer->heartbeat;
 
     if (uct_xrcinline_shm_peer_is_attached(peer)) {
         xi_txq_audit(&peer->txq);
@@ -303,17 +304,18 @@ void uct_xrcinline_shm_peer_watch(uct_xrcinline_shm_peer_t *peer)
             uct_xrcinline_shm_peer_fail_corrupt(peer, peer->txq.fault);
             return;
         }
-        peer->pulse = xi_doorbell_pulse(peer->txq.layout.doorbell);
+        peer->heartbeat = xi_doorbell_heartbeat(peer->txq.layout.doorbell);
     }
 
-    if ((peer->pulse == before) || (peer->pulse == XI_DOORBELL_CLOSED)) {
+    if ((peer->heartbeat == before) ||
+        (peer->heartbeat == XI_DOORBELL_CLOSED)) {
         uct_xrcinline_shm_peer_check(peer);
     }
 }
 
 uct_xrcinline_shm_peer_t *
 uct_xrcinline_shm_peer_create(uct_xrcinline_shm_iface_t *iface,
-                              const xi_port_addr_t      *port)
+                              const xi_socket_addr_t    *socket)
 {
     uct_xrcinline_shm_peer_t *peer =
             ucs_calloc(1, sizeof(*peer), "xrcinline peer");
@@ -323,7 +325,7 @@ uct_xrcinline_shm_peer_create(uct_xrcinline_shm_iface_t *iface,
     }
 
     peer->iface    = iface;
-    peer->port     = *port;
+    peer->socket   = *socket;
     peer->reply_fd = -1;
     uct_xrcinline_gauge_up(&iface->super.counters.send_qps);
     if (iface->num_requests < UCT_XRCINLINE_SHM_MAX_EARLY_REQUESTS) {

@@ -22,14 +22,14 @@ struct uct_xrcinline_shm_peer {
     uct_xrcinline_sq_t         super;
     xi_txq_t                   txq; /* never has credit unless attached */
     uct_xrcinline_shm_iface_t *iface;
-    xi_port_addr_t             port;
+    xi_socket_addr_t           socket;
     xi_segment_t               segment;  /* base is NULL until attached */
     int                        reply_fd; /* of the request under way, or -1 */
     ucs_time_t                 next_try; /* of a request, or a test of life */
     unsigned                   setbacks; /* requests that were dropped */
     ucs_time_t                 first_setback;
     unsigned                   refcount;
-    uint64_t                   pulse; /* of its queue, when we last looked */
+    uint64_t heartbeat; /* of its queue, when we last looked */
 
     /* For its private memory */
     xi_process_t             process;
@@ -46,7 +46,7 @@ struct uct_xrcinline_shm_peer {
 /* Returns NULL with no memory. It may have failed already. */
 uct_xrcinline_shm_peer_t *
 uct_xrcinline_shm_peer_create(uct_xrcinline_shm_iface_t *iface,
-                              const xi_port_addr_t      *port);
+                              const xi_socket_addr_t    *socket);
 
 void uct_xrcinline_shm_peer_destroy(uct_xrcinline_shm_peer_t *peer);
 

@@ -24,37 +24,38 @@ void uct_xrcinline_shm_peers_cleanup(uct_xrcinline_shm_iface_t *iface)
 /* One that fails at once is not listed, like one that fails later. */
 static uct_xrcinline_shm_peer_t *
 uct_xrcinline_shm_peers_add(uct_xrcinline_shm_iface_t *iface,
-                            const xi_port_addr_t      *port)
+                            const xi_socket_addr_t    *socket)
 {
-    uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_peer_create(iface, port);
-    khiter_t                  iter;
-    int                       ret;
+    uct_xrcinline_shm_peer_t *peer =
+            uct_xrcinline_shm_peer_create(iface, socket);
+    khiter_t iter;
+    int      ret;
 
     if ((peer == NULL) || (peer->super.failure != UCS_OK)) {
         return peer;
     }
 
-    iter = kh_put(uct_xrcinline_shm_peers, &iface->peers, port->id, &ret);
+    iter = kh_put(uct_xrcinline_shm_peers, &iface->peers, socket->id, &ret);
     if (ret == UCS_KH_PUT_FAILED) {
         uct_xrcinline_shm_peer_destroy(peer);
         return NULL;
     }
 
     kh_value(&iface->peers, iter) = peer;
-    iface->upkeep.is_watching     = 1;
+    iface->timers.is_watching     = 1;
     return peer;
 }
 
 ucs_status_t uct_xrcinline_shm_peers_get(uct_xrcinline_shm_iface_t *iface,
-                                         const xi_port_addr_t      *port,
+                                         const xi_socket_addr_t    *socket,
                                          uct_xrcinline_shm_peer_t **peer_p)
 {
-    khiter_t iter = kh_get(uct_xrcinline_shm_peers, &iface->peers, port->id);
+    khiter_t iter = kh_get(uct_xrcinline_shm_peers, &iface->peers, socket->id);
     uct_xrcinline_shm_peer_t *peer;
 
     peer = (iter != kh_end(&iface->peers)) ?
                    kh_value(&iface->peers, iter) :
-                   uct_xrcinline_shm_peers_add(iface, port);
+                   uct_xrcinline_shm_peers_add(iface, socket);
     if (peer == NULL) {
         ucs_error("xrcinline: no memory for a new peer");
         return UCS_ERR_NO_MEMORY;
@@ -76,7 +77,7 @@ void uct_xrcinline_shm_peers_forget(const uct_xrcinline_shm_peer_t *peer)
 {
     uct_xrcinline_shm_iface_t *iface = peer->iface;
     khiter_t                   iter =
-            kh_get(uct_xrcinline_shm_peers, &iface->peers, peer->port.id);
+            kh_get(uct_xrcinline_shm_peers, &iface->peers, peer->socket.id);
 
     if ((iter != kh_end(&iface->peers)) &&
         (kh_value(&iface->peers, iter) == peer)) {

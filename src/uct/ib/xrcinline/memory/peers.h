@@ -11,14 +11,14 @@ void uct_xrcinline_shm_peers_init(uct_xrcinline_shm_iface_t *iface);
 
 void uct_xrcinline_shm_peers_cleanup(uct_xrcinline_shm_iface_t *iface);
 
-/* Find or make the peer at a port, and count a reference to it. */
+/* Find or make the peer at a socket, and count a reference to it. */
 ucs_status_t uct_xrcinline_shm_peers_get(uct_xrcinline_shm_iface_t *iface,
-                                         const xi_port_addr_t      *port,
+                                         const xi_socket_addr_t    *socket,
                                          uct_xrcinline_shm_peer_t **peer_p);
 
 void uct_xrcinline_shm_peers_put(uct_xrcinline_shm_peer_t *peer);
 
-/* A new endpoint to its port will get a new peer. */
+/* A new endpoint to its socket will get a new peer. */
 void uct_xrcinline_shm_peers_forget(const uct_xrcinline_shm_peer_t *peer);
 
 void uct_xrcinline_shm_peers_sweep(uct_xrcinline_shm_iface_t *iface);

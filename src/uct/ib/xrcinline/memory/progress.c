@@ -10,7 +10,7 @@
 /* With no spare to take its place, the buffer is only lent to the handler. */
 static UCS_F_ALWAYS_INLINE void
 uct_xrcinline_shm_progress_deliver(uct_xrcinline_shm_iface_t *iface,
-                                   xi_rxq_lane_t             *lane,
+                                   xi_rxq_fifo_t             *fifo,
                                    const xi_message_t        *message)
 {
     uct_base_iface_t *base = &iface->super.super;
@@ -30,30 +30,30 @@ uct_xrcinline_shm_progress_deliver(uct_xrcinline_shm_iface_t *iface,
         /* uct_recv_desc(), for a headroom that may be odd */
         memcpy((char *)message->data - iface->rx_headroom - sizeof(void *),
                &release, sizeof(void *));
-        xi_rxq_keep(&iface->rxq, lane, message);
+        xi_rxq_keep(&iface->rxq, fifo, message);
     }
 }
 
-void uct_xrcinline_shm_progress_log_corrupt(unsigned lane)
+void uct_xrcinline_shm_progress_log_corrupt(unsigned fifo)
 {
-    ucs_error("xrcinline: corrupt record in lane %u of the receive queue; its "
+    ucs_error("xrcinline: corrupt record in FIFO %u of the receive queue; its "
               "sender's endpoint fails: look for a stray write in this process "
               "or in that one",
-              lane);
+              fifo);
 }
 
 static UCS_F_ALWAYS_INLINE unsigned
 uct_xrcinline_shm_progress_drain(uct_xrcinline_shm_iface_t *iface,
                                  unsigned                   index)
 {
-    xi_rxq_lane_t  *lane  = &iface->rxq.lanes[index];
+    xi_rxq_fifo_t  *fifo  = &iface->rxq.fifos[index];
     unsigned        count = 0;
     xi_rxq_result_t result;
     xi_message_t    message;
     unsigned        budget;
 
-    budget = uct_xrcinline_shm_pace_budget(&iface->pace, index,
-                                           iface->super.max_poll);
+    budget = uct_xrcinline_shm_batching_budget(&iface->batching, index,
+                                               iface->super.max_poll);
 
     /* A lone message is often answered, and to the same peer as last time. The
      * reply's line can be on its way while the handler runs. */
@@ -62,29 +62,29 @@ uct_xrcinline_shm_progress_drain(uct_xrcinline_shm_iface_t *iface,
     }
 
     do {
-        result = xi_rxq_peek(&iface->rxq, lane, &message);
+        result = xi_rxq_peek(&iface->rxq, fifo, &message);
         if (result != XI_RXQ_MESSAGE) {
             break;
         }
 
         xi_message_prefetch(&message);
-        uct_xrcinline_shm_progress_deliver(iface, lane, &message);
-        xi_rxq_consume(lane, &message);
+        uct_xrcinline_shm_progress_deliver(iface, fifo, &message);
+        xi_rxq_consume(fifo, &message);
 
-        /* A lane has few buffers, and the sender can refill this one while
+        /* A FIFO has few buffers, and the sender can refill this one while
          * the next is read. */
         if (message.bounced) {
-            xi_rxq_credit(lane);
+            xi_rxq_credit(fifo);
         }
     } while (++count < budget);
 
-    xi_rxq_credit(lane);
+    xi_rxq_credit(fifo);
     iface->has_news = 1;
     if (result == XI_RXQ_EMPTY) {
-        uct_xrcinline_shm_pace_caught_up(&iface->pace, index, count);
+        uct_xrcinline_shm_batching_caught_up(&iface->batching, index, count);
     } else if (ucs_unlikely(result == XI_RXQ_CORRUPT)) {
         uct_xrcinline_shm_progress_log_corrupt(index);
-        xi_rxq_break(&iface->rxq, lane);
+        xi_rxq_break(&iface->rxq, fifo);
     }
     return count;
 }
@@ -93,17 +93,17 @@ unsigned uct_xrcinline_shm_progress_drain_all(uct_xrcinline_shm_iface_t *iface)
 {
     xi_rxq_t      *rxq   = &iface->rxq;
     unsigned       count = 0;
-    xi_rxq_lane_t *lane;
-    uint64_t       lanes, end;
+    xi_rxq_fifo_t *fifo;
+    uint64_t       fifos, end;
     unsigned       index;
 
     xi_rxq_sweep(rxq);
-    for (lanes = xi_rxq_active(rxq); lanes != 0; lanes &= lanes - 1) {
-        index = __builtin_ctzll(lanes);
-        lane  = &rxq->lanes[index];
-        end   = lane->head.bytes + rxq->layout.geometry.ring_size;
-        while ((rxq->usable & UCS_BIT(index)) && (lane->head.bytes < end) &&
-               xi_rxq_has_record(rxq, lane)) {
+    for (fifos = xi_rxq_active(rxq); fifos != 0; fifos &= fifos - 1) {
+        index = __builtin_ctzll(fifos);
+        fifo  = &rxq->fifos[index];
+        end   = fifo->head.bytes + rxq->layout.geometry.ring_size;
+        while ((rxq->usable & UCS_BIT(index)) && (fifo->head.bytes < end) &&
+               xi_rxq_has_record(rxq, fifo)) {
             count += uct_xrcinline_shm_progress_drain(iface, index);
         }
     }
@@ -131,18 +131,18 @@ unsigned uct_xrcinline_shm_iface_progress(uct_iface_h tl_iface)
 {
     uct_xrcinline_shm_iface_t *iface = uct_xrcinline_shm_iface(tl_iface);
     unsigned                   count = 0;
-    uint64_t                   lanes;
+    uint64_t                   fifos;
 
-    lanes = uct_xrcinline_shm_pace_begin(&iface->pace,
-                                         xi_rxq_active(&iface->rxq));
-    for (lanes = xi_rxq_poll(&iface->rxq, lanes); lanes != 0;
-         lanes &= lanes - 1) {
+    fifos = uct_xrcinline_shm_batching_begin(&iface->batching,
+                                             xi_rxq_active(&iface->rxq));
+    for (fifos = xi_rxq_poll(&iface->rxq, fifos); fifos != 0;
+         fifos &= fifos - 1) {
         count +=
-                uct_xrcinline_shm_progress_drain(iface, __builtin_ctzll(lanes));
+                uct_xrcinline_shm_progress_drain(iface, __builtin_ctzll(fifos));
     }
 
-    if (ucs_unlikely(xi_rxq_chores(&iface->rxq) != 0)) {
-        count += uct_xrcinline_shm_serve_chores(iface);
+    if (ucs_unlikely(xi_rxq_service(&iface->rxq) != 0)) {
+        count += uct_xrcinline_shm_serve_service(iface);
     }
     if (ucs_unlikely(!ucs_list_is_empty(&iface->jobs))) {
         count += uct_xrcinline_shm_progress_jobs(iface);
@@ -150,8 +150,8 @@ unsigned uct_xrcinline_shm_iface_progress(uct_iface_h tl_iface)
     if (ucs_unlikely(!ucs_arbiter_is_empty(&iface->super.arbiter))) {
         count += uct_xrcinline_pending_dispatch(&iface->super);
     }
-    if (ucs_unlikely(--iface->upkeep.polls_left == 0)) {
-        count += uct_xrcinline_shm_upkeep_run(iface);
+    if (ucs_unlikely(--iface->timers.polls_left == 0)) {
+        count += uct_xrcinline_shm_timers_run(iface);
     }
     if (ucs_unlikely(iface->unprepared != NULL) &&
         !xi_txq_prepare(&iface->unprepared->txq)) {

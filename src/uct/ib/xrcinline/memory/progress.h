@@ -12,6 +12,6 @@ unsigned uct_xrcinline_shm_iface_progress(uct_iface_h tl_iface);
 /* Deliver all that is in the queue now. */
 unsigned uct_xrcinline_shm_progress_drain_all(uct_xrcinline_shm_iface_t *iface);
 
-void uct_xrcinline_shm_progress_log_corrupt(unsigned lane);
+void uct_xrcinline_shm_progress_log_corrupt(unsigned fifo);
 
 #endif

@@ -6,17 +6,17 @@
 
 #include <ucs/sys/math.h>
 
-static const uct_xrcinline_range_t uct_xrcinline_shm_lanes_range = {
-    "SHM_LANES", XI_LAYOUT_MIN_LANES, XI_LAYOUT_MAX_LANES, .automatic = 16
+static const uct_xrcinline_range_t uct_xrcinline_shm_fifos_range = {
+    "SHM_LANES", XI_LAYOUT_MIN_FIFOS, XI_LAYOUT_MAX_FIFOS, .automatic = 16
 };
 
-static const uct_xrcinline_range_t uct_xrcinline_shm_lane_size_range = {
+static const uct_xrcinline_range_t uct_xrcinline_shm_fifo_size_range = {
     "SHM_LANE_SIZE", XI_LAYOUT_MIN_RING, XI_LAYOUT_MAX_RING, .automatic = 16384,
     .power_of_2 = 1
 };
 
-static const uct_xrcinline_range_t uct_xrcinline_shm_lane_bufs_range = {
-    "SHM_LANE_BUFS", 1, XI_LANE_MAX_BUFFERS, .automatic = 16, .power_of_2 = 1
+static const uct_xrcinline_range_t uct_xrcinline_shm_fifo_bufs_range = {
+    "SHM_LANE_BUFS", 1, XI_FIFO_MAX_BUFFERS, .automatic = 16, .power_of_2 = 1
 };
 
 static const uct_xrcinline_range_t uct_xrcinline_shm_keep_bufs_range = {
@@ -27,15 +27,15 @@ static ucs_status_t
 uct_xrcinline_shm_recv_read_settings(const uct_xrcinline_iface_config_t *config,
                                      xi_geometry_t *geometry)
 {
-    if ((uct_xrcinline_setting_get(&uct_xrcinline_shm_lanes_range,
-                                   config->shm.lanes,
-                                   &geometry->num_lanes) != UCS_OK) ||
-        (uct_xrcinline_setting_get(&uct_xrcinline_shm_lane_size_range,
-                                   config->shm.lane_size,
+    if ((uct_xrcinline_setting_get(&uct_xrcinline_shm_fifos_range,
+                                   config->shm.fifos,
+                                   &geometry->num_fifos) != UCS_OK) ||
+        (uct_xrcinline_setting_get(&uct_xrcinline_shm_fifo_size_range,
+                                   config->shm.fifo_size,
                                    &geometry->ring_size) != UCS_OK) ||
-        (uct_xrcinline_setting_get(&uct_xrcinline_shm_lane_bufs_range,
-                                   config->shm.lane_bufs,
-                                   &geometry->lane_buffers) != UCS_OK)) {
+        (uct_xrcinline_setting_get(&uct_xrcinline_shm_fifo_bufs_range,
+                                   config->shm.fifo_bufs,
+                                   &geometry->fifo_buffers) != UCS_OK)) {
         return UCS_ERR_INVALID_PARAM;
     }
 
@@ -93,7 +93,7 @@ uct_xrcinline_shm_recv_init(uct_xrcinline_shm_iface_t          *iface,
     ucs_status_t  status;
     int           ret;
 
-    uct_xrcinline_shm_pace_init(&iface->pace);
+    uct_xrcinline_shm_batching_init(&iface->batching);
     iface->release_desc.cb = uct_xrcinline_shm_recv_release;
     iface->rx_headroom =
             UCT_IFACE_PARAM_VALUE(params, rx_headroom, RX_HEADROOM, 0);

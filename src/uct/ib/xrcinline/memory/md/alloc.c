@@ -121,7 +121,7 @@ ucs_status_t uct_xrcinline_shm_mem_free(uct_md_h tl_md, uct_mem_h memh)
     munmap((void *)region.address, region.length);
     if (region.fd >= 0) {
         /* Peers keep their mappings, but not the pages. */
-        if (!xi_port_is_inherited(&uct_xrcinline_shm_md(tl_md)->port)) {
+        if (!xi_socket_is_inherited(&uct_xrcinline_shm_md(tl_md)->socket)) {
             fallocate(region.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
                       (off_t)region.length);
         }

@@ -37,7 +37,7 @@ void uct_xrcinline_shm_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
     }
     if ((packed->segment != 0) ||
         (packed->guard == UCT_XRCINLINE_SHM_GUARD_GATE)) {
-        packed->port = md->port.addr;
+        packed->socket = md->socket.addr;
     }
 
     uct_xrcinline_addr_seal(&packed->hdr, UCT_XRCINLINE_ADDR_SHM_KEY,
@@ -152,7 +152,7 @@ ucs_status_t uct_xrcinline_shm_rkey_unpack(const void           *buffer,
 {
     const uct_xrcinline_shm_packed_key_t *packed = uct_xrcinline_addr_require(
             buffer, UCT_XRCINLINE_ADDR_SHM_KEY, sizeof(*packed));
-    xi_port_addr_t           port;
+    xi_socket_addr_t         socket;
     uct_xrcinline_shm_key_t *key;
 
     if (packed == NULL) {
@@ -177,16 +177,16 @@ ucs_status_t uct_xrcinline_shm_rkey_unpack(const void           *buffer,
                             uct_xrcinline_shm_key_release }
     };
 
-    port = packed->port;
+    socket = packed->socket;
     if (key->process_id == *xi_process_id()) {
         uct_xrcinline_shm_key_set_local(key, key->address);
     } else if (packed->segment != 0) {
-        key->mapping = uct_xrcinline_shm_mapping_get(&port, packed->segment);
+        key->mapping = uct_xrcinline_shm_mapping_get(&socket, packed->segment);
     }
     if ((key->guard == UCT_XRCINLINE_SHM_GUARD_GATE) &&
         (key->index < XI_GATE_NUM_REGIONS)) {
         key->gate = uct_xrcinline_shm_mapping_get(
-                &port, UCT_XRCINLINE_SHM_GATE_SEGMENT);
+                &socket, UCT_XRCINLINE_SHM_GATE_SEGMENT);
     }
 
     *rkey_p   = (uintptr_t)key;

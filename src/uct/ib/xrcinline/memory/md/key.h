@@ -28,7 +28,7 @@ typedef struct {
     uint8_t                  guard;
     uint64_t                 segment; /* 0 if it cannot be mapped */
     uint64_t                 segment_address;
-    xi_port_addr_t           port;
+    xi_socket_addr_t         socket;
 } UCS_S_PACKED uct_xrcinline_shm_packed_key_t;
 
 UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_shm_packed_key_t,

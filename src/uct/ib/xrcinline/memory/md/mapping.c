@@ -28,13 +28,13 @@
 #define UCT_XRCINLINE_SHM_MAPPING_MAX_SETBACKS 16
 
 typedef struct {
-    uint64_t port;
+    uint64_t socket;
     uint64_t segment;
 } uct_xrcinline_shm_mapping_name_t;
 
 struct uct_xrcinline_shm_mapping {
     uct_xrcinline_shm_mapping_name_t  name;
-    uint64_t                          port_key;
+    uint64_t                          socket_key;
     uct_xrcinline_shm_mapping_state_t state;
     xi_segment_t                      segment;
     int             reply_fd; /* of the request under way, or -1 */
@@ -45,9 +45,9 @@ struct uct_xrcinline_shm_mapping {
 };
 
 #define UCT_XRCINLINE_SHM_MAPPING_HASH(_name) \
-    kh_int64_hash_func((_name).port ^ (_name).segment)
+    kh_int64_hash_func((_name).socket ^ (_name).segment)
 #define UCT_XRCINLINE_SHM_MAPPING_EQUAL(_a, _b) \
-    (((_a).port == (_b).port) && ((_a).segment == (_b).segment))
+    (((_a).socket == (_b).socket) && ((_a).segment == (_b).segment))
 
 KHASH_INIT(uct_xrcinline_shm_mappings, uct_xrcinline_shm_mapping_name_t,
            uct_xrcinline_shm_mapping_t *, 1, UCT_XRCINLINE_SHM_MAPPING_HASH,
@@ -64,8 +64,8 @@ static struct {
                                          &uct_xrcinline_shm_mappings.idle) };
 
 static uct_xrcinline_shm_mapping_t *
-uct_xrcinline_shm_mapping_find_or_create(const xi_port_addr_t *owner,
-                                         uint64_t              segment)
+uct_xrcinline_shm_mapping_find_or_create(const xi_socket_addr_t *owner,
+                                         uint64_t                segment)
 {
     uct_xrcinline_shm_mapping_name_t name = { owner->id, segment };
     uct_xrcinline_shm_mapping_t     *mapping;
@@ -95,14 +95,14 @@ uct_xrcinline_shm_mapping_find_or_create(const xi_port_addr_t *owner,
     }
 
     *mapping = (uct_xrcinline_shm_mapping_t){
-        .name = name, .port_key = owner->key, .reply_fd = -1, .refcount = 1
+        .name = name, .socket_key = owner->key, .reply_fd = -1, .refcount = 1
     };
     kh_value(&uct_xrcinline_shm_mappings.table, slot) = mapping;
     return mapping;
 }
 
 uct_xrcinline_shm_mapping_t *
-uct_xrcinline_shm_mapping_get(const xi_port_addr_t *owner, uint64_t segment)
+uct_xrcinline_shm_mapping_get(const xi_socket_addr_t *owner, uint64_t segment)
 {
     uct_xrcinline_shm_mapping_t *mapping;
 
@@ -168,7 +168,7 @@ void uct_xrcinline_shm_mapping_put(uct_xrcinline_shm_mapping_t *mapping)
     pthread_mutex_unlock(&uct_xrcinline_shm_mappings.lock);
 }
 
-void uct_xrcinline_shm_mappings_reclaim(const xi_port_t *port)
+void uct_xrcinline_shm_mappings_reclaim(const xi_socket_t *socket)
 {
     unsigned                     left = UCT_XRCINLINE_SHM_MAPPINGS_MAX_PROBES;
     ucs_time_t                   now  = ucs_get_time();
@@ -184,7 +184,7 @@ void uct_xrcinline_shm_mappings_reclaim(const xi_port_t *port)
         --left;
         mapping->next_probe =
                 now + ucs_time_from_sec(UCT_XRCINLINE_SHM_MAPPING_PROBE_SEC);
-        if (xi_port_is_gone(port, mapping->name.port)) {
+        if (xi_socket_is_gone(socket, mapping->name.socket)) {
             ucs_list_del(&mapping->list);
             --uct_xrcinline_shm_mappings.num_idle;
             uct_xrcinline_shm_mapping_destroy(mapping);
@@ -210,7 +210,7 @@ void uct_xrcinline_shm_mappings_purge(void)
 static int
 uct_xrcinline_shm_mapping_try(uct_xrcinline_shm_mapping_t *mapping, int msec)
 {
-    xi_port_addr_t   owner = { mapping->name.port, mapping->port_key };
+    xi_socket_addr_t owner = { mapping->name.socket, mapping->socket_key };
     xi_attach_info_t about;
     int              fd, ret;
 

@@ -9,8 +9,8 @@
 #ifndef UCT_XRCINLINE_SHM_MAPPING_H_
 #define UCT_XRCINLINE_SHM_MAPPING_H_
 
-#include <os/port.h>
 #include <os/segment.h>
+#include <os/socket.h>
 
 typedef struct uct_xrcinline_shm_mapping uct_xrcinline_shm_mapping_t;
 
@@ -23,7 +23,7 @@ typedef enum {
 
 /* Counts a reference, and asks for nothing yet. NULL if memory has run out. */
 uct_xrcinline_shm_mapping_t *
-uct_xrcinline_shm_mapping_get(const xi_port_addr_t *owner, uint64_t segment);
+uct_xrcinline_shm_mapping_get(const xi_socket_addr_t *owner, uint64_t segment);
 
 /* Make *held_p a reference to this one instead. Either may be NULL. */
 void uct_xrcinline_shm_mapping_replace(uct_xrcinline_shm_mapping_t **held_p,
@@ -37,8 +37,8 @@ uct_xrcinline_shm_mapping_advance(uct_xrcinline_shm_mapping_t *mapping,
                                   int msec, xi_segment_t *segment_p);
 
 /* Unmap a few that no key uses and whose owner has gone, which frees the
- * memory that it left. The port is any of ours. */
-void uct_xrcinline_shm_mappings_reclaim(const xi_port_t *port);
+ * memory that it left. The socket is any of ours. */
+void uct_xrcinline_shm_mappings_reclaim(const xi_socket_t *socket);
 
 /* Unmap all that no key uses. */
 void uct_xrcinline_shm_mappings_purge(void);

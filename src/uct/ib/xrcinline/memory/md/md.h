@@ -11,13 +11,13 @@
 #ifndef UCT_XRCINLINE_SHM_MD_H_
 #define UCT_XRCINLINE_SHM_MD_H_
 
-#include <os/port.h>
 #include <os/segment.h>
-#include <queue/desk.h>
-#include <queue/gate.h>
+#include <os/socket.h>
+#include <queue/mailbox.h>
 #include <ucs/datastruct/pgtable.h>
 #include <ucs/datastruct/ptr_array.h>
 #include <uct/ib/xrcinline/base/component.h>
+#include <uct/ib/xrcinline/memory/md/table.h>
 
 #include <pthread.h>
 
@@ -30,10 +30,11 @@ typedef struct {
     ucs_ptr_array_t    regions;
     ucs_pgtable_t      allocations; /* those that have a segment, by address */
     uint64_t           next_token;
-    xi_port_t    port; /* where peers ask for segments; opened with the first */
-    int          has_port;
-    xi_segment_t gate; /* made for the first key that can be revoked */
-    int          gate_fd;
+    xi_socket_t
+            socket; /* where peers ask for segments; opened with the first */
+    int     has_socket;
+    xi_segment_t    gate; /* made for the first key that can be revoked */
+    int             gate_fd;
     ucs_list_link_t retired; /* regions that a peer may still be in */
 } uct_xrcinline_shm_md_t;
 

@@ -40,7 +40,7 @@ ucs_status_t uct_xrcinline_shm_regions_init(uct_xrcinline_shm_md_t *md)
     pthread_mutex_init(&md->lock, NULL);
     ucs_ptr_array_init(&md->regions, "xrcinline regions");
     md->next_token = ucs_generate_uuid((uintptr_t)md);
-    md->has_port   = 0;
+    md->has_socket = 0;
     md->gate.base  = NULL;
     ucs_list_head_init(&md->retired);
     return ucs_pgtable_init(&md->allocations, uct_xrcinline_shm_pgt_dir_alloc,
@@ -72,11 +72,11 @@ void uct_xrcinline_shm_regions_cleanup(uct_xrcinline_shm_md_t *md)
                 UCS_ERR_CANCELED);
     }
 
-    if (md->has_port) {
-        if (!xi_port_is_inherited(&md->port)) {
-            ucs_async_remove_handler(md->port.listen_fd, 1);
+    if (md->has_socket) {
+        if (!xi_socket_is_inherited(&md->socket)) {
+            ucs_async_remove_handler(md->socket.listen_fd, 1);
         }
-        xi_port_close(&md->port);
+        xi_socket_close(&md->socket);
     }
     if (md->gate.base != NULL) {
         xi_segment_unmap(&md->gate);
@@ -108,7 +108,7 @@ int uct_xrcinline_shm_regions_exist(uct_xrcinline_shm_md_t *md)
 
 uct_xrcinline_shm_region_t *
 uct_xrcinline_shm_region_begin_service(uct_xrcinline_shm_md_t *md,
-                                       const xi_job_t         *job)
+                                       const xi_command_t     *job)
 {
     uct_xrcinline_shm_region_t *region;
 
@@ -195,7 +195,7 @@ void uct_xrcinline_shm_region_destroy(uct_xrcinline_shm_md_t     *md,
     if (region->fd >= 0) {
         ucs_pgtable_remove(&md->allocations, &region->pages);
     }
-    if (region->is_gated && !xi_port_is_inherited(&md->port)) {
+    if (region->is_gated && !xi_socket_is_inherited(&md->socket)) {
         xi_gate_close(md->gate.base, region->index);
     }
 
@@ -267,8 +267,8 @@ void uct_xrcinline_shm_regions_reclaim(uct_xrcinline_shm_md_t *md)
     gate = md->gate.base;
     for (i = 0; (gate != NULL) && (i < XI_GATE_NUM_PASSES); ++i) {
         holder = xi_pass_holder(&gate->passes[i]);
-        if ((holder != 0) && xi_port_is_gone(&md->port, holder) &&
-            xi_pass_hand_over(&gate->passes[i], holder, md->port.addr.id)) {
+        if ((holder != 0) && xi_socket_is_gone(&md->socket, holder) &&
+            xi_pass_hand_over(&gate->passes[i], holder, md->socket.addr.id)) {
             xi_pass_return(&gate->passes[i]);
         }
     }
@@ -339,23 +339,23 @@ uct_xrcinline_shm_segments_serve(int                   fd UCS_V_UNUSED,
     uct_xrcinline_shm_md_t *md = arg;
 
     pthread_mutex_lock(&md->lock);
-    xi_attach_serve(&md->port, uct_xrcinline_shm_segment_find, md);
+    xi_attach_serve(&md->socket, uct_xrcinline_shm_segment_find, md);
     pthread_mutex_unlock(&md->lock);
 }
 
 int uct_xrcinline_shm_segments_listen(uct_xrcinline_shm_md_t *md)
 {
-    if (!md->has_port && (xi_port_open(&md->port) == 0)) {
-        md->has_port =
+    if (!md->has_socket && (xi_socket_open(&md->socket) == 0)) {
+        md->has_socket =
                 ucs_async_set_event_handler(
-                        UCS_ASYNC_MODE_THREAD_SPINLOCK, md->port.listen_fd,
+                        UCS_ASYNC_MODE_THREAD_SPINLOCK, md->socket.listen_fd,
                         UCS_EVENT_SET_EVREAD, uct_xrcinline_shm_segments_serve,
                         md, NULL) == UCS_OK;
-        if (!md->has_port) {
-            xi_port_close(&md->port);
+        if (!md->has_socket) {
+            xi_socket_close(&md->socket);
         }
     }
-    return md->has_port;
+    return md->has_socket;
 }
 
 int uct_xrcinline_shm_region_open_gate(uct_xrcinline_shm_md_t     *md,

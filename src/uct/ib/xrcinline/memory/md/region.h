@@ -28,7 +28,7 @@ void uct_xrcinline_shm_region_destroy(uct_xrcinline_shm_md_t     *md,
                                       uct_xrcinline_shm_region_t *region,
                                       uct_completion_t           *comp);
 
-/* Open the domain's port, if it is not yet. Needs the lock. */
+/* Open the domain's socket, if it is not yet. Needs the lock. */
 int uct_xrcinline_shm_segments_listen(uct_xrcinline_shm_md_t *md);
 
 /* Let peers in through the gate. If that fails, they must ask us instead. */
@@ -41,7 +41,7 @@ int uct_xrcinline_shm_regions_exist(uct_xrcinline_shm_md_t *md);
  * until uct_xrcinline_shm_region_end_service(). */
 uct_xrcinline_shm_region_t *
 uct_xrcinline_shm_region_begin_service(uct_xrcinline_shm_md_t *md,
-                                       const xi_job_t         *job);
+                                       const xi_command_t     *job);
 
 void uct_xrcinline_shm_region_end_service(uct_xrcinline_shm_md_t     *md,
                                           uct_xrcinline_shm_region_t *region);

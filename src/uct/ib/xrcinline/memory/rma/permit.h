@@ -33,10 +33,10 @@ uct_xrcinline_shm_permit_leave(uct_xrcinline_shm_permit_t *permit)
     }
 }
 
-/* The job names the region, and the id is our port's. */
+/* The job names the region, and the id is our socket's. */
 static UCS_F_ALWAYS_INLINE uct_xrcinline_shm_permit_result_t
 uct_xrcinline_shm_permit_enter(uct_xrcinline_shm_permit_t *permit,
-                               const xi_job_t *job, uint64_t id)
+                               const xi_command_t *job, uint64_t id)
 {
     if (permit->guard != UCT_XRCINLINE_SHM_GUARD_GATE) {
         return (permit->guard == UCT_XRCINLINE_SHM_GUARD_NONE) ?

@@ -8,6 +8,6 @@
 #include <uct/ib/xrcinline/memory/iface.h>
 
 /* Returns how many jobs made progress. */
-unsigned uct_xrcinline_shm_serve_chores(uct_xrcinline_shm_iface_t *iface);
+unsigned uct_xrcinline_shm_serve_service(uct_xrcinline_shm_iface_t *iface);
 
 #endif

@@ -40,9 +40,10 @@ uct_xrcinline_shm_transfer_judge(uct_xrcinline_shm_peer_t *peer, int ret,
         return UCS_ERR_INVALID_ADDR;
     }
 
-    /* If the peer has ended, its desks will show that. */
+    /* If the peer has ended, its mailboxes will show that. */
     peer->may_copy = 0;
-    if (!iface->saw_denial && !xi_port_is_gone(&iface->port, peer->port.id)) {
+    if (!iface->saw_denial &&
+        !xi_socket_is_gone(&iface->socket, peer->socket.id)) {
         iface->saw_denial = 1;
         ucs_diag("xrcinline: cannot copy across processes (%s), so peers will "
                  "help through shared memory; to change that, allow ptrace "
@@ -157,10 +158,10 @@ static void uct_xrcinline_shm_shared_begin(uct_xrcinline_shm_peer_t *peer)
     job->posted.shared.id_address = (uintptr_t)xi_process_id();
     job->posted.shared.pid        = peer->own_pid;
     job->posted.shared.chunk_size = chunk;
-    xi_desk_set_chunks(job->desk, ucs_div_round_up(length, chunk));
+    xi_mailbox_set_chunks(job->mailbox, ucs_div_round_up(length, chunk));
     uct_xrcinline_shm_job_post(peer, length);
 
-    while (xi_desk_claim_chunk(job->desk, 0)) {
+    while (xi_mailbox_claim_chunk(job->mailbox, 0)) {
         size = ucs_min(chunk, length - job->moved);
         if (ret == 0) {
             ret = uct_xrcinline_shm_transfer_copy_part(peer, job->moved, size);
@@ -174,22 +175,22 @@ uct_xrcinline_shm_shared_step(uct_xrcinline_shm_peer_t *peer)
 {
     uct_xrcinline_shm_job_t *job    = &peer->job;
     size_t                   length = job->posted.length;
-    xi_desk_state_t          state;
+    xi_mailbox_state_t       state;
     size_t                   served;
 
     do {
-        job->seen = xi_desk_status(job->desk);
-        state     = xi_status_state(job->seen);
-        if (state == XI_DESK_BUSY) {
+        job->seen = xi_mailbox_status(job->mailbox);
+        state     = xi_mailbox_status_state(job->seen);
+        if (state == XI_MAILBOX_BUSY) {
             return UCS_INPROGRESS;
         }
     } while (!uct_xrcinline_shm_job_withdraw(peer, job->seen));
 
-    if (state == XI_DESK_BAD_KEY) {
+    if (state == XI_MAILBOX_BAD_KEY) {
         return uct_xrcinline_shm_job_refused(peer);
     }
 
-    served = ucs_min(xi_status_served(job->seen), length - job->moved);
+    served = ucs_min(xi_mailbox_status_served(job->seen), length - job->moved);
     uct_xrcinline_shm_help_note(&peer->help, served, length);
     if (job->moved + served == length) {
         uct_xrcinline_shm_round_note(peer);
@@ -208,22 +209,23 @@ static void
 uct_xrcinline_shm_ring_move(uct_xrcinline_shm_job_t *job, size_t served)
 {
     size_t length = job->posted.length;
-    size_t end = job->is_put ? ucs_min(length, served + XI_DESK_BUFFER_SIZE) :
-                               served;
+    size_t end    = job->is_put ?
+                            ucs_min(length, served + XI_MAILBOX_BUFFER_SIZE) :
+                            served;
     char  *slot, *local;
     size_t size;
 
     while (job->moved < end) {
-        size  = xi_desk_piece(job->moved, end);
-        slot  = job->buffer + (job->moved % XI_DESK_BUFFER_SIZE);
+        size  = xi_mailbox_piece(job->moved, end);
+        slot  = job->buffer + (job->moved % XI_MAILBOX_BUFFER_SIZE);
         local = uct_xrcinline_shm_transfer_local(job) + job->moved;
         memcpy(job->is_put ? slot : local, job->is_put ? local : slot, size);
         job->moved += size;
-        xi_desk_set_limit(
-                job->desk,
+        xi_mailbox_set_limit(
+                job->mailbox,
                 job->is_put ?
                         job->moved :
-                        ucs_min(length, job->moved + XI_DESK_BUFFER_SIZE));
+                        ucs_min(length, job->moved + XI_MAILBOX_BUFFER_SIZE));
     }
 }
 
@@ -232,8 +234,9 @@ static void uct_xrcinline_shm_ring_begin(uct_xrcinline_shm_peer_t *peer)
     uct_xrcinline_shm_job_t *job = &peer->job;
 
     uct_xrcinline_shm_job_post(
-            peer,
-            job->is_put ? 0 : ucs_min(job->posted.length, XI_DESK_BUFFER_SIZE));
+            peer, job->is_put ?
+                          0 :
+                          ucs_min(job->posted.length, XI_MAILBOX_BUFFER_SIZE));
     uct_xrcinline_shm_ring_move(job, 0);
     uct_xrcinline_shm_job_call(peer);
     job->heard      = job->may_copy ? ucs_get_time() : 0;
@@ -244,13 +247,13 @@ static ucs_status_t uct_xrcinline_shm_ring_step(uct_xrcinline_shm_peer_t *peer)
 {
     uct_xrcinline_shm_job_t *job    = &peer->job;
     size_t                   length = job->posted.length;
-    uint64_t                 status = xi_desk_status(job->desk);
-    size_t                   served = ucs_min(xi_status_served(status), length);
-    size_t                   before = job->moved;
-    int                      is_news = (status != job->seen);
+    uint64_t                 status = xi_mailbox_status(job->mailbox);
+    size_t served  = ucs_min(xi_mailbox_status_served(status), length);
+    size_t before  = job->moved;
+    int    is_news = (status != job->seen);
 
     job->seen = status;
-    if (xi_status_state(status) > XI_DESK_DONE) {
+    if (xi_mailbox_status_state(status) > XI_MAILBOX_DONE) {
         uct_xrcinline_shm_job_withdraw(peer, status);
         return uct_xrcinline_shm_job_refused(peer);
     }
@@ -316,13 +319,13 @@ static int uct_xrcinline_shm_round_choose(uct_xrcinline_shm_peer_t *peer)
     return (job->mapping == NULL) || (job->way == UCT_XRCINLINE_SHM_WAY_SHARED);
 }
 
-static xi_job_kind_t
+static xi_command_kind_t
 uct_xrcinline_shm_round_kind(const uct_xrcinline_shm_job_t *job)
 {
     if (job->way == UCT_XRCINLINE_SHM_WAY_SHARED) {
-        return job->is_put ? XI_JOB_SHARED_PUT : XI_JOB_SHARED_GET;
+        return job->is_put ? XI_COMMAND_SHARED_PUT : XI_COMMAND_SHARED_GET;
     }
-    return job->is_put ? XI_JOB_PUT : XI_JOB_GET;
+    return job->is_put ? XI_COMMAND_PUT : XI_COMMAND_GET;
 }
 
 static ucs_status_t
@@ -340,8 +343,8 @@ uct_xrcinline_shm_round_begin(uct_xrcinline_shm_peer_t *peer)
     job->started        = ucs_get_time();
 
     if (uct_xrcinline_shm_round_choose(peer) &&
-        uct_xrcinline_shm_job_take_desk(peer,
-                                        uct_xrcinline_shm_round_kind(job))) {
+        uct_xrcinline_shm_job_take_mailbox(peer,
+                                           uct_xrcinline_shm_round_kind(job))) {
         if (job->way == UCT_XRCINLINE_SHM_WAY_SHARED) {
             uct_xrcinline_shm_shared_begin(peer);
         } else {
@@ -395,10 +398,10 @@ uct_xrcinline_shm_transfer_step(uct_xrcinline_shm_peer_t *peer)
     ucs_status_t             status = UCS_OK;
 
     while ((status == UCS_OK) && (job->iov_index < job->iov_count)) {
-        status = (job->desk == NULL) ? uct_xrcinline_shm_round_enter(peer) :
+        status = (job->mailbox == NULL) ? uct_xrcinline_shm_round_enter(peer) :
                  (job->way == UCT_XRCINLINE_SHM_WAY_SHARED) ?
-                                       uct_xrcinline_shm_shared_step(peer) :
-                                       uct_xrcinline_shm_ring_step(peer);
+                                          uct_xrcinline_shm_shared_step(peer) :
+                                          uct_xrcinline_shm_ring_step(peer);
     }
     return status;
 }

@@ -10,14 +10,14 @@
 #ifndef UCT_XRCINLINE_SHM_JOB_H_
 #define UCT_XRCINLINE_SHM_JOB_H_
 
-#include "choice.h"
+#include "method.h"
 #include "permit.h"
 
 #include <os/process.h>
 
 #define UCT_XRCINLINE_SHM_MAX_IOV 16
 
-/* A short or bcopy access fits a desk's buffer at once. UCP moves anything
+/* A short or bcopy access fits a mailbox's buffer at once. UCP moves anything
  * longer with zero-copy. */
 #define UCT_XRCINLINE_SHM_MAX_COPY 32768
 
@@ -33,11 +33,11 @@ typedef struct {
 
     /* Of the last operation begun, job or not */
     uct_xrcinline_shm_permit_t permit;
-    xi_job_t                   posted; /* or to be */
+    xi_command_t               posted; /* or to be */
 
-    xi_desk_t *desk;   /* or NULL */
-    char      *buffer; /* the desk's, or its old value */
-    uint64_t   seen;   /* the desk's status at the last step */
+    xi_mailbox_t *mailbox; /* or NULL */
+    char         *buffer;  /* the mailbox's, or its old value */
+    uint64_t      seen;    /* the mailbox's status at the last step */
 
     /* Of a request */
     uct_unpack_callback_t unpack; /* or NULL */
@@ -66,22 +66,23 @@ typedef struct {
     unsigned                num_served; /* by the interface, as a ring began */
 } uct_xrcinline_shm_job_t;
 
-/* A desk of the peer's that is free for a job of this kind, or NULL */
-xi_desk_t *uct_xrcinline_shm_job_find_desk(const uct_xrcinline_shm_peer_t *peer,
-                                           xi_job_kind_t kind);
+/* A mailbox of the peer's that is free for a job of this kind, or NULL */
+xi_mailbox_t *
+uct_xrcinline_shm_job_find_mailbox(const uct_xrcinline_shm_peer_t *peer,
+                                   xi_command_kind_t               kind);
 
 /* Returns 0 if there is none. */
-int uct_xrcinline_shm_job_take_desk(uct_xrcinline_shm_peer_t *peer,
-                                    xi_job_kind_t             kind);
+int uct_xrcinline_shm_job_take_mailbox(uct_xrcinline_shm_peer_t *peer,
+                                       xi_command_kind_t         kind);
 
-/* Offer job.posted on the desk, up to this limit. */
+/* Offer job.posted on the mailbox, up to this limit. */
 void uct_xrcinline_shm_job_post(uct_xrcinline_shm_peer_t *peer, uint64_t limit);
 
-/* Have the peer look at the desk, even if it sleeps. */
+/* Have the peer look at the mailbox, even if it sleeps. */
 void uct_xrcinline_shm_job_call(uct_xrcinline_shm_peer_t *peer);
 
-/* Take the job back and free the desk, unless the status is out of date or the
- * peer is at work. */
+/* Take the job back and free the mailbox, unless the status is out of date or
+ * the peer is at work. */
 int uct_xrcinline_shm_job_withdraw(uct_xrcinline_shm_peer_t *peer,
                                    uint64_t                  status);
 
@@ -110,7 +111,7 @@ int uct_xrcinline_shm_job_cancel(uct_xrcinline_shm_peer_t *peer);
 void uct_xrcinline_shm_job_abandon(uct_xrcinline_shm_peer_t *peer);
 
 /* Post a job that the peer does in one go, and whose result, if any, is
- * unpacked from the desk's buffer. Needs the desk, and job.posted. */
+ * unpacked from the mailbox's buffer. Needs the mailbox, and job.posted. */
 void uct_xrcinline_shm_job_request(uct_xrcinline_shm_ep_t *ep,
                                    uct_unpack_callback_t unpack, void *arg,
                                    uct_completion_t *comp);

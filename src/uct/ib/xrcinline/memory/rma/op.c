@@ -2,45 +2,50 @@
 
 #include "config.h"
 
-#include "job.h"
+#include "op.h"
 
 #include <uct/ib/xrcinline/memory/ep.h>
 
 #define UCT_XRCINLINE_SHM_JOB_NAP_USEC 50
 
 /* The lowest keeps the fewest pages in use. */
-xi_desk_t *uct_xrcinline_shm_job_find_desk(const uct_xrcinline_shm_peer_t *peer,
-                                           xi_job_kind_t                   kind)
+xi_mailbox_t *
+uct_xrcinline_shm_job_find_mailbox(const uct_xrcinline_shm_peer_t *peer,
+                                   xi_command_kind_t               kind)
 {
-    int      needs_buffer = xi_job_needs_buffer(kind);
-    unsigned end =
-            needs_buffer ? XI_LAYOUT_NUM_BUFFERED_DESKS : XI_LAYOUT_NUM_DESKS;
+    int      needs_buffer = xi_command_needs_buffer(kind);
+    unsigned end          = needs_buffer ? XI_LAYOUT_NUM_BUFFERED_MAILBOXES :
+                                           XI_LAYOUT_NUM_MAILBOXES;
     unsigned i;
 
-    for (i = needs_buffer ? 0 : XI_LAYOUT_NUM_BUFFERED_DESKS; i < end; ++i) {
-        if (xi_desk_owner(&peer->txq.layout.desks[i]) == XI_DESK_NO_OWNER) {
-            return &peer->txq.layout.desks[i];
+    for (i = needs_buffer ? 0 : XI_LAYOUT_NUM_BUFFERED_MAILBOXES; i < end;
+         ++i) {
+        if (xi_mailbox_owner(&peer->txq.layout.mailboxes[i]) ==
+            XI_MAILBOX_NO_OWNER) {
+            return &peer->txq.layout.mailboxes[i];
         }
     }
     return NULL;
 }
 
-int uct_xrcinline_shm_job_take_desk(uct_xrcinline_shm_peer_t *peer,
-                                    xi_job_kind_t             kind)
+int uct_xrcinline_shm_job_take_mailbox(uct_xrcinline_shm_peer_t *peer,
+                                       xi_command_kind_t         kind)
 {
     uct_xrcinline_shm_job_t *job = &peer->job;
 
     job->posted.kind = kind;
     do {
-        job->desk = uct_xrcinline_shm_job_find_desk(peer, kind);
-        if (job->desk == NULL) {
+        job->mailbox = uct_xrcinline_shm_job_find_mailbox(peer, kind);
+        if (job->mailbox == NULL) {
             return 0;
         }
-    } while (!xi_desk_hand_over(job->desk, XI_DESK_NO_OWNER, peer->txq.id));
+    } while (!xi_mailbox_hand_over(job->mailbox, XI_MAILBOX_NO_OWNER,
+                                   peer->txq.id));
 
-    job->buffer = xi_job_needs_buffer(kind) ?
-                          xi_layout_desk_buffer(&peer->txq.layout, job->desk) :
-                          (char *)&job->desk->old_value;
+    job->buffer =
+            xi_command_needs_buffer(kind) ?
+                    xi_layout_mailbox_buffer(&peer->txq.layout, job->mailbox) :
+                    (char *)&job->mailbox->old_value;
     return 1;
 }
 
@@ -48,18 +53,18 @@ static void uct_xrcinline_shm_job_ring(uct_xrcinline_shm_peer_t *peer)
 {
     const xi_layout_t *layout = &peer->txq.layout;
 
-    xi_bits_set(&layout->doorbell->chores,
-                UCS_BIT(peer->job.desk - layout->desks));
+    xi_bits_set(&layout->doorbell->service,
+                UCS_BIT(peer->job.mailbox - layout->mailboxes));
 }
 
 void uct_xrcinline_shm_job_post(uct_xrcinline_shm_peer_t *peer, uint64_t limit)
 {
     uct_xrcinline_shm_job_t *job = &peer->job;
 
-    job->desk->job = job->posted;
-    job->seen      = xi_status_make(XI_DESK_POSTED, 0);
-    xi_desk_set_limit(job->desk, limit);
-    xi_desk_set_status(job->desk, XI_DESK_POSTED, 0);
+    job->mailbox->job = job->posted;
+    job->seen         = xi_mailbox_status_make(XI_MAILBOX_POSTED, 0);
+    xi_mailbox_set_limit(job->mailbox, limit);
+    xi_mailbox_set_status(job->mailbox, XI_MAILBOX_POSTED, 0);
     uct_xrcinline_shm_job_ring(peer);
 }
 
@@ -70,25 +75,25 @@ void uct_xrcinline_shm_job_call(uct_xrcinline_shm_peer_t *peer)
     xi_txq_wake(&peer->txq);
 }
 
-static void uct_xrcinline_shm_job_leave_desk(uct_xrcinline_shm_peer_t *peer,
-                                             uint64_t next_owner)
+static void uct_xrcinline_shm_job_leave_mailbox(uct_xrcinline_shm_peer_t *peer,
+                                                uint64_t next_owner)
 {
-    xi_desk_hand_over(peer->job.desk, peer->txq.id, next_owner);
-    peer->job.desk = NULL;
+    xi_mailbox_hand_over(peer->job.mailbox, peer->txq.id, next_owner);
+    peer->job.mailbox = NULL;
 }
 
 int uct_xrcinline_shm_job_withdraw(uct_xrcinline_shm_peer_t *peer,
                                    uint64_t                  status)
 {
-    xi_desk_state_t state = xi_status_state(status);
+    xi_mailbox_state_t state = xi_mailbox_status_state(status);
 
-    if ((state == XI_DESK_BUSY) ||
-        ((state == XI_DESK_POSTED) &&
-         !xi_desk_take_job(peer->job.desk, status, XI_DESK_IDLE))) {
+    if ((state == XI_MAILBOX_BUSY) ||
+        ((state == XI_MAILBOX_POSTED) &&
+         !xi_mailbox_take_job(peer->job.mailbox, status, XI_MAILBOX_IDLE))) {
         return 0;
     }
 
-    uct_xrcinline_shm_job_leave_desk(peer, XI_DESK_NO_OWNER);
+    uct_xrcinline_shm_job_leave_mailbox(peer, XI_MAILBOX_NO_OWNER);
     return 1;
 }
 
@@ -110,7 +115,7 @@ uct_xrcinline_shm_permit_result_t
 uct_xrcinline_shm_job_enter(uct_xrcinline_shm_peer_t *peer)
 {
     return uct_xrcinline_shm_permit_enter(&peer->job.permit, &peer->job.posted,
-                                          peer->iface->port.addr.id);
+                                          peer->iface->socket.addr.id);
 }
 
 void uct_xrcinline_shm_job_start(
@@ -156,12 +161,12 @@ uct_xrcinline_shm_job_step_request(uct_xrcinline_shm_peer_t *peer)
     uct_xrcinline_shm_job_t *job    = &peer->job;
     ucs_status_t             result = UCS_OK;
 
-    job->seen = xi_desk_status(job->desk);
-    switch (xi_status_state(job->seen)) {
-    case XI_DESK_POSTED:
-    case XI_DESK_BUSY:
+    job->seen = xi_mailbox_status(job->mailbox);
+    switch (xi_mailbox_status_state(job->seen)) {
+    case XI_MAILBOX_POSTED:
+    case XI_MAILBOX_BUSY:
         return UCS_INPROGRESS;
-    case XI_DESK_DONE:
+    case XI_MAILBOX_DONE:
         if (job->unpack != NULL) {
             job->unpack(job->arg, job->buffer, job->posted.length);
         }
@@ -171,7 +176,7 @@ uct_xrcinline_shm_job_step_request(uct_xrcinline_shm_peer_t *peer)
         break;
     }
 
-    uct_xrcinline_shm_job_leave_desk(peer, XI_DESK_NO_OWNER);
+    uct_xrcinline_shm_job_leave_mailbox(peer, XI_MAILBOX_NO_OWNER);
     return result;
 }
 
@@ -194,13 +199,14 @@ int uct_xrcinline_shm_job_cancel(uct_xrcinline_shm_peer_t *peer)
 {
     uct_xrcinline_shm_job_t *job = &peer->job;
 
-    if ((job->desk == NULL) || xi_port_is_inherited(&peer->iface->port)) {
+    if ((job->mailbox == NULL) ||
+        xi_socket_is_inherited(&peer->iface->socket)) {
         /* It is between two rounds, or not ours, or the peer has failed. */
     } else if (job->step == uct_xrcinline_shm_job_step_request) {
-        uct_xrcinline_shm_job_leave_desk(peer, XI_DESK_ORPHAN);
-    } else if (!uct_xrcinline_shm_job_withdraw(peer,
-                                               xi_desk_status(job->desk))) {
-        while (xi_desk_claim_chunk(job->desk, 0)) {
+        uct_xrcinline_shm_job_leave_mailbox(peer, XI_MAILBOX_ORPHAN);
+    } else if (!uct_xrcinline_shm_job_withdraw(
+                       peer, xi_mailbox_status(job->mailbox))) {
+        while (xi_mailbox_claim_chunk(job->mailbox, 0)) {
         }
         return 0;
     }
@@ -218,7 +224,7 @@ void uct_xrcinline_shm_job_abandon(uct_xrcinline_shm_peer_t *peer)
             ucs_warn("xrcinline: an endpoint is destroyed while its peer is "
                      "stopped in a copy, which it may yet finish: flush first, "
                      "or raise UCX_XRCINLINE_LINGER");
-            uct_xrcinline_shm_job_leave_desk(peer, XI_DESK_ORPHAN);
+            uct_xrcinline_shm_job_leave_mailbox(peer, XI_MAILBOX_ORPHAN);
         } else {
             usleep(UCT_XRCINLINE_SHM_JOB_NAP_USEC);
             uct_xrcinline_shm_peer_stalled(peer);
@@ -233,10 +239,10 @@ int uct_xrcinline_shm_job_has_news(const uct_xrcinline_shm_peer_t *peer)
     if (peer->super.failure != UCS_OK) {
         return 1;
     }
-    return (job->desk != NULL) ?
-                   (xi_desk_status(job->desk) != job->seen) :
-                   (uct_xrcinline_shm_job_find_desk(peer, job->posted.kind) !=
-                    NULL);
+    return (job->mailbox != NULL) ?
+                   (xi_mailbox_status(job->mailbox) != job->seen) :
+                   (uct_xrcinline_shm_job_find_mailbox(
+                            peer, job->posted.kind) != NULL);
 }
 
 int uct_xrcinline_shm_job_progress(uct_xrcinline_shm_peer_t *peer)

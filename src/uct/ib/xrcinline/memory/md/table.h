@@ -21,7 +21,7 @@
 #define XI_GATE_NUM_REGIONS 65536
 
 typedef struct {
-    uint64_t holder XI_LINE_ALIGNED; /* a port's id, or 0 */
+    uint64_t holder XI_LINE_ALIGNED; /* a socket's id, or 0 */
     uint64_t token;                  /* of the region that it is in, or 0 */
 } xi_pass_t;
 

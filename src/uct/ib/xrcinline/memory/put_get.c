@@ -2,7 +2,7 @@
 
 #include "config.h"
 
-#include "rma.h"
+#include "put_get.h"
 
 #include "access.h"
 #include "copy.h"
@@ -24,7 +24,7 @@ uct_xrcinline_shm_rma_copy_across(uct_xrcinline_shm_ep_t *ep, int is_put,
                                   void *buffer)
 {
     uct_xrcinline_shm_peer_t *peer   = uct_xrcinline_shm_ep_peer(ep);
-    const xi_job_t           *posted = &peer->job.posted;
+    const xi_command_t       *posted = &peer->job.posted;
     struct iovec              iov    = { buffer, posted->length };
     ucs_status_t              status;
 
@@ -49,7 +49,7 @@ uct_xrcinline_shm_rma_put_private(uct_xrcinline_shm_ep_t *ep,
         return status;
     }
 
-    status = uct_xrcinline_shm_access_take_desk(ep, XI_JOB_PUT);
+    status = uct_xrcinline_shm_access_take_mailbox(ep, XI_COMMAND_PUT);
     if (status == UCS_OK) {
         memcpy(job->buffer, buffer, job->posted.length);
         uct_xrcinline_shm_job_request(ep, NULL, NULL, NULL);
@@ -157,7 +157,7 @@ uct_xrcinline_shm_rma_keep_fetched(void *arg, const void *data, size_t length)
 static ucs_status_t
 uct_xrcinline_shm_rma_get_short_served(uct_xrcinline_shm_ep_t *ep, void *buffer)
 {
-    const xi_job_t *wanted = &uct_xrcinline_shm_ep_peer(ep)->job.posted;
+    const xi_command_t *wanted = &uct_xrcinline_shm_ep_peer(ep)->job.posted;
     uct_xrcinline_shm_fetched_t *fetched = ep->fetched;
     ucs_status_t                 status;
 
@@ -181,7 +181,7 @@ uct_xrcinline_shm_rma_get_short_served(uct_xrcinline_shm_ep_t *ep, void *buffer)
            wanted->address, wanted->length,
            uct_xrcinline_shm_ep_peer(ep)->num_jobs + 1, 0
     };
-    status = uct_xrcinline_shm_access_take_desk(ep, XI_JOB_GET);
+    status = uct_xrcinline_shm_access_take_mailbox(ep, XI_COMMAND_GET);
     if (status != UCS_OK) {
         return status;
     }
@@ -254,7 +254,7 @@ uct_xrcinline_shm_rma_get_private(uct_xrcinline_shm_ep_t *ep,
         return status;
     }
 
-    status = uct_xrcinline_shm_access_take_desk(ep, XI_JOB_GET);
+    status = uct_xrcinline_shm_access_take_mailbox(ep, XI_COMMAND_GET);
     if (status != UCS_OK) {
         return status;
     }

@@ -6,8 +6,8 @@
  * None of it is on a message's path, and it needs no thread and no signal.
  */
 
-#ifndef UCT_XRCINLINE_SHM_UPKEEP_H_
-#define UCT_XRCINLINE_SHM_UPKEEP_H_
+#ifndef UCT_XRCINLINE_SHM_TIMERS_H_
+#define UCT_XRCINLINE_SHM_TIMERS_H_
 
 #include <ucs/time/time_def.h>
 
@@ -20,17 +20,17 @@ typedef struct {
     ucs_time_t next_sweep;
     ucs_time_t next_reclaim;
     ucs_time_t next_watch;
-} uct_xrcinline_shm_upkeep_t;
+} uct_xrcinline_shm_timers_t;
 
-void uct_xrcinline_shm_upkeep_init(uct_xrcinline_shm_iface_t *iface);
+void uct_xrcinline_shm_timers_init(uct_xrcinline_shm_iface_t *iface);
 
 /* For when polls_left has run out. Returns a count of what it completed. */
-unsigned uct_xrcinline_shm_upkeep_run(uct_xrcinline_shm_iface_t *iface);
+unsigned uct_xrcinline_shm_timers_run(uct_xrcinline_shm_iface_t *iface);
 
 /* Have what a failed peer had sent delivered before its failure is told. */
-void uct_xrcinline_shm_upkeep_mourn(uct_xrcinline_shm_iface_t *iface);
+void uct_xrcinline_shm_timers_mourn(uct_xrcinline_shm_iface_t *iface);
 
 /* The user is going to sleep: see that it wakes for what is due. */
-void uct_xrcinline_shm_upkeep_arm(uct_xrcinline_shm_iface_t *iface);
+void uct_xrcinline_shm_timers_arm(uct_xrcinline_shm_iface_t *iface);
 
 #endif

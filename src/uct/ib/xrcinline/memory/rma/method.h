@@ -27,7 +27,7 @@
 
 typedef enum {
     UCT_XRCINLINE_SHM_WAY_SHARED, /* each side copies chunks across processes */
-    UCT_XRCINLINE_SHM_WAY_PLAIN,  /* by a desk's ring; if mapped, alone */
+    UCT_XRCINLINE_SHM_WAY_PLAIN,  /* by a mailbox's ring; if mapped, alone */
     UCT_XRCINLINE_SHM_NUM_WAYS
 } uct_xrcinline_shm_way_t;
 

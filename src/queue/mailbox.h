@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * A mailbox: where one process asks another to work on that one's private
+ * memory.
+ *
+ * The initiator owns a mailbox for one job. The target may serve the job's
+ * bytes up to a limit, which the initiator raises as it fills or empties the
+ * mailbox's buffer. The target is busy only within one call, and between those
+ * the initiator can take the job back. Neither waits for the other.
+ */
+
+#ifndef XI_MAILBOX_H_
+#define XI_MAILBOX_H_
+
+#include <os/compiler.h>
+
+#include <assert.h>
+#include <stdint.h>
+
+#define XI_MAILBOX_BUFFER_SIZE 131072
+#define XI_MAILBOX_PIECE_SIZE  16384
+
+/* Socket ids are odd, so neither of these is one. */
+#define XI_MAILBOX_NO_OWNER 0
+#define XI_MAILBOX_ORPHAN \
+    2 /* the target frees it when it has served the job \
+       */
+
+typedef enum {
+    XI_COMMAND_PUT, /* through the mailbox's buffer */
+    XI_COMMAND_GET,
+    XI_COMMAND_SHARED_PUT, /* each side copies chunks, straight across */
+    XI_COMMAND_SHARED_GET,
+    XI_COMMAND_ATOMIC
+} xi_command_kind_t;
+
+XI_INLINE int xi_command_needs_buffer(uint32_t kind)
+{
+    return kind <= XI_COMMAND_GET;
+}
+
+typedef struct {
+    uint32_t kind;
+    uint32_t region_index; /* these two are from the remote key */
+    uint64_t region_token;
+    uint64_t address; /* at the target */
+    uint64_t length;
+    union {
+        struct {
+            uint64_t address;
+            uint64_t process_id;
+            uint64_t id_address;
+            int32_t  pid; /* as the target knows it */
+            uint32_t chunk_size;
+        } shared; /* all about the initiator */
+        struct {
+            uint64_t operand;
+            uint64_t compare;
+            uint32_t op;
+        } atomic;
+    };
+} xi_command_t;
+
+typedef enum {
+    XI_MAILBOX_IDLE,
+    XI_MAILBOX_POSTED,
+    XI_MAILBOX_BUSY,
+    XI_MAILBOX_DONE, /* the target will do no more */
+    XI_MAILBOX_BAD_KEY,
+    XI_MAILBOX_NUM_STATES = 8
+} xi_mailbox_state_t;
+
+typedef struct {
+    uint64_t owner XI_LINE_ALIGNED;
+
+    /* The state, and above it the bytes that the target has served */
+    uint64_t     status XI_LINE_ALIGNED;
+    uint64_t     old_value; /* from an atomic, in its first bytes */
+    uint64_t     chunks;    /* unclaimed: the first, and above it their end */
+    xi_command_t job;
+
+    uint64_t limit XI_LINE_ALIGNED;
+} xi_mailbox_t;
+
+static_assert(sizeof(xi_mailbox_t) == 384, "bump XI_LAYOUT_VERSION");
+
+XI_INLINE xi_mailbox_state_t xi_mailbox_status_state(uint64_t status)
+{
+    return (xi_mailbox_state_t)(status % XI_MAILBOX_NUM_STATES);
+}
+
+XI_INLINE uint64_t xi_mailbox_status_served(uint64_t status)
+{
+    return status / XI_MAILBOX_NUM_STATES;
+}
+
+XI_INLINE uint64_t xi_mailbox_status_make(xi_mailbox_state_t state,
+                                          uint64_t           served)
+{
+    return (served * XI_MAILBOX_NUM_STATES) + state;
+}
+
+/* Relaxed: a hint, which xi_mailbox_hand_over() confirms. */
+XI_INLINE uint64_t xi_mailbox_owner(const xi_mailbox_t *mailbox)
+{
+    return __atomic_load_n(&mailbox->owner, __ATOMIC_RELAXED);
+}
+
+/* Acquire and release: one owner's use of the buffer ends before the next's. */
+XI_INLINE int
+xi_mailbox_hand_over(xi_mailbox_t *mailbox, uint64_t from, uint64_t to)
+{
+    return __atomic_compare_exchange_n(&mailbox->owner, &from, to, 0,
+                                       __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+}
+
+/*
+ * The status and the limit pass bytes both ways: the job, the buffer, and what
+ * was copied. So every store of either releases, and every load acquires.
+ */
+XI_INLINE uint64_t xi_mailbox_status(const xi_mailbox_t *mailbox)
+{
+    return __atomic_load_n(&mailbox->status, __ATOMIC_ACQUIRE);
+}
+
+XI_INLINE void xi_mailbox_set_status(xi_mailbox_t      *mailbox,
+                                     xi_mailbox_state_t state, uint64_t served)
+{
+    __atomic_store_n(&mailbox->status, xi_mailbox_status_make(state, served),
+                     __ATOMIC_RELEASE);
+}
+
+/* Both sides may leave the posted state: the target for busy, the other for
+ * idle. */
+XI_INLINE int xi_mailbox_take_job(xi_mailbox_t *mailbox, uint64_t status,
+                                  xi_mailbox_state_t state)
+{
+    return __atomic_compare_exchange_n(
+            &mailbox->status, &status,
+            xi_mailbox_status_make(state, xi_mailbox_status_served(status)), 0,
+            __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+}
+
+XI_INLINE uint64_t xi_mailbox_limit(const xi_mailbox_t *mailbox)
+{
+    return __atomic_load_n(&mailbox->limit, __ATOMIC_ACQUIRE);
+}
+
+XI_INLINE void xi_mailbox_set_limit(xi_mailbox_t *mailbox, uint64_t limit)
+{
+    __atomic_store_n(&mailbox->limit, limit, __ATOMIC_RELEASE);
+}
+
+XI_INLINE int xi_mailbox_has_work(const xi_mailbox_t *mailbox, uint64_t status)
+{
+    return (xi_mailbox_status_state(status) == XI_MAILBOX_POSTED) &&
+           (xi_mailbox_status_served(status) < xi_mailbox_limit(mailbox));
+}
+
+/* Relaxed, like the claims: they only divide the work, and the status orders
+ * it. */
+XI_INLINE void xi_mailbox_set_chunks(xi_mailbox_t *mailbox, uint32_t count)
+{
+    __atomic_store_n(&mailbox->chunks, (uint64_t)count << 32, __ATOMIC_RELAXED);
+}
+
+/* The initiator claims from the front, and the target from the back. */
+XI_INLINE int xi_mailbox_claim_chunk(xi_mailbox_t *mailbox, int from_back)
+{
+    uint64_t chunks = __atomic_load_n(&mailbox->chunks, __ATOMIC_RELAXED);
+
+    while ((uint32_t)chunks < (chunks >> 32)) {
+        if (__atomic_compare_exchange_n(
+                    &mailbox->chunks, &chunks,
+                    from_back ? (chunks - (UINT64_C(1) << 32)) : (chunks + 1),
+                    0, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+            return 1;
+        }
+    }
+    return 0;
+}
+
+/* The bytes from this position that go in one piece, without passing the end */
+XI_INLINE uint64_t xi_mailbox_piece(uint64_t position, uint64_t end)
+{
+    uint64_t room = XI_MAILBOX_PIECE_SIZE - (position % XI_MAILBOX_PIECE_SIZE);
+
+    return (end - position < room) ? (end - position) : room;
+}
+
+#endif
