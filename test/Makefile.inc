@@ -115,7 +115,7 @@ check_LTLIBRARIES = %D%/libmain.la %D%/libuct_fixtures.la
 	%D%/gtest/test_am.cc \
 	%D%/gtest/test_attach.cc \
 	%D%/gtest/test_caps.cc \
-	%D%/gtest/test_help.cc \
+	%D%/gtest/test_share.cc \
 	%D%/gtest/test_keys.cc \
 	%D%/gtest/test_pending.cc \
 	%D%/gtest/test_queue.cc \

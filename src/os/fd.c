@@ -2,6 +2,8 @@
 
 #include "fd.h"
 
+#include "lock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -9,11 +11,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+XI_LOCK_DEFINE(xi_fd_lock)
+
 static struct {
-    pthread_mutex_t lock; /* held across a fork too */
-    int            *fds;
-    size_t          count;
-} xi_fd_unshared = { .lock = PTHREAD_MUTEX_INITIALIZER };
+    int   *fds;
+    size_t count;
+} xi_fd_unshared;
 
 int xi_fd_lift(int fd)
 {
@@ -26,16 +29,6 @@ int xi_fd_lift(int fd)
     lifted = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     close(fd);
     return lifted;
-}
-
-static void xi_fd_lock(void)
-{
-    pthread_mutex_lock(&xi_fd_unshared.lock);
-}
-
-static void xi_fd_unlock(void)
-{
-    pthread_mutex_unlock(&xi_fd_unshared.lock);
 }
 
 /* Each number stays taken, by a socket with no name, so that closing it later
@@ -54,22 +47,19 @@ static void xi_fd_replace_in_child(void)
             close(blank);
         }
     }
-    xi_fd_unlock();
 }
 
-static void xi_fd_watch_forks(void)
+static __attribute__((constructor)) void xi_fd_watch_forks(void)
 {
-    pthread_atfork(xi_fd_lock, xi_fd_unlock, xi_fd_replace_in_child);
+    pthread_atfork(NULL, NULL, xi_fd_replace_in_child);
 }
 
 int xi_fd_open_unshared(int type)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    int                   fd   = -ENOMEM;
-    int                  *fds;
+    int  fd = -ENOMEM;
+    int *fds;
 
-    pthread_once(&once, xi_fd_watch_forks);
-    xi_fd_lock();
+    xi_lock(&xi_fd_lock);
     fds = realloc(xi_fd_unshared.fds,
                   (xi_fd_unshared.count + 1) * sizeof(*fds));
     if (fds != NULL) {
@@ -81,7 +71,7 @@ int xi_fd_open_unshared(int type)
             fd = -errno;
         }
     }
-    xi_fd_unlock();
+    xi_unlock(&xi_fd_lock);
     return fd;
 }
 
@@ -89,7 +79,7 @@ void xi_fd_close_unshared(int fd)
 {
     size_t i;
 
-    xi_fd_lock();
+    xi_lock(&xi_fd_lock);
     for (i = 0; i < xi_fd_unshared.count; ++i) {
         if (xi_fd_unshared.fds[i] == fd) {
             xi_fd_unshared.fds[i] = xi_fd_unshared.fds[--xi_fd_unshared.count];
@@ -97,5 +87,5 @@ void xi_fd_close_unshared(int fd)
         }
     }
     close(fd);
-    xi_fd_unlock();
+    xi_unlock(&xi_fd_lock);
 }

@@ -2,11 +2,12 @@
 
 #include "name.h"
 
+#include "lock.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,13 +28,14 @@ _Static_assert(XI_NAME_MAX_FOLDER + 1 + XI_NAME_LENGTH <
                        sizeof(((struct sockaddr_un *)NULL)->sun_path),
                "the longest path fits");
 
+XI_LOCK_DEFINE(xi_name_lock)
+
 /* Only "users" changes while there are any. */
 static struct {
-    pthread_mutex_t lock;
-    unsigned        users;
-    uint64_t        id;
-    char            path[XI_NAME_MAX_FOLDER + 1];
-} xi_name_folder = { .lock = PTHREAD_MUTEX_INITIALIZER };
+    unsigned users;
+    uint64_t id;
+    char     path[XI_NAME_MAX_FOLDER + 1];
+} xi_name_folder;
 
 static socklen_t
 xi_name_format(const char *prefix, uint64_t id, struct sockaddr_un *address)
@@ -165,7 +167,7 @@ static int xi_name_enter_absolute(const char *path, uint64_t id)
 {
     int ret = 0;
 
-    pthread_mutex_lock(&xi_name_folder.lock);
+    xi_lock(&xi_name_lock);
     if (xi_name_folder.users == 0) {
         xi_name_folder.id = id;
         snprintf(xi_name_folder.path, sizeof(xi_name_folder.path), "%s", path);
@@ -178,7 +180,7 @@ static int xi_name_enter_absolute(const char *path, uint64_t id)
     } else {
         ret = -EBUSY;
     }
-    pthread_mutex_unlock(&xi_name_folder.lock);
+    xi_unlock(&xi_name_lock);
     return ret;
 }
 
@@ -212,12 +214,12 @@ int xi_name_enter_folder(const char *path)
 
 void xi_name_leave_folder(void)
 {
-    pthread_mutex_lock(&xi_name_folder.lock);
+    xi_lock(&xi_name_lock);
     if (--xi_name_folder.users == 0) {
         xi_name_folder.id      = 0;
         xi_name_folder.path[0] = '\0';
     }
-    pthread_mutex_unlock(&xi_name_folder.lock);
+    xi_unlock(&xi_name_lock);
 }
 
 uint64_t xi_name_folder_id(void)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * The names of sockets' sockets.
+ * The names of our Unix sockets.
  *
  * They are abstract, so they leave no file, but only one network namespace sees
  * them. Processes in several can use a folder instead. The file of a process

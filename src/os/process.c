@@ -4,9 +4,14 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 /* Far less than it takes for PIDs to come round again */
 #define XI_PROCESS_TRUST_MSEC 20
@@ -41,39 +46,41 @@ void xi_process_allow_copies(void)
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
 }
 
-/* A call moves less than 2 GiB, and stops short at a bad page. */
-static int xi_process_transfer(pid_t pid, int is_write, struct iovec *iov,
-                               unsigned count, uint64_t address, size_t length)
+pid_t xi_process_thread_id(void)
 {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is not our address */
-    struct iovec remote = { (void *)address, length };
-    ssize_t      moved;
+    static _Thread_local uint64_t process_id;
+    static _Thread_local pid_t    tid;
 
-    while (remote.iov_len > 0) {
-        moved = is_write ? process_vm_writev(pid, iov, count, &remote, 1, 0) :
-                           process_vm_readv(pid, iov, count, &remote, 1, 0);
-        if (moved <= 0) {
-            return (moved == 0) ? -EFAULT : -errno;
-        }
-
-        remote.iov_base = (char *)remote.iov_base + moved;
-        remote.iov_len -= moved;
-        for (; (count > 1) && ((size_t)moved >= iov->iov_len); ++iov, --count) {
-            moved -= (ssize_t)iov->iov_len;
-        }
-        iov->iov_base = (char *)iov->iov_base + moved;
-        iov->iov_len -= moved;
+    if (process_id != *xi_process_id()) {
+        process_id = *xi_process_id();
+        tid        = (pid_t)syscall(SYS_gettid);
     }
-    return 0;
+    return tid;
+}
+
+int xi_process_is_under_valgrind(void)
+{
+    const char *preloaded = getenv("LD_PRELOAD");
+
+    return (preloaded != NULL) && (strstr(preloaded, "/vgpreload_") != NULL);
+}
+
+int xi_process_has_mapped(const void *address, size_t length)
+{
+    size_t into_page = (uintptr_t)address % sysconf(_SC_PAGESIZE);
+
+    return (msync((char *)address - into_page, length + into_page, MS_ASYNC) ==
+            0) ||
+           (errno != ENOMEM);
 }
 
 static int xi_process_verify(xi_process_t *process)
 {
-    uint64_t        found = 0;
-    struct iovec    iov   = { &found, sizeof(found) };
+    uint64_t     found  = 0;
+    struct iovec local  = { &found, sizeof(found) };
+    struct iovec remote = xi_process_range(process->id_address, sizeof(found));
     struct timespec now;
     int64_t         msec;
-    int             ret;
 
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     msec = ((int64_t)now.tv_sec * 1000) + (now.tv_nsec / 1000000);
@@ -81,25 +88,35 @@ static int xi_process_verify(xi_process_t *process)
         return 0;
     }
 
-    ret = (process->pid > 0) ?
-                  xi_process_transfer(process->pid, 0, &iov, 1,
-                                      process->id_address, sizeof(found)) :
-                  -ESRCH;
-    if ((ret == -EFAULT) || ((ret == 0) && (found != process->id))) {
+    if ((process_vm_readv(process->pid, &local, 1, &remote, 1, 0) < 0) &&
+        (errno != EFAULT)) {
+        return -errno;
+    }
+    if (found != process->id) {
         return -ESRCH;
     }
-    if (ret == 0) {
-        process->trusted_until = msec + XI_PROCESS_TRUST_MSEC;
-    }
-    return ret;
+
+    process->trusted_until = msec + XI_PROCESS_TRUST_MSEC;
+    return 0;
 }
 
-int xi_process_copy(xi_process_t *process, int is_write, struct iovec *iov,
-                    unsigned count, uint64_t address, size_t length)
+int xi_process_copy(xi_process_t *process, int is_write,
+                    const struct iovec *local, unsigned count,
+                    const struct iovec *remote, size_t length)
 {
-    int ret = xi_process_verify(process);
+    int     ret = xi_process_verify(process);
+    ssize_t moved;
 
-    return (ret != 0) ? ret :
-                        xi_process_transfer(process->pid, is_write, iov, count,
-                                            address, length);
+    if (ret != 0) {
+        return ret;
+    }
+
+    moved = is_write ?
+                    process_vm_writev(process->pid, local, count, remote, 1,
+                                      0) :
+                    process_vm_readv(process->pid, local, count, remote, 1, 0);
+    if (moved < 0) {
+        return -errno;
+    }
+    return ((size_t)moved == length) ? 0 : -EFAULT;
 }

@@ -27,21 +27,30 @@ const uint64_t *xi_process_id(void);
 /* Let this user's other processes copy here, where Yama would forbid that. */
 void xi_process_allow_copies(void);
 
+/* As gettid(), without a system call each time */
+pid_t xi_process_thread_id(void);
+
+/* Valgrind does not see what other processes write to our private memory. */
+int xi_process_is_under_valgrind(void);
+
+/* Whether these bytes of our own are mapped, with whatever protection */
+int xi_process_has_mapped(const void *address, size_t length);
+
 /*
- * Copy between local pieces and one remote range of their total length. The
- * list is used up. Returns 0, -EFAULT for a bad address, or another negative
- * errno if the process cannot be reached in this way.
+ * Copy between local pieces and one remote range, both of this length, which is
+ * below 2 GiB. The kernel reads *remote once, as the call begins. Returns 0,
+ * -EFAULT if it did not copy all, or another negative errno if the process
+ * cannot be reached in this way.
  */
-int xi_process_copy(xi_process_t *process, int is_write, struct iovec *iov,
-                    unsigned count, uint64_t address, size_t length);
+int xi_process_copy(xi_process_t *process, int is_write,
+                    const struct iovec *local, unsigned count,
+                    const struct iovec *remote, size_t length);
 
-static inline int xi_process_copy_one(xi_process_t *process, int is_write,
-                                      void *local, uint64_t address,
-                                      size_t length)
+/* The pointer is another process's. */
+static inline struct iovec xi_process_range(uint64_t address, size_t length)
 {
-    struct iovec iov = { local, length };
-
-    return xi_process_copy(process, is_write, &iov, 1, address, length);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return (struct iovec){ (void *)address, length };
 }
 
 #endif

@@ -6,7 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdint.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -55,23 +55,26 @@ xi_segment_map_at(xi_segment_t *segment, int fd, size_t size, void *fixed)
 
     segment->size = size;
     if (base == MAP_FAILED) {
-        return -errno;
+        /* EAGAIN is for the limit on locked memory. */
+        return (errno == EAGAIN) ? -ENOMEM : -errno;
     }
 
     segment->base = base;
     return 0;
 }
 
-int xi_segment_create(xi_segment_t *segment, const char *label, size_t size,
-                      void *fixed, int *fd_p)
+int xi_segment_create(xi_segment_t *segment, const char *label, uint64_t id,
+                      size_t size, void *fixed, int *fd_p)
 {
-    int fd, ret;
+    char name[64];
+    int  fd, ret;
 
     if (!xi_segment_size_is_allowed(size)) {
         return -EFBIG;
     }
 
-    fd = xi_fd_lift(memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    snprintf(name, sizeof(name), "%s" XI_SEGMENT_ID_FORMAT, label, id);
+    fd = xi_fd_lift(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (fd < 0) {
         return -errno;
     }

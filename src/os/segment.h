@@ -11,7 +11,11 @@
 #ifndef XI_SEGMENT_H_
 #define XI_SEGMENT_H_
 
+#include <inttypes.h>
 #include <stddef.h>
+
+/* In /proc, a segment's label is followed by its id in this form. */
+#define XI_SEGMENT_ID_FORMAT " #%016" PRIx64
 
 typedef struct {
     void  *base;
@@ -20,8 +24,8 @@ typedef struct {
 
 /* Make and map a zeroed segment, in place of what is at "fixed" unless that is
  * NULL. The caller owns *fd_p, for giving to peers. */
-int xi_segment_create(xi_segment_t *segment, const char *label, size_t size,
-                      void *fixed, int *fd_p);
+int xi_segment_create(xi_segment_t *segment, const char *label, uint64_t id,
+                      size_t size, void *fixed, int *fd_p);
 
 /* Map a peer's segment; -EBADFD if it is not sealed. The fd may then go.
  * If there is no room for it, the size is set all the same. */

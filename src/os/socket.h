@@ -3,8 +3,8 @@
 /*
  * A process's identity on this machine: a random id that names a Unix socket.
  *
- * The socket exists exactly as long as its owner has the socket open, running
- * or stopped. That makes it a test of life which needs no PID and no descriptor
+ * The name exists exactly as long as its owner has the socket open, running or
+ * stopped. That makes it a test of life which needs no PID and no descriptor
  * for each peer. Functions return 0 or a negative errno.
  */
 
@@ -29,7 +29,7 @@ typedef struct {
 
 int xi_socket_open(xi_socket_t *self);
 
-/* Add the socket that xi_socket_wake() makes readable. */
+/* Add a second socket, which xi_socket_wake() makes readable. */
 int xi_socket_open_wakeup(xi_socket_t *self);
 
 void xi_socket_close(const xi_socket_t *self);
@@ -40,7 +40,7 @@ int xi_socket_is_inherited(const xi_socket_t *self);
 /* True only if the socket with this id is certainly closed */
 int xi_socket_is_gone(const xi_socket_t *self, uint64_t id);
 
-/* Empty the wakeup, and return whether anything was in it. */
+/* Empty that socket, and return whether anything was in it. */
 int xi_socket_clear_wakeup(const xi_socket_t *self);
 
 void xi_socket_wake(const xi_socket_t *self, uint64_t id);

@@ -105,9 +105,11 @@ void xi_layout_format(xi_layout_t *layout, const xi_segment_t *segment,
 {
     xi_layout_header_t *header = segment->base;
 
-    header->magic    = XI_LAYOUT_MAGIC;
-    header->version  = XI_LAYOUT_VERSION;
-    header->geometry = *geometry;
+    header->magic      = XI_LAYOUT_MAGIC;
+    header->version    = XI_LAYOUT_VERSION;
+    header->geometry   = *geometry;
+    header->process_id = *xi_process_id();
+    header->id_address = (uintptr_t)xi_process_id();
     xi_layout_init(layout, segment->base, geometry);
 }
 
@@ -137,6 +139,13 @@ const char *xi_layout_parse(xi_layout_t *layout, const xi_segment_t *segment)
 
     xi_layout_init(layout, segment->base, &geometry);
     return NULL;
+}
+
+xi_process_t xi_layout_receiver(const xi_segment_t *segment, pid_t pid)
+{
+    const xi_layout_header_t *header = segment->base;
+
+    return (xi_process_t){ pid, header->process_id, header->id_address, 0 };
 }
 
 static void xi_layout_populate(char *start, size_t size)

@@ -17,12 +17,13 @@
 #include "fifo.h"
 #include "mailbox.h"
 #include "record.h"
+#include <os/process.h>
 #include <os/segment.h>
 
 #include <stddef.h>
 
-/* Covers the segment, the records, gates and the attach messages */
-#define XI_LAYOUT_VERSION 4
+/* Covers the segment, its records and its commands */
+#define XI_LAYOUT_VERSION 5
 #define XI_LAYOUT_MAGIC   0x51495258 /* "XRIQ" */
 
 /* Only the first few mailboxes have a buffer. One target could fill no more. */
@@ -50,6 +51,8 @@ typedef struct {
     uint32_t      magic;
     uint32_t      version;
     xi_geometry_t geometry;
+    uint64_t      process_id; /* these two are for xi_process_t */
+    uint64_t      id_address;
     xi_doorbell_t doorbell;
 } xi_layout_header_t;
 
@@ -79,6 +82,9 @@ void xi_layout_format(xi_layout_t *layout, const xi_segment_t *segment,
 
 /* Read a peer's segment. Returns NULL, or else what is wrong with it. */
 const char *xi_layout_parse(xi_layout_t *layout, const xi_segment_t *segment);
+
+/* How to copy to and from the receiver, whom we know by this PID */
+xi_process_t xi_layout_receiver(const xi_segment_t *segment, pid_t pid);
 
 /* Map the pages that the first senders will use, to spare them the faults. */
 void xi_layout_warm_up(const xi_layout_t *layout);

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * A mailbox: where one process asks another to work on that one's private
- * memory.
+ * A mailbox: where an initiator asks a target to work on the target's memory.
  *
- * The initiator owns a mailbox for one job. The target may serve the job's
- * bytes up to a limit, which the initiator raises as it fills or empties the
- * mailbox's buffer. The target is busy only within one call, and between those
- * the initiator can take the job back. Neither waits for the other.
+ * The initiator owns a mailbox for one command. The target may serve the
+ * command's bytes up to a limit, which the initiator raises as it fills or
+ * empties the mailbox's buffer. The target is busy only within one call, and
+ * between those the initiator can withdraw the command. Neither waits for the
+ * other.
  */
 
 #ifndef XI_MAILBOX_H_
@@ -17,15 +17,15 @@
 
 #include <assert.h>
 #include <stdint.h>
+#include <sys/uio.h>
 
 #define XI_MAILBOX_BUFFER_SIZE 131072
 #define XI_MAILBOX_PIECE_SIZE  16384
 
-/* Socket ids are odd, so neither of these is one. */
+/* Socket ids are odd, so neither of these is one. The target frees an orphan
+ * when it has served its command. */
 #define XI_MAILBOX_NO_OWNER 0
-#define XI_MAILBOX_ORPHAN \
-    2 /* the target frees it when it has served the job \
-       */
+#define XI_MAILBOX_ORPHAN   2
 
 typedef enum {
     XI_COMMAND_PUT, /* through the mailbox's buffer */
@@ -41,8 +41,9 @@ XI_INLINE int xi_command_needs_buffer(uint32_t kind)
 }
 
 typedef struct {
-    uint32_t kind;
-    uint32_t region_index; /* these two are from the remote key */
+    uint16_t kind;
+    uint16_t may_be_unmapped; /* the kernel has refused to copy these bytes */
+    uint32_t region_index;    /* these two are from the remote key */
     uint64_t region_token;
     uint64_t address; /* at the target */
     uint64_t length;
@@ -68,6 +69,7 @@ typedef enum {
     XI_MAILBOX_BUSY,
     XI_MAILBOX_DONE, /* the target will do no more */
     XI_MAILBOX_BAD_KEY,
+    XI_MAILBOX_UNMAPPED,
     XI_MAILBOX_NUM_STATES = 8
 } xi_mailbox_state_t;
 
@@ -78,7 +80,10 @@ typedef struct {
     uint64_t     status XI_LINE_ALIGNED;
     uint64_t     old_value; /* from an atomic, in its first bytes */
     uint64_t     chunks;    /* unclaimed: the first, and above it their end */
-    xi_command_t job;
+    xi_command_t command;
+    struct iovec
+            chunk;  /* that the target last tried to claim, at the initiator */
+    pid_t   thread; /* of the target, if it has tried; or else 0 */
 
     uint64_t limit XI_LINE_ALIGNED;
 } xi_mailbox_t;
@@ -116,8 +121,8 @@ xi_mailbox_hand_over(xi_mailbox_t *mailbox, uint64_t from, uint64_t to)
 }
 
 /*
- * The status and the limit pass bytes both ways: the job, the buffer, and what
- * was copied. So every store of either releases, and every load acquires.
+ * The status and the limit pass bytes both ways: the command, the buffer, and
+ * what was copied. So every store of either releases, and every load acquires.
  */
 XI_INLINE uint64_t xi_mailbox_status(const xi_mailbox_t *mailbox)
 {
@@ -133,8 +138,8 @@ XI_INLINE void xi_mailbox_set_status(xi_mailbox_t      *mailbox,
 
 /* Both sides may leave the posted state: the target for busy, the other for
  * idle. */
-XI_INLINE int xi_mailbox_take_job(xi_mailbox_t *mailbox, uint64_t status,
-                                  xi_mailbox_state_t state)
+XI_INLINE int xi_mailbox_take_command(xi_mailbox_t *mailbox, uint64_t status,
+                                      xi_mailbox_state_t state)
 {
     return __atomic_compare_exchange_n(
             &mailbox->status, &status,
@@ -158,27 +163,60 @@ XI_INLINE int xi_mailbox_has_work(const xi_mailbox_t *mailbox, uint64_t status)
            (xi_mailbox_status_served(status) < xi_mailbox_limit(mailbox));
 }
 
-/* Relaxed, like the claims: they only divide the work, and the status orders
- * it. */
+/* Relaxed: posting the command orders it. */
 XI_INLINE void xi_mailbox_set_chunks(xi_mailbox_t *mailbox, uint32_t count)
 {
     __atomic_store_n(&mailbox->chunks, (uint64_t)count << 32, __ATOMIC_RELAXED);
+    __atomic_store_n(&mailbox->thread, 0, __ATOMIC_RELAXED);
 }
 
-/* The initiator claims from the front, and the target from the back. */
-XI_INLINE int xi_mailbox_claim_chunk(xi_mailbox_t *mailbox, int from_back)
+/* Release: pairs with xi_mailbox_cancel_chunks(). */
+XI_INLINE int xi_mailbox_claim(xi_mailbox_t *mailbox, uint64_t step)
 {
     uint64_t chunks = __atomic_load_n(&mailbox->chunks, __ATOMIC_RELAXED);
 
     while ((uint32_t)chunks < (chunks >> 32)) {
-        if (__atomic_compare_exchange_n(
-                    &mailbox->chunks, &chunks,
-                    from_back ? (chunks - (UINT64_C(1) << 32)) : (chunks + 1),
-                    0, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+        if (__atomic_compare_exchange_n(&mailbox->chunks, &chunks,
+                                        chunks + step, 0, __ATOMIC_RELEASE,
+                                        __ATOMIC_RELAXED)) {
             return 1;
         }
     }
     return 0;
+}
+
+/* The initiator claims chunks from the front. */
+XI_INLINE int xi_mailbox_claim_first(xi_mailbox_t *mailbox)
+{
+    return xi_mailbox_claim(mailbox, 1);
+}
+
+/* The target claims from the back. It must then give the kernel mailbox->chunk
+ * itself, and no copy of it. Relaxed: the claim orders the stores. */
+XI_INLINE int
+xi_mailbox_claim_last(xi_mailbox_t *mailbox, struct iovec chunk, pid_t thread)
+{
+    __atomic_store_n(&mailbox->chunk.iov_base, chunk.iov_base,
+                     __ATOMIC_RELAXED);
+    __atomic_store_n(&mailbox->chunk.iov_len, chunk.iov_len, __ATOMIC_RELAXED);
+    __atomic_store_n(&mailbox->thread, thread, __ATOMIC_RELAXED);
+    return xi_mailbox_claim(mailbox, -(UINT64_C(1) << 32));
+}
+
+/*
+ * Leave the target no chunk to claim, and empty the one that it has claimed. A
+ * copy that has not entered the kernel by now will copy nothing. Returns the
+ * thread that may be within one, or 0.
+ *
+ * Acquire: pairs with xi_mailbox_claim(), so our zero lands after the length of
+ * any chunk that was claimed. The fence puts it before our look at that thread.
+ */
+XI_INLINE pid_t xi_mailbox_cancel_chunks(xi_mailbox_t *mailbox)
+{
+    __atomic_exchange_n(&mailbox->chunks, 0, __ATOMIC_ACQUIRE);
+    __atomic_store_n(&mailbox->chunk.iov_len, 0, __ATOMIC_RELAXED);
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    return __atomic_load_n(&mailbox->thread, __ATOMIC_RELAXED);
 }
 
 /* The bytes from this position that go in one piece, without passing the end */

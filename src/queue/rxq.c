@@ -34,7 +34,7 @@ static void xi_rxq_deal_buffers(xi_rxq_t *rxq)
     }
 }
 
-int xi_rxq_create(xi_rxq_t *rxq, const xi_geometry_t *geometry)
+int xi_rxq_create(xi_rxq_t *rxq, const xi_geometry_t *geometry, uint64_t id)
 {
     int ret;
 
@@ -50,7 +50,7 @@ int xi_rxq_create(xi_rxq_t *rxq, const xi_geometry_t *geometry)
     }
     rxq->spares = (uint16_t *)(rxq->fifos + geometry->num_fifos);
 
-    ret = xi_segment_create(&rxq->segment, "xrcinline",
+    ret = xi_segment_create(&rxq->segment, "xrcinline", id,
                             xi_geometry_segment_size(geometry), NULL, &rxq->fd);
     if (ret != 0) {
         free(rxq->fifos);
@@ -154,14 +154,14 @@ xi_rxq_sleep_t xi_rxq_sleep(xi_rxq_t *rxq)
     uint64_t       busy = 0, unsure = 0;
     xi_rxq_fifo_t *fifo;
     uint64_t       left;
-    int            has_job;
+    int            has_command;
 
     /* A sender that finds its bit cleared must find us asleep. */
     xi_doorbell_set_sleeper(bell, ++rxq->sleeps);
     xi_doorbell_fence();
     rxq->lingering |= xi_doorbell_clear(bell, UINT64_MAX);
     rxq->cleared |= rxq->lingering;
-    has_job = xi_rxq_quiet_mailboxes(rxq, 0);
+    has_command = xi_rxq_quiet_mailboxes(rxq, 0);
 
     for (left = rxq->usable; left != 0; left &= left - 1) {
         fifo = &rxq->fifos[__builtin_ctzll(left)];
@@ -174,7 +174,7 @@ xi_rxq_sleep_t xi_rxq_sleep(xi_rxq_t *rxq)
     }
 
     xi_doorbell_set(bell, busy);
-    if ((busy != 0) || has_job) {
+    if ((busy != 0) || has_command) {
         xi_doorbell_set_sleeper(bell, 0);
         return XI_RXQ_AWAKE;
     }

@@ -57,8 +57,9 @@ typedef enum {
     XI_RXQ_CORRUPT /* call xi_rxq_break() */
 } xi_rxq_result_t;
 
-/* Needs a geometry that xi_geometry_check() passed. Returns 0 or -errno. */
-int xi_rxq_create(xi_rxq_t *rxq, const xi_geometry_t *geometry);
+/* Needs a geometry that xi_geometry_check() passed. The id is that of the
+ * receiver's socket. Returns 0 or -errno. */
+int xi_rxq_create(xi_rxq_t *rxq, const xi_geometry_t *geometry, uint64_t id);
 
 void xi_rxq_destroy(const xi_rxq_t *rxq);
 

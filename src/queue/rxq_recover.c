@@ -76,7 +76,7 @@ static int xi_rxq_reclaim_fifo(xi_rxq_t *rxq, xi_rxq_fifo_t *fifo,
     return is_corrupt;
 }
 
-/* A job that its owner has left is still served. */
+/* A command that its owner has left is still served. */
 static void xi_rxq_reclaim_mailboxes(xi_rxq_t *rxq, const xi_socket_t *socket)
 {
     xi_mailbox_t *mailbox;

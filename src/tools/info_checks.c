@@ -105,6 +105,7 @@ static int xi_info_try_copy(void)
     xi_process_t sibling = { .id_address = (uintptr_t)xi_process_id() };
     int          ready[2], status = 0;
     uint64_t     word;
+    struct iovec remote;
     pid_t        reader;
 
     if ((pipe(ready) != 0) || ((sibling.pid = fork()) < 0)) {
@@ -122,8 +123,10 @@ static int xi_info_try_copy(void)
     reader =
             (read(ready[0], &sibling.id, sizeof(sibling.id)) > 0) ? fork() : -1;
     if (reader == 0) {
-        _exit(-xi_process_copy_one(&sibling, 0, &word, sibling.id_address,
-                                   sizeof(word)));
+        remote = xi_process_range(sibling.id_address, sizeof(word));
+        _exit(-xi_process_copy(&sibling, 0,
+                               &(struct iovec){ &word, sizeof(word) }, 1,
+                               &remote, sizeof(word)));
     }
 
     status = ((reader > 0) && (waitpid(reader, &status, 0) > 0) &&

@@ -14,17 +14,18 @@
 
 static const xi_geometry_t geometry = { 2, 4096, 1, 0, 256, 0, 64 };
 
-static xi_socket_t socket;
+static xi_socket_t sock;
 static xi_rxq_t    rxq;
 
 int LLVMFuzzerInitialize(int *argc UCS_V_UNUSED, char ***argv UCS_V_UNUSED)
 {
-    return xi_socket_open(&socket) || xi_rxq_create(&rxq, &geometry);
+    return xi_socket_open(&sock) ||
+           xi_rxq_create(&rxq, &geometry, sock.addr.id);
 }
 
-static int find(void *arg UCS_V_UNUSED, uint64_t segment)
+static int owns(void *arg UCS_V_UNUSED, int fd, uint64_t id)
 {
-    return (segment == 0) ? rxq.fd : -1;
+    return (fd == rxq.fd) && (id == sock.addr.id);
 }
 
 static int lowest_free_fd(void)
@@ -38,8 +39,10 @@ static int lowest_free_fd(void)
 /* A sound message with bits flipped, and of any length */
 static size_t spoil(input_t *input, uint8_t *bytes, size_t room)
 {
-    const xi_attach_msg_t sound = { .version = XI_LAYOUT_VERSION,
-                                    .key     = socket.addr.key };
+    const xi_attach_msg_t sound = { .version = XI_ATTACH_VERSION,
+                                    .id      = sock.addr.id,
+                                    .fd      = rxq.fd,
+                                    .key     = sock.addr.key };
     size_t length = (sizeof(sound) + INPUT_TAKE(input, uint8_t)) % room, i;
 
     input_take(input, bytes, room);
@@ -51,15 +54,13 @@ static size_t spoil(input_t *input, uint8_t *bytes, size_t room)
 }
 
 /* Use the segment as a sender would, with a spoilt header. */
-static void use(input_t *input, int fd)
+static void use(input_t *input, xi_segment_t segment)
 {
-    xi_segment_t segment = { NULL, 0 };
-    xi_layout_t  layout;
-    xi_txq_t     txq;
-    char        *dest;
-    size_t       i;
+    xi_layout_t layout;
+    xi_txq_t    txq;
+    char       *dest;
+    size_t      i;
 
-    MUST((xi_segment_map(&segment, fd) == 0) ? UCS_OK : UCS_ERR_IO_ERROR);
     memset(segment.base, 0, rxq.layout.rings - (char *)rxq.segment.base);
     xi_layout_format(&layout, &segment, &geometry);
     for (i = 0; i < offsetof(xi_layout_header_t, geometry) + sizeof(geometry);
@@ -68,14 +69,13 @@ static void use(input_t *input, int fd)
     }
 
     if (xi_layout_parse(&layout, &segment) == NULL) {
-        xi_txq_init(&txq, &layout, socket.addr.id, 0);
+        xi_txq_init(&txq, &layout, sock.addr.id, 0);
         dest = xi_txq_reserve_bounce(&txq);
         if ((dest != NULL) && (dest + layout.geometry.buffer_size >
                                (char *)segment.base + segment.size)) {
             abort();
         }
     }
-    xi_segment_unmap(&segment);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -86,8 +86,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     uint8_t          bytes[sizeof(xi_attach_msg_t) + 8];
     size_t           length = spoil(&input, bytes, sizeof(bytes));
     int              lowest = lowest_free_fd();
-    xi_attach_info_t about;
-    int              pair[2], fd;
+    xi_attach_t      attach;
+    int              pair[2];
 
     socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair);
     setsockopt(pair[0], SOL_SOCKET, SO_PASSCRED, &on, sizeof(on));
@@ -99,22 +99,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                        (choice & 2) ? -1 :
                        (choice & 4) ? rxq.fd :
                                       pair[1]);
-        xi_attach_serve(&socket, find, NULL);
+        xi_attach_serve(&sock, owns, NULL);
     }
 
     close(pair[1]);
-    fd = xi_attach_collect(pair[0], &about);
-    close(pair[0]);
-    if (fd >= 0) {
+    xi_attach_init(&attach, &(xi_segment_addr_t){ .fd = -1 });
+    attach.reply_fd = pair[0];
+    if (xi_attach_step(&attach, XI_ATTACH_NEEDED) == 0) {
         /* A request gets the segment only with the key. */
         if (!(choice & 1) &&
-            (memcmp(bytes + offsetof(xi_attach_msg_t, key), &socket.addr.key,
+            (memcmp(bytes + offsetof(xi_attach_msg_t, key), &sock.addr.key,
                     sizeof(socket.addr.key)) != 0)) {
             abort();
         }
-        use(&input, fd);
-        close(fd);
+        use(&input, attach.segment);
     }
+    xi_attach_cleanup(&attach);
 
     if (lowest_free_fd() != lowest) {
         abort();

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* A sender's records, tails and jobs, in a queue shared with a good one. */
+/* A sender's records, tails and commands, in a queue shared with a good one. */
 
 #include "fuzz.h"
 
-#include <uct/ib/xrcinline/memory/ep.h>
+#include <uct/ib/xrcinline/memory/timers.h>
 
 #define REGION_SIZE 4096
 
@@ -15,7 +15,7 @@ static uct_xrcinline_shm_region_t *region;
 
 int LLVMFuzzerInitialize(int *argc UCS_V_UNUSED, char ***argv UCS_V_UNUSED)
 {
-    /* The kernel's copies would go to any process that a job names. */
+    /* The kernel's copies would go to any process that a command names. */
     setenv("UCX_XRCINLINE_SHM_COPY", "ring", 1);
     setenv("UCX_XRCINLINE_SHM_LANES", "2", 1);
     setenv("UCX_XRCINLINE_SHM_LANE_SIZE", "4k", 1);
@@ -69,11 +69,11 @@ static void spoil_mailbox(input_t *input)
             &iface->rxq.layout.mailboxes[INPUT_TAKE(input, uint8_t) %
                                          XI_LAYOUT_NUM_MAILBOXES];
 
-    mailbox->owner = XI_MAILBOX_ORPHAN;
-    mailbox->job   = INPUT_TAKE(input, xi_command_t);
-    mailbox->job.region_index ^= region->index;
-    mailbox->job.region_token ^= region->token;
-    mailbox->job.address += region->address;
+    mailbox->owner   = XI_MAILBOX_ORPHAN;
+    mailbox->command = INPUT_TAKE(input, xi_command_t);
+    mailbox->command.region_index ^= region->index;
+    mailbox->command.region_token ^= region->token;
+    mailbox->command.address += region->address;
     mailbox->status = INPUT_TAKE(input, uint64_t) ^ XI_MAILBOX_POSTED;
     mailbox->limit  = ~INPUT_TAKE(input, uint64_t);
     mailbox->chunks = INPUT_TAKE(input, uint64_t);

@@ -8,6 +8,7 @@
 #include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 namespace {
 
@@ -62,7 +63,7 @@ void copy_every_way(const Initiator &from, const Target &target)
     }
 }
 
-// Around a piece, the least that is shared, a desk's buffer, and a round
+// Around a piece, the least that is shared, a mailbox's buffer, and a round
 void transfer_every_size(const Initiator &from, const Target &target)
 {
     for (size_t length : { 1, 16385, 32767, 32768, 32769, 131072, 131073,
@@ -154,7 +155,6 @@ void try_everything(const Initiator &from, const Target &target)
     try_all_atomics(from, target);
 }
 
-// L6
 TEST_F(Access, AllocatedMemoryNeedsNoProgressAndNoCopyAcrossProcesses)
 {
     for (Kind kind : { Kind::ALLOCATED, Kind::INSIDE }) {
@@ -175,27 +175,28 @@ TEST_F(Access, HeapMemoryWorksWithEverySetting)
     }
 }
 
-// Whether this system lets a process copy from its child
-bool can_copy(const Target &target)
+// Whether this system lets a process copy from its child. The product has no
+// say.
+bool system_allows_copies()
 {
-    Initiator from(target);
-    char      byte;
+    static pid_t anything;
+    Child        child([](Channel &parent) {
+        parent.put(getpid());
+        parent.receive();
+    });
+    pid_t        copy;
+    const iovec  local = { &copy, sizeof(copy) },
+                remote = { &anything, sizeof(copy) };
 
-    return eventually(
-            [&] {
-                return uct_ep_get_short(from.ep, &byte, 1, from.base,
-                                        from.key.rkey) == UCS_OK;
-            },
-            5);
+    return process_vm_readv(child.get<pid_t>(), &local, 1, &remote, 1, 0) > 0;
 }
 
-// L6
 TEST_F(Access, TheTargetHelpsWhileItMakesProgressAndIsNotNeeded)
 {
     Target      target(Kind::HEAP);
     std::string bytes = pattern(1 << 20, 1);
 
-    if (!can_copy(target)) {
+    if (!system_allows_copies()) {
         GTEST_SKIP() << "this system does not allow process_vm_readv";
     }
 
@@ -204,7 +205,7 @@ TEST_F(Access, TheTargetHelpsWhileItMakesProgressAndIsNotNeeded)
     transfer_every_size(from, target);
     EXPECT_EQ(target.busy_calls(), 0U);
 
-    // Whichever way is in use, or on trial, the target leaves in the middle.
+    // Whichever method is in use, or on trial, the target leaves in the middle.
     for (int round = 0; round < 20; ++round) {
         size_t before = target.busy_calls();
 
@@ -219,7 +220,7 @@ TEST_F(Access, TheTargetHelpsWhileItMakesProgressAndIsNotNeeded)
     }
 }
 
-TEST_F(Access, LargeTransfersStayRightWhileTheWayChanges)
+TEST_F(Access, LargeTransfersStayRightWhileTheMethodChanges)
 {
     Target    target(Kind::HEAP);
     Initiator from(target);
@@ -233,7 +234,7 @@ TEST_F(Access, LargeTransfersStayRightWhileTheWayChanges)
     }
 }
 
-// C4. The body runs in a child, since a denial cannot be undone.
+// The body runs in a child, since a denial cannot be undone.
 void with_one_notice_at_most(const std::function<void()> &at_target,
                              const std::function<void(const Target &)> &body)
 {
@@ -323,7 +324,7 @@ TEST_F(Access, AtomicsFromManyProcessesAndTheOwnerAllCount)
     }
 }
 
-TEST_F(Access, NothingOvertakesAJobAndAFlushWaitsForIt)
+TEST_F(Access, NothingOvertakesACommandAndAFlushWaitsForIt)
 {
     Target    target(Kind::HEAP);
     Initiator from(target, RING);
@@ -345,7 +346,7 @@ TEST_F(Access, NothingOvertakesAJobAndAFlushWaitsForIt)
     EXPECT_TRUE(target.holds(0, "put"));
 }
 
-// More than there are desks, so those must come back too
+// More than there are mailboxes, so those must come back too
 TEST_F(Access, AtomicsThatReturnedOutliveTheirEndpoint)
 {
     Target    target(Kind::HEAP);
@@ -402,7 +403,7 @@ TEST_F(Access, ATransferIsCanceledByAFlushOrWithItsEndpoint)
     EXPECT_EQ(from.fetch_add(0, 0), 0U);
 }
 
-TEST_F(Access, ATargetThatDiesCompletesItsJobWithAnError)
+TEST_F(Access, ATargetThatDiesCompletesItsCommandWithAnError)
 {
     Target     target(Kind::HEAP);
     Initiator  from(target);

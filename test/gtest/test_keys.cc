@@ -71,7 +71,7 @@ TEST_F(Keys, MissingCorruptOrAnotherPeersAreRefused)
     EXPECT_TRUE(Log::take("align it"));
 
     // Our part comes last, after any name that a debug build of UCX adds.
-    for (size_t i = target.key.size() - 74; i < target.key.size(); ++i) {
+    for (size_t i = target.key.size() - 86; i < target.key.size(); ++i) {
         std::string key = target.key;
 
         key[i] ^= 1;

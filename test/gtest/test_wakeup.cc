@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-// L3: sleeping on the memory device. A lost wake-up ends a test after 30 s.
+// Sleeping on the memory device. A lost wake-up ends a test after 30 s.
 
 #include "common/target.h"
 

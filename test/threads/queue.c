@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * FIFOs, mailboxes and a gate, between threads that share one mapping. Payloads
+ * FIFOs and mailboxes, between threads that share one mapping. Payloads
  * are plain accesses, so ThreadSanitizer reports any that the atomics leave
  * unordered, even on a CPU that would have ordered them.
  */
 
 #include <queue/rxq.h>
 #include <queue/txq.h>
-#include <uct/ib/xrcinline/memory/md/table.h>
 
 #include <pthread.h>
 #include <sched.h>
@@ -21,10 +20,8 @@
 #define ROUNDS   2000
 #define BURST    40
 
-static xi_rxq_t  rxq;
-static xi_gate_t gate;
-static uint64_t  lent;    /* the memory behind the gate */
-static unsigned  started; /* senders that have sent once */
+static xi_rxq_t rxq;
+static unsigned started; /* senders that have sent once */
 
 static void require(int condition, const char *what)
 {
@@ -145,7 +142,7 @@ static void test_fifos(const xi_socket_t *socket)
     }
 }
 
-static void *post_jobs(void *arg)
+static void *post_commands(void *arg)
 {
     xi_mailbox_t *mailbox = rxq.layout.mailboxes;
     uint64_t      id      = (uintptr_t)arg | 1, round;
@@ -154,14 +151,14 @@ static void *post_jobs(void *arg)
         while (!xi_mailbox_hand_over(mailbox, XI_MAILBOX_NO_OWNER, id)) {
             sched_yield();
         }
-        mailbox->job.address = id + round;
+        mailbox->command.address = id + round;
         xi_mailbox_set_limit(mailbox, 1);
         xi_mailbox_set_status(mailbox, XI_MAILBOX_POSTED, 0);
         while (xi_mailbox_status_state(xi_mailbox_status(mailbox)) !=
                XI_MAILBOX_DONE) {
             sched_yield();
         }
-        require(mailbox->old_value == id + round, "a job's result");
+        require(mailbox->old_value == id + round, "a command's result");
         xi_mailbox_hand_over(mailbox, id, XI_MAILBOX_NO_OWNER);
     }
     return NULL;
@@ -174,13 +171,13 @@ static void test_mailboxes(void)
     unsigned      served = 0;
     uint64_t      status;
 
-    pthread_create(&threads[0], NULL, post_jobs, &threads[0]);
-    pthread_create(&threads[1], NULL, post_jobs, &threads[1]);
+    pthread_create(&threads[0], NULL, post_commands, &threads[0]);
+    pthread_create(&threads[1], NULL, post_commands, &threads[1]);
     for (; served < 2 * ROUNDS; sched_yield()) {
         status = xi_mailbox_status(mailbox);
         if (xi_mailbox_has_work(mailbox, status) &&
-            xi_mailbox_take_job(mailbox, status, XI_MAILBOX_BUSY)) {
-            mailbox->old_value = mailbox->job.address;
+            xi_mailbox_take_command(mailbox, status, XI_MAILBOX_BUSY)) {
+            mailbox->old_value = mailbox->command.address;
             xi_mailbox_set_status(mailbox, XI_MAILBOX_DONE, 1);
             ++served;
         }
@@ -189,46 +186,32 @@ static void test_mailboxes(void)
     pthread_join(threads[1], NULL);
 }
 
-static void *write_until_closed(void *arg)
-{
-    uint64_t   token = *(const uint64_t *)arg;
-    xi_pass_t *pass;
-    int        is_open;
+static uint64_t before_claim;
 
-    do {
-        pass = xi_gate_take_pass(&gate, 1);
-        xi_pass_show(pass, token);
-        is_open = xi_gate_is_open(&gate, 0, token);
-        if (is_open) {
-            sched_yield();
-            lent = token;
-        }
-        xi_pass_return(pass);
-        sched_yield();
-    } while (is_open);
+static void *claim_a_chunk(void *mailbox)
+{
+    ++before_claim;
+    xi_mailbox_claim_last(mailbox, (struct iovec){ NULL, 1 }, 1);
     return NULL;
 }
 
-static void test_gate(void)
+/* All that the target did before a claim, such as storing the chunk's length,
+ * comes before a cancellation that finds the chunk claimed. */
+static void test_cancellation(void)
 {
-    pthread_t thread;
-    uint64_t  token;
+    xi_mailbox_t *mailbox = rxq.layout.mailboxes;
+    pthread_t     thread;
 
-    for (token = 1; token <= ROUNDS / 10; ++token) {
-        xi_gate_open(&gate, 0, token);
-        pthread_create(&thread, NULL, write_until_closed, &token);
-        while (!xi_pass_is_for(gate.passes, token)) {
-            sched_yield();
-        }
-
-        xi_gate_close(&gate, 0);
-        while (xi_pass_is_for(gate.passes, token)) {
-            sched_yield();
-        }
-        lent = 0;
-        pthread_join(thread, NULL);
-        require(lent == 0, "memory behind a closed gate");
+    xi_mailbox_set_chunks(mailbox, 1);
+    pthread_create(&thread, NULL, claim_a_chunk, mailbox);
+    while (__atomic_load_n(&mailbox->chunks, __ATOMIC_RELAXED) != 0) {
+        sched_yield();
     }
+
+    require((xi_mailbox_cancel_chunks(mailbox) == 1) && (before_claim == 1) &&
+                    (mailbox->chunk.iov_len == 0),
+            "a canceled chunk");
+    pthread_join(thread, NULL);
 }
 
 int main(void)
@@ -237,11 +220,11 @@ int main(void)
     xi_socket_t         socket;
 
     require((xi_socket_open(&socket) == 0) &&
-                    (xi_rxq_create(&rxq, &geometry) == 0),
+                    (xi_rxq_create(&rxq, &geometry, socket.addr.id) == 0),
             "the set-up");
     test_fifos(&socket);
     test_mailboxes();
-    test_gate();
+    test_cancellation();
     puts("queue: ok");
     return EXIT_SUCCESS;
 }

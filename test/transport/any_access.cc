@@ -25,7 +25,6 @@ ucs_status_t put_zcopy(const Entity &entity, uct_ep_h ep, const uct_iov_t &iov,
                      }));
 }
 
-// V5
 DEVICE_TEST(AnyAccess, AShortPutMayBeTheFirstOperation)
 {
     for (const char *max_inline : { "auto", "0" }) {

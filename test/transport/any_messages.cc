@@ -197,7 +197,6 @@ DEVICE_TEST(AnyMessages, ArmingWithAMessageWaitingIsBusyAndLosesNothing)
               (std::vector<std::string>{ "first one", "second one" }));
 }
 
-// V5
 DEVICE_TEST(AnyMessages, EveryoneConnectsToEveryoneAtOnce)
 {
     constexpr uint32_t          size = 4, count = 20;

@@ -179,7 +179,6 @@ DEVICE_TEST(AnyParting, ACheckFindsADeadPeerWhileWeSleep)
     EXPECT_EQ(sender.failures.size(), 1U);
 }
 
-// V7
 TEST(AnyParting, ReceiversThatExitUnderLoadDisturbNoNeighbour)
 {
     isolated({}, [] {

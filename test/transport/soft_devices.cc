@@ -24,7 +24,7 @@ ptrdiff_t occurrences(const std::string &text, const std::string &part)
             std::sregex_iterator());
 }
 
-// V1. The second receiver joins the QP, and so is sent a goodbye too.
+// The second receiver joins the QP, and so is sent a goodbye too.
 TEST(SoftDevices, GrantsAroundTheHeaderSize)
 {
     for (const char *profile : { "xrc-clamp-inline", "rc" }) {
@@ -65,7 +65,6 @@ TEST(SoftDevices, GrantsAroundTheHeaderSize)
     }
 }
 
-// V2
 TEST(SoftDevices, TheProbeFindsEachLimitOnceInFewTries)
 {
     const struct {
@@ -141,7 +140,7 @@ TEST(SoftDevices, WithInlineOffNoQpAsksForAny)
     });
 }
 
-// V3. The soft HCA reads a buffer only at the next poll.
+// The soft HCA reads a buffer only at the next poll.
 TEST(SoftDevices, FourBounceBuffersAreHeldUntilTheirCompletion)
 {
     isolated({ { "PROFILE", "rc-ignore-inline" } }, [] {
@@ -179,7 +178,6 @@ TEST(SoftDevices, FourBounceBuffersAreHeldUntilTheirCompletion)
     });
 }
 
-// V4
 TEST(SoftDevices, WithNoSrqEachQpHasAReceiveQueue)
 {
     for (const char *profile : { "rc-no-srq", "rc-broken-srq" }) {
@@ -197,7 +195,6 @@ TEST(SoftDevices, WithNoSrqEachQpHasAReceiveQueue)
     }
 }
 
-// V6
 TEST(SoftDevices, WithoutUsableXrcAutoSaysWhyAndForcedXrcFails)
 {
     const std::map<std::string, Variables> devices = {
@@ -223,7 +220,6 @@ TEST(SoftDevices, WithoutUsableXrcAutoSaysWhyAndForcedXrcFails)
     }
 }
 
-// V6
 TEST(SoftDevices, AnXrcPeerAndAnRcPeerTalkBothWays)
 {
     Receiver plain(Variables{ { "PROFILE", "rc" }, { "NODE", "1" } });
@@ -245,7 +241,7 @@ TEST(SoftDevices, AnXrcPeerAndAnRcPeerTalkBothWays)
     EXPECT_TRUE(eventually([&] { return plain.count() == 1; }));
 }
 
-// V8. Each connection takes two of the node's 8 QPs.
+// Each connection takes two of the node's 8 QPs.
 TEST(SoftDevices, RunningOutOfQpsGivesTheCountAndTheLimit)
 {
     isolated({ { "PROFILE", "xrc-few-qps" }, { "NODE", "8" } }, [] {
@@ -276,7 +272,6 @@ TEST(SoftDevices, RunningOutOfQpsGivesTheCountAndTheLimit)
     });
 }
 
-// C5
 TEST(SoftDevices, ASmallMemlockLimitIsNamedWithTheAmountNeeded)
 {
     isolated({}, [] {

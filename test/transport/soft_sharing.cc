@@ -92,7 +92,6 @@ std::string report_after_sending(const Settings                      &settings,
     return report_of(sender);
 }
 
-// V6
 DEVICE_TEST(SoftSharing, OnlyOneJobOnOneNodeSharesAQp)
 {
     Receiver a, b, other_node(Variables{ { "NODE", "1" } }),
@@ -126,7 +125,7 @@ DEVICE_TEST(SoftSharing, TheLauncherNamesTheJobAndNoNameIsLeft)
     }
 }
 
-// V6. Returns whether a descriptor came.
+// Returns whether a descriptor came.
 bool fetches_domain(const std::string &line)
 {
     std::string name    = line.substr(line.find('@') + 1);
@@ -164,7 +163,6 @@ TEST(SoftSharing, AnotherUserCannotGetTheDomain)
                 }).succeeded());
 }
 
-// V5
 DEVICE_TEST(SoftSharing, APeerThatJoinsAFullQpGetsItsShare)
 {
     Entity              sender(Settings{ { "TX_QUEUE_LEN", "8" } });
@@ -204,7 +202,6 @@ DEVICE_TEST(SoftSharing, APeerThatJoinsAFullQpGetsItsShare)
     }));
 }
 
-// V7
 TEST(SoftSharing, TheReceiveQpOutlivesItsCreatorAndNotItsLastUser)
 {
     for (bool is_killed : { false, true }) {

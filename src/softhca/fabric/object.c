@@ -125,7 +125,8 @@ void fab_object_destroy_all(fab_client_t *client)
 
 int fab_call_share(fab_call_t *call, xi_segment_t *segment, size_t size)
 {
-    return -xi_segment_create(segment, "softhca", size, NULL, &call->reply_fd);
+    return -xi_segment_create(segment, "softhca", 0, size, NULL,
+                              &call->reply_fd);
 }
 
 int fab_op_destroy(fab_call_t *call)

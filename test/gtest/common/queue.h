@@ -22,7 +22,7 @@ struct QueueReceiver {
     {
         EXPECT_EQ(xi_geometry_check(&geometry), nullptr);
         EXPECT_EQ(xi_socket_open(&socket), 0);
-        EXPECT_EQ(xi_rxq_create(&rxq, &geometry), 0);
+        EXPECT_EQ(xi_rxq_create(&rxq, &geometry, socket.addr.id), 0);
     }
 
     QueueReceiver(const QueueReceiver &) = delete;

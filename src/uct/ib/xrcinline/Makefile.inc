@@ -15,6 +15,7 @@ libxrcinline_la_LDFLAGS  = $(UCX_LDFLAGS) -module -avoid-version -Wl,-z,nodelete
 libxrcinline_la_LIBADD   = libxi_queue.la libxi_os.la -lucp -luct -lucs -ldl -lm -lpthread
 libxrcinline_la_SOURCES  = \
 	%D%/base/address.c %D%/base/address.h \
+	%D%/base/async.c %D%/base/async.h \
 	%D%/base/caps.c %D%/base/caps.h \
 	%D%/base/compat.c %D%/base/compat.h \
 	%D%/base/component.c %D%/base/component.h \
@@ -26,26 +27,32 @@ libxrcinline_la_SOURCES  = \
 	%D%/base/vfs.c \
 	%D%/base/wakeup.c %D%/base/wakeup.h \
 	%D%/memory/md/alloc.c %D%/memory/md/alloc.h \
+	%D%/memory/md/export.c %D%/memory/md/export.h \
 	%D%/memory/md/key.c %D%/memory/md/key.h \
 	%D%/memory/md/mapping.c %D%/memory/md/mapping.h \
 	%D%/memory/md/md.c %D%/memory/md/md.h \
 	%D%/memory/md/region.c %D%/memory/md/region.h \
-	%D%/memory/md/table.h \
-	%D%/memory/rma/help.h \
+	%D%/memory/md/revoke.c %D%/memory/md/revoke.h \
 	%D%/memory/rma/method.h \
 	%D%/memory/rma/op.c %D%/memory/rma/op.h \
-	%D%/memory/rma/permit.h \
+	%D%/memory/rma/request.c %D%/memory/rma/request.h \
 	%D%/memory/rma/serve.c %D%/memory/rma/serve.h \
+	%D%/memory/rma/share.h \
+	%D%/memory/rma/step.c %D%/memory/rma/step.h \
+	%D%/memory/rma/target.c %D%/memory/rma/target.h \
 	%D%/memory/rma/transfer.c %D%/memory/rma/transfer.h \
 	%D%/memory/access.c %D%/memory/access.h \
 	%D%/memory/addr.c %D%/memory/addr.h \
 	%D%/memory/am.c %D%/memory/am.h \
 	%D%/memory/amo.c %D%/memory/amo.h \
+	%D%/memory/backend.c \
 	%D%/memory/batching.h \
 	%D%/memory/copy.h \
 	%D%/memory/ep.c %D%/memory/ep.h \
 	%D%/memory/event.c %D%/memory/event.h \
 	%D%/memory/iface.c %D%/memory/iface.h \
+	%D%/memory/iface_def.h \
+	%D%/memory/inflight.c %D%/memory/inflight.h \
 	%D%/memory/peer.c %D%/memory/peer.h \
 	%D%/memory/peers.c %D%/memory/peers.h \
 	%D%/memory/progress.c %D%/memory/progress.h \

@@ -42,8 +42,7 @@
 /* Where domains keep no registration cache, UCP does. It then gives each
  * invalidation a completion on its stack, which must be over when the call
  * returns. */
-#define UCT_XRCINLINE_MD_CACHES          XI_UCX_HAS_MD_RCACHE
-#define UCT_XRCINLINE_MD_REVOKES_AT_ONCE (!XI_UCX_HAS_MD_RCACHE)
+#define UCT_XRCINLINE_MD_CACHES XI_UCX_HAS_MD_RCACHE
 
 /* uct_md_mkey_pack_v2() for a whole region, as programs call it */
 static inline ucs_status_t

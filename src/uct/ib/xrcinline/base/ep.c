@@ -6,14 +6,12 @@
 
 #include <ucs/sys/string.h>
 
+/* Pending requests that one progress call runs */
+#define UCT_XRCINLINE_MAX_DISPATCH 1024
+
 UCS_CLASS_INIT_FUNC(uct_xrcinline_ep_t, uct_xrcinline_iface_t *iface)
 {
-    if (iface->counters.endpoints.now >= iface->super.config.max_num_eps) {
-        ucs_error("xrcinline: the interface already has %u endpoints: raise "
-                  "UCX_XRCINLINE_MAX_NUM_EPS",
-                  iface->counters.endpoints.now);
-        return UCS_ERR_EXCEEDS_LIMIT;
-    }
+    ucs_status_t status = UCS_OK;
 
     UCS_CLASS_CALL_SUPER_INIT(uct_base_ep_t, &iface->super);
 
@@ -21,9 +19,19 @@ UCS_CLASS_INIT_FUNC(uct_xrcinline_ep_t, uct_xrcinline_iface_t *iface)
     self->failure_told  = 0;
     self->failure_cb_id = UCS_CALLBACKQ_ID_NULL;
     ucs_arbiter_group_init(&self->pending);
-    ucs_list_add_tail(&iface->eps, &self->list);
-    uct_xrcinline_gauge_up(&iface->counters.endpoints);
-    return UCS_OK;
+
+    uct_xrcinline_iface_lock(iface);
+    if (iface->counters.endpoints.now < iface->super.config.max_num_eps) {
+        ucs_list_add_tail(&iface->eps, &self->list);
+        uct_xrcinline_gauge_up(&iface->counters.endpoints);
+    } else {
+        ucs_error("xrcinline: the interface already has %u endpoints: raise "
+                  "UCX_XRCINLINE_MAX_NUM_EPS",
+                  iface->counters.endpoints.now);
+        status = UCS_ERR_EXCEEDS_LIMIT;
+    }
+    uct_xrcinline_iface_unlock(iface);
+    return status;
 }
 
 static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_ep_t)
@@ -35,8 +43,10 @@ static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_ep_t)
     }
     uct_worker_progress_unregister_safe(&iface->super.worker->super,
                                         &self->failure_cb_id);
+    uct_xrcinline_iface_lock(iface);
     uct_xrcinline_gauge_down(&iface->counters.endpoints);
     ucs_list_del(&self->list);
+    uct_xrcinline_iface_unlock(iface);
     ucs_arbiter_group_cleanup(&self->pending);
 }
 
@@ -156,6 +166,10 @@ uct_xrcinline_pending_run(ucs_arbiter_t       *arbiter UCS_V_UNUSED,
     uct_pending_req_t *req   = ucs_container_of(elem, uct_pending_req_t, priv);
     unsigned          *count = arg;
     ucs_status_t       status;
+
+    if (*count == UCT_XRCINLINE_MAX_DISPATCH) {
+        return UCS_ARBITER_CB_RESULT_STOP;
+    }
 
     if (!iface->device.ep_is_ready(ep)) {
         uct_xrcinline_ep_refuse(ep);

@@ -140,8 +140,8 @@ int uct_xrcinline_iface_has_device_address(uct_xrcinline_iface_t   *iface,
 
 ucs_status_t uct_xrcinline_iface_event_fd_get(uct_iface_h tl_iface, int *fd_p)
 {
-    return ucs_event_set_fd_get(
-            ucs_derived_of(tl_iface, uct_xrcinline_iface_t)->wakeup.set, fd_p);
+    *fd_p = ucs_derived_of(tl_iface, uct_xrcinline_iface_t)->wakeup.epoll_fd;
+    return UCS_OK;
 }
 
 /*

@@ -10,6 +10,7 @@
 #include "settings.h"
 #include "wakeup.h"
 
+#include <ucs/async/async.h>
 #include <ucs/datastruct/arbiter.h>
 
 typedef struct uct_xrcinline_ep uct_xrcinline_ep_t;
@@ -72,6 +73,22 @@ struct uct_xrcinline_iface {
 UCS_CLASS_DECLARE(uct_xrcinline_iface_t, const uct_xrcinline_device_t *,
                   uct_md_h, uct_worker_h, const uct_iface_params_t *,
                   const uct_xrcinline_iface_config_t *);
+
+/*
+ * UCP may create an endpoint in the async thread while the worker's thread
+ * makes progress. It holds the worker's async lock then, so that lock guards
+ * the list of endpoints and the tables of peers. It is recursive.
+ */
+static inline void uct_xrcinline_iface_lock(const uct_xrcinline_iface_t *iface)
+{
+    UCS_ASYNC_BLOCK(iface->super.worker->async);
+}
+
+static inline void
+uct_xrcinline_iface_unlock(const uct_xrcinline_iface_t *iface)
+{
+    UCS_ASYNC_UNBLOCK(iface->super.worker->async);
+}
 
 /* Complete the caps with what the back end was granted. */
 void uct_xrcinline_iface_set_grant(uct_xrcinline_iface_t *iface,

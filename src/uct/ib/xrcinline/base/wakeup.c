@@ -8,50 +8,58 @@
 #include <ucs/debug/log.h>
 #include <ucs/time/time.h>
 
+#include <sys/epoll.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
 #define UCT_XRCINLINE_WAKEUP_SLACK 1.02
 
+/* Not a ucs event set, whose descriptor would survive an exec. */
 ucs_status_t uct_xrcinline_wakeup_init(uct_xrcinline_wakeup_t *wakeup,
                                        const int *fds, unsigned count)
 {
-    ucs_status_t status;
-    unsigned     i;
+    struct epoll_event event = { .events = EPOLLIN };
+    int                epoll_fd, timer_fd;
+    unsigned           i;
 
-    *wakeup = (uct_xrcinline_wakeup_t){
-        .timer_fd = xi_fd_lift(
-                timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC))
-    };
-    if (wakeup->timer_fd < 0) {
-        ucs_error("xrcinline: cannot create a timer: %m; check 'ulimit -n'");
-        return UCS_ERR_IO_ERROR;
+    epoll_fd = xi_fd_lift(epoll_create1(EPOLL_CLOEXEC));
+    if (epoll_fd < 0) {
+        goto err;
     }
 
-    status = ucs_event_set_create(&wakeup->set);
-    if (status != UCS_OK) {
-        close(wakeup->timer_fd);
-        wakeup->set = NULL;
-        return status;
+    timer_fd = xi_fd_lift(
+            timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC));
+    if (timer_fd < 0) {
+        goto err_close_epoll;
     }
 
-    for (i = 0; (i <= count) && (status == UCS_OK); ++i) {
-        status = ucs_event_set_add(wakeup->set,
-                                   (i < count) ? fds[i] : wakeup->timer_fd,
-                                   UCS_EVENT_SET_EVREAD, NULL);
+    for (i = 0; i <= count; ++i) {
+        if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, (i < count) ? fds[i] : timer_fd,
+                      &event) != 0) {
+            goto err_close_timer;
+        }
     }
-    if (status != UCS_OK) {
-        uct_xrcinline_wakeup_cleanup(wakeup);
-    }
-    return status;
+
+    *wakeup = (uct_xrcinline_wakeup_t){ .epoll_fd = epoll_fd,
+                                        .timer_fd = timer_fd };
+    return UCS_OK;
+
+err_close_timer:
+    close(timer_fd);
+err_close_epoll:
+    close(epoll_fd);
+err:
+    ucs_error("xrcinline: cannot create the descriptors for sleeping: %m; "
+              "check 'ulimit -n'");
+    return UCS_ERR_IO_ERROR;
 }
 
 void uct_xrcinline_wakeup_cleanup(uct_xrcinline_wakeup_t *wakeup)
 {
-    if (wakeup->set != NULL) {
-        ucs_event_set_cleanup(wakeup->set);
+    if (wakeup->epoll_fd != 0) {
+        close(wakeup->epoll_fd);
         close(wakeup->timer_fd);
-        wakeup->set = NULL;
+        wakeup->epoll_fd = 0;
     }
 }
 

@@ -5,14 +5,14 @@
 #ifndef UCT_XRCINLINE_WAKEUP_H_
 #define UCT_XRCINLINE_WAKEUP_H_
 
-#include <ucs/sys/event_set.h>
 #include <ucs/time/time_def.h>
+#include <ucs/type/status.h>
 
 typedef struct {
-    ucs_sys_event_set_t *set; /* NULL until it is initialized */
-    int                  timer_fd;
-    ucs_time_t           wake_at;  /* 0 for never */
-    ucs_time_t           timer_at; /* what the timer is set to */
+    int        epoll_fd; /* 0 until it is initialized */
+    int        timer_fd;
+    ucs_time_t wake_at;  /* 0 for never */
+    ucs_time_t timer_at; /* what the timer is set to */
 } uct_xrcinline_wakeup_t;
 
 ucs_status_t uct_xrcinline_wakeup_init(uct_xrcinline_wakeup_t *wakeup,

@@ -4,12 +4,11 @@
 
 #include "addr.h"
 
-#include "peer.h"
-
 #include <os/name.h>
 #include <ucs/sys/sys.h>
 
 #include <byteswap.h>
+#include <unistd.h>
 
 static uint64_t uct_xrcinline_shm_addr_place(void)
 {
@@ -45,7 +44,10 @@ ucs_status_t uct_xrcinline_shm_get_iface_address(uct_iface_h       tl_iface,
     uct_xrcinline_shm_iface_addr_t *ours  = (void *)addr;
 
     *ours = (uct_xrcinline_shm_iface_addr_t){
-        .socket = iface->socket.addr, .seg_size = iface->super.caps.bounce_size
+        .socket   = iface->socket.addr,
+        .seg_size = iface->super.caps.bounce_size,
+        .pid      = getpid(),
+        .queue_fd = iface->rxq.fd
     };
     uct_xrcinline_addr_seal(&ours->hdr, UCT_XRCINLINE_ADDR_SHM_IFACE,
                             sizeof(*ours));
@@ -108,12 +110,12 @@ const char *uct_xrcinline_shm_distance(uct_xrcinline_iface_t   *base_iface,
 int uct_xrcinline_shm_ep_leads_to(const uct_xrcinline_ep_t *ep,
                                   const uct_iface_addr_t   *address)
 {
-    return ucs_derived_of(ep->sq, uct_xrcinline_shm_peer_t)->socket.id ==
+    return ucs_derived_of(ep->sq, uct_xrcinline_shm_peer_t)->attach.addr.id ==
            ((const uct_xrcinline_shm_iface_addr_t *)address)->socket.id;
 }
 
 ucs_status_t uct_xrcinline_shm_addr_resolve(const uct_ep_params_t *params,
-                                            xi_socket_addr_t      *socket)
+                                            xi_segment_addr_t     *queue)
 {
     const uct_xrcinline_shm_iface_t *iface =
             uct_xrcinline_shm_iface(params->iface);
@@ -141,6 +143,7 @@ ucs_status_t uct_xrcinline_shm_addr_resolve(const uct_ep_params_t *params,
         return UCS_ERR_UNREACHABLE;
     }
 
-    *socket = peer->socket;
+    *queue = (xi_segment_addr_t){ peer->socket, peer->socket.id, peer->pid,
+                                  peer->queue_fd };
     return uct_xrcinline_iface_check_seg_size(&iface->super, peer->seg_size);
 }

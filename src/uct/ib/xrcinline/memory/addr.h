@@ -5,9 +5,7 @@
 #ifndef UCT_XRCINLINE_SHM_ADDR_H_
 #define UCT_XRCINLINE_SHM_ADDR_H_
 
-#include "iface.h"
-
-#include <os/socket.h>
+#include "iface_def.h"
 
 #include <uct/ib/xrcinline/base/address.h>
 
@@ -20,9 +18,11 @@ typedef struct {
 
 typedef struct {
     uct_xrcinline_addr_hdr_t hdr;
-    xi_socket_addr_t         socket;
+    xi_socket_addr_t         socket; /* whose id is the queue's too */
     uint32_t                 seg_size;
-    uint8_t                  padding[11];
+    int32_t                  pid;
+    int32_t                  queue_fd;
+    uint8_t                  padding[3];
 } UCS_S_PACKED uct_xrcinline_shm_iface_addr_t;
 
 UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_shm_device_addr_t,
@@ -47,8 +47,8 @@ const char *uct_xrcinline_shm_distance(uct_xrcinline_iface_t   *base_iface,
 int uct_xrcinline_shm_ep_leads_to(const uct_xrcinline_ep_t *ep,
                                   const uct_iface_addr_t   *address);
 
-/* Find the socket that a new endpoint leads to, or log why there is none. */
+/* Find the queue that a new endpoint leads to, or log why there is none. */
 ucs_status_t uct_xrcinline_shm_addr_resolve(const uct_ep_params_t *params,
-                                            xi_socket_addr_t      *socket);
+                                            xi_segment_addr_t     *queue);
 
 #endif

@@ -33,13 +33,13 @@ uct_xrcinline_shm_ep_reserve(uct_xrcinline_ep_t *ep,
     uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_am_peer(ep);
     char                     *payload;
 
-    if ((peer->job.ep != NULL) || !uct_xrcinline_ep_take_turn(ep) ||
+    if ((peer->inflight.ep != NULL) || !uct_xrcinline_ep_take_turn(ep) ||
         !uct_xrcinline_shm_peer_try_attach(peer)) {
         return NULL;
     }
 
-    peer->iface->last_peer = peer;
-    payload                = reserve(&peer->txq);
+    peer->tx->last_peer = peer;
+    payload             = reserve(&peer->txq);
     if (ucs_unlikely(payload == NULL)) {
         uct_xrcinline_shm_peer_stalled(peer);
     }
@@ -168,7 +168,7 @@ uct_xrcinline_shm_ep_commit_bounce(uct_xrcinline_ep_t *ep, uint8_t id,
         xi_txq_commit_inline(&peer->txq, id, length);
     } else {
         xi_txq_commit_bounce(&peer->txq, id, length);
-        peer->iface->unprepared = peer;
+        peer->tx->unprepared = peer;
     }
 }
 

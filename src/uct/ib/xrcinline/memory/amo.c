@@ -21,65 +21,42 @@ static_assert(UCT_XRCINLINE_SHM_AMO_IS_SAME(ADD) &&
                       UCT_XRCINLINE_SHM_AMO_IS_SAME(CSWAP),
               "UCT's opcodes are passed on as they are");
 
-typedef struct {
-    unsigned                 size;
-    unsigned                 op;
-    uint64_t                 operand;
-    uint64_t                 compare;
-    void                    *result;
-    uint64_t                 address;
-    uct_xrcinline_shm_key_t *key;
-    uct_completion_t        *comp;
-} uct_xrcinline_shm_amo_t;
-
-static ucs_status_t
-uct_xrcinline_shm_amo_request(uct_xrcinline_shm_ep_t        *ep,
-                              const uct_xrcinline_shm_amo_t *amo)
+static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_amo_any(
+        uct_xrcinline_shm_ep_t *ep, uct_xrcinline_shm_access_t *access,
+        const uct_xrcinline_shm_atomic_t *atomic, uct_completion_t *comp)
 {
-    xi_command_t *job = &uct_xrcinline_shm_ep_peer(ep)->job.posted;
-    ucs_status_t  status;
+    ucs_status_t status;
 
-    status = uct_xrcinline_shm_access_take_mailbox(ep, XI_COMMAND_ATOMIC);
+    if (atomic->opcode >= XI_ATOMIC_NUM_OPS) {
+        return UCS_ERR_UNSUPPORTED;
+    }
+    if ((access->address % access->length) != 0) {
+        ucs_error("xrcinline: Invalid atomic address 0x%" PRIx64
+                  ": align it to %zu bytes",
+                  access->address, access->length);
+        return UCS_ERR_INVALID_PARAM;
+    }
+
+    status = uct_xrcinline_shm_access_begin(ep, access);
     if (status != UCS_OK) {
         return status;
     }
 
-    job->atomic.op      = amo->op;
-    job->atomic.operand = amo->operand;
-    job->atomic.compare = amo->compare;
-    uct_xrcinline_shm_job_request(
-            ep, (amo->result != NULL) ? uct_xrcinline_shm_access_unpack : NULL,
-            amo->result, amo->comp);
-    return (amo->result != NULL) ? UCS_INPROGRESS : UCS_OK;
-}
-
-static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_amo_any(
-        uct_xrcinline_shm_ep_t *ep, const uct_xrcinline_shm_amo_t *amo)
-{
-    ucs_status_t status;
-
-    if (amo->op >= XI_ATOMIC_NUM_OPS) {
-        return UCS_ERR_UNSUPPORTED;
-    }
-    if ((amo->address % amo->size) != 0) {
-        ucs_error("xrcinline: Invalid atomic address 0x%" PRIx64
-                  ": align it to %u bytes",
-                  amo->address, amo->size);
-        return UCS_ERR_INVALID_PARAM;
+    if (access->path == UCT_XRCINLINE_SHM_PATH_MAPPED) {
+        xi_atomic_apply(
+                uct_xrcinline_shm_key_pointer(access->key, access->address),
+                access->length, atomic->opcode, atomic->operand,
+                atomic->compare, atomic->result);
+    } else {
+        access->path = UCT_XRCINLINE_SHM_PATH_TARGET;
+        status       = uct_xrcinline_shm_request_atomic(
+                      &uct_xrcinline_shm_ep_peer(ep)->op, access, atomic);
     }
 
-    switch (uct_xrcinline_shm_access_begin(ep, amo->key, amo->address,
-                                           amo->size, &status)) {
-    case UCT_XRCINLINE_SHM_REACH_DIRECT:
-        xi_atomic_apply(uct_xrcinline_shm_key_pointer(amo->key, amo->address),
-                        amo->size, amo->op, amo->operand, amo->compare,
-                        amo->result);
-        return uct_xrcinline_shm_access_end(ep);
-    case UCT_XRCINLINE_SHM_REACH_PRIVATE:
-        return uct_xrcinline_shm_amo_request(ep, amo);
-    default:
-        return status;
-    }
+    status = uct_xrcinline_shm_access_end(ep, access, status,
+                                          UCT_XRCINLINE_SHM_NEED_MAILBOX, comp);
+    return ((status == UCS_INPROGRESS) && (atomic->result == NULL)) ? UCS_OK :
+                                                                      status;
 }
 
 static UCS_F_ALWAYS_INLINE ucs_status_t
@@ -94,8 +71,13 @@ uct_xrcinline_shm_amo(uct_ep_h tl_ep, unsigned size, unsigned op,
     if (ucs_unlikely((op >= XI_ATOMIC_NUM_OPS) || ((address % size) != 0)) ||
         !uct_xrcinline_shm_access_is_direct(ep, key, address, size)) {
         return uct_xrcinline_shm_amo_any(
-                ep, &(uct_xrcinline_shm_amo_t){ size, op, operand, compare,
-                                                result, address, key, comp });
+                ep,
+                &(uct_xrcinline_shm_access_t){ .key      = key,
+                                               .address  = address,
+                                               .length   = size,
+                                               .is_write = 1 },
+                &(uct_xrcinline_shm_atomic_t){ op, operand, compare, result },
+                comp);
     }
 
     uct_xrcinline_shm_access_count(ep);

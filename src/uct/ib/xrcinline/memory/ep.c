@@ -5,27 +5,26 @@
 #include "ep.h"
 
 #include "addr.h"
-#include "peers.h"
+#include "inflight.h"
 
 #include <ucs/arch/cpu.h>
-#include <ucs/debug/memtrack_int.h>
 
 static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_ep_t,
                            const uct_ep_params_t *params)
 {
     uct_xrcinline_shm_iface_t *iface = uct_xrcinline_shm_iface(params->iface);
     uct_xrcinline_shm_peer_t  *peer;
-    xi_socket_addr_t           socket;
+    xi_segment_addr_t          queue;
     ucs_status_t               status;
 
     UCS_CLASS_CALL_SUPER_INIT(uct_xrcinline_ep_t, &iface->super);
 
-    status = uct_xrcinline_shm_addr_resolve(params, &socket);
+    status = uct_xrcinline_shm_addr_resolve(params, &queue);
     if (status != UCS_OK) {
         return status;
     }
 
-    status = uct_xrcinline_shm_peers_get(iface, &socket, &peer);
+    status = uct_xrcinline_shm_peers_get(&iface->peers, &queue, &peer);
     if (status != UCS_OK) {
         return status;
     }
@@ -33,9 +32,16 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_ep_t,
     self->super.sq   = &peer->super;
     self->need       = UCT_XRCINLINE_SHM_NEED_ROOM;
     self->awaited    = NULL;
-    self->fetched    = NULL;
     self->is_blocked = 0;
     return UCS_OK;
+}
+
+static void uct_xrcinline_shm_ep_forget_key(uct_xrcinline_shm_ep_t *ep)
+{
+    if (ep->awaited != NULL) {
+        uct_xrcinline_shm_key_release(ep->awaited);
+        ep->awaited = NULL;
+    }
 }
 
 static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_shm_ep_t)
@@ -43,14 +49,13 @@ static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_shm_ep_t)
     uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(self);
 
     uct_xrcinline_ep_pending_purge(&self->super.super.super, NULL, NULL);
-    if (peer->job.ep == self) {
-        uct_xrcinline_shm_job_abandon(peer);
+    if (peer->inflight.ep == &self->super) {
+        uct_xrcinline_shm_inflight_cancel_now(peer);
     }
 
-    uct_xrcinline_shm_mapping_replace(&self->awaited, NULL);
+    uct_xrcinline_shm_ep_forget_key(self);
     uct_xrcinline_shm_ep_unblock(self);
-    ucs_free(self->fetched);
-    uct_xrcinline_shm_peers_put(peer);
+    uct_xrcinline_shm_peers_put(&uct_xrcinline_shm_ep_iface(self)->peers, peer);
 }
 
 UCS_CLASS_DEFINE(uct_xrcinline_shm_ep_t, uct_xrcinline_ep_t);
@@ -62,7 +67,7 @@ void uct_xrcinline_shm_ep_block(uct_xrcinline_shm_ep_t *ep)
 {
     if (!ep->is_blocked) {
         ep->is_blocked = 1;
-        ucs_list_add_tail(&uct_xrcinline_shm_ep_iface(ep)->blocked,
+        ucs_list_add_tail(&uct_xrcinline_shm_ep_iface(ep)->events.blocked,
                           &ep->blocked_list);
     }
 }
@@ -83,14 +88,22 @@ ucs_status_t uct_xrcinline_shm_ep_refuse(uct_xrcinline_shm_ep_t  *ep,
     return uct_xrcinline_ep_refuse(&ep->super);
 }
 
+ucs_status_t
+uct_xrcinline_shm_ep_await_mapping(uct_xrcinline_shm_ep_t           *ep,
+                                   const uct_xrcinline_shm_access_t *access)
+{
+    uct_xrcinline_shm_ep_forget_key(ep);
+    ep->awaited      = uct_xrcinline_shm_key_hold(access->key);
+    ep->awaits_write = access->is_write;
+    return uct_xrcinline_shm_ep_refuse(ep, UCT_XRCINLINE_SHM_NEED_MAPPING);
+}
+
 static int uct_xrcinline_shm_ep_has_mapping(uct_xrcinline_shm_ep_t *ep)
 {
-    xi_segment_t segment;
-
     if ((ep->awaited != NULL) &&
-        (uct_xrcinline_shm_mapping_advance(ep->awaited, 0, &segment) !=
-         UCT_XRCINLINE_SHM_MAPPING_WAITING)) {
-        uct_xrcinline_shm_mapping_replace(&ep->awaited, NULL);
+        (uct_xrcinline_shm_key_find_path(ep->awaited, ep->awaits_write) !=
+         UCT_XRCINLINE_SHM_PATH_UNKNOWN)) {
+        uct_xrcinline_shm_ep_forget_key(ep);
     }
     return ep->awaited == NULL;
 }
@@ -101,28 +114,36 @@ int uct_xrcinline_shm_ep_is_ready(uct_xrcinline_ep_t *base_ep)
     uct_xrcinline_shm_ep_t *ep =
             ucs_derived_of(base_ep, uct_xrcinline_shm_ep_t);
     uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(ep);
+    int                       is_ready;
 
-    if ((peer->super.failure != UCS_OK) || (peer->job.ep != NULL)) {
+    if ((peer->super.failure != UCS_OK) || (peer->inflight.ep != NULL)) {
         return 0;
     }
-    if ((ep->need == UCT_XRCINLINE_SHM_NEED_TURN) ||
-        (ep->need == UCT_XRCINLINE_SHM_NEED_MAPPING)) {
-        return (ep->need == UCT_XRCINLINE_SHM_NEED_TURN) ||
-               uct_xrcinline_shm_ep_has_mapping(ep);
-    }
-    if (!uct_xrcinline_shm_peer_try_attach(peer)) {
-        return 0;
-    }
-    if ((ep->need == UCT_XRCINLINE_SHM_NEED_PEER) ||
-        ((ep->need == UCT_XRCINLINE_SHM_NEED_ROOM) ?
-                 xi_txq_is_ready(&peer->txq) :
-                 (uct_xrcinline_shm_job_find_mailbox(peer, ep->wanted_job) !=
-                  NULL))) {
+
+    switch (ep->need) {
+    case UCT_XRCINLINE_SHM_NEED_TURN:
         return 1;
+    case UCT_XRCINLINE_SHM_NEED_MAPPING:
+        return uct_xrcinline_shm_ep_has_mapping(ep);
+    case UCT_XRCINLINE_SHM_NEED_PEER:
+        return uct_xrcinline_shm_peer_try_attach(peer);
+    case UCT_XRCINLINE_SHM_NEED_ROOM:
+        is_ready = uct_xrcinline_shm_peer_try_attach(peer) &&
+                   xi_txq_is_ready(&peer->txq);
+        break;
+    default:
+        is_ready =
+                uct_xrcinline_shm_op_find_mailbox(
+                        &peer->op,
+                        ep->need == UCT_XRCINLINE_SHM_NEED_BUFFERED_MAILBOX) !=
+                NULL;
+        break;
     }
 
-    uct_xrcinline_shm_peer_stalled(peer);
-    return 0;
+    if (!is_ready) {
+        uct_xrcinline_shm_peer_stalled(peer);
+    }
+    return is_ready;
 }
 
 ucs_status_t uct_xrcinline_shm_ep_pending_add(uct_ep_h           tl_ep,
@@ -133,7 +154,8 @@ ucs_status_t uct_xrcinline_shm_ep_pending_add(uct_ep_h           tl_ep,
     return uct_xrcinline_ep_pending_add(tl_ep, req, flags);
 }
 
-/* All is complete when it returns, but pending requests and the peer's job. */
+/* All is complete when it returns, but pending requests and the operation in
+ * flight. */
 ucs_status_t uct_xrcinline_shm_ep_flush(uct_ep_h tl_ep, unsigned flags,
                                         uct_completion_t *comp UCS_V_UNUSED)
 {
@@ -141,7 +163,8 @@ ucs_status_t uct_xrcinline_shm_ep_flush(uct_ep_h tl_ep, unsigned flags,
     uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(ep);
 
     if (flags & UCT_FLUSH_FLAG_CANCEL) {
-        if ((peer->job.ep == ep) && !uct_xrcinline_shm_job_cancel(peer)) {
+        if ((peer->inflight.ep == &ep->super) &&
+            !uct_xrcinline_shm_inflight_cancel(peer)) {
             ep->need = UCT_XRCINLINE_SHM_NEED_TURN;
             return UCS_ERR_NO_RESOURCE;
         }
@@ -150,7 +173,7 @@ ucs_status_t uct_xrcinline_shm_ep_flush(uct_ep_h tl_ep, unsigned flags,
         if (!uct_xrcinline_ep_is_caught_up(&ep->super)) {
             return uct_xrcinline_ep_refuse(&ep->super);
         }
-        if ((peer->job.ep == ep) || ep->super.failure_told ||
+        if ((peer->inflight.ep == &ep->super) || ep->super.failure_told ||
             (ep->super.failure_cb_id != UCS_CALLBACKQ_ID_NULL)) {
             return uct_xrcinline_shm_ep_refuse(ep, UCT_XRCINLINE_SHM_NEED_TURN);
         }

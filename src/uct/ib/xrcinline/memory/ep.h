@@ -5,7 +5,7 @@
 #ifndef UCT_XRCINLINE_SHM_EP_H_
 #define UCT_XRCINLINE_SHM_EP_H_
 
-#include "peer.h"
+#include "iface_def.h"
 
 /* What an operation lacked when it was refused */
 typedef enum {
@@ -13,29 +13,20 @@ typedef enum {
     UCT_XRCINLINE_SHM_NEED_TURN, /* only the end of earlier operations */
     UCT_XRCINLINE_SHM_NEED_PEER, /* attached */
     UCT_XRCINLINE_SHM_NEED_MAILBOX,
+    UCT_XRCINLINE_SHM_NEED_BUFFERED_MAILBOX,
     UCT_XRCINLINE_SHM_NEED_MAPPING
 } uct_xrcinline_shm_need_t;
 
-/* A short get that the peer serves */
 typedef struct {
-    uint64_t address;
-    uint64_t length;
-    uint64_t serial; /* of its job: a later one may have changed the bytes */
-    int      has_come;
-    char     bytes[];
-} uct_xrcinline_shm_fetched_t;
-
-struct uct_xrcinline_shm_ep {
-    uct_xrcinline_ep_t           super;   /* its send queue is a peer */
-    uct_xrcinline_shm_fetched_t *fetched; /* or NULL */
+    uct_xrcinline_ep_t super; /* its send queue is a peer */
 
     /* Since it was last refused */
-    uct_xrcinline_shm_need_t     need;
-    xi_command_kind_t            wanted_job; /* if it needs a mailbox */
-    uct_xrcinline_shm_mapping_t *awaited;    /* if a mapping; or NULL */
-    int                          is_blocked;
-    ucs_list_link_t              blocked_list;
-};
+    uct_xrcinline_shm_need_t need;
+    uct_xrcinline_shm_key_t *awaited; /* held, if it needs a mapping; or NULL */
+    int                      awaits_write;
+    int                      is_blocked;
+    ucs_list_link_t          blocked_list;
+} uct_xrcinline_shm_ep_t;
 
 UCS_CLASS_DECLARE_NEW_FUNC(uct_xrcinline_shm_ep_t, uct_ep_t,
                            const uct_ep_params_t *);
@@ -58,6 +49,11 @@ int uct_xrcinline_shm_ep_is_ready(uct_xrcinline_ep_t *base_ep);
 /* Like uct_xrcinline_ep_refuse(), and remember what to wait for. */
 ucs_status_t uct_xrcinline_shm_ep_refuse(uct_xrcinline_shm_ep_t  *ep,
                                          uct_xrcinline_shm_need_t need);
+
+/* The same, for an access whose path is not known yet */
+ucs_status_t
+uct_xrcinline_shm_ep_await_mapping(uct_xrcinline_shm_ep_t           *ep,
+                                   const uct_xrcinline_shm_access_t *access);
 
 /* Whether a user who sleeps is to be woken for this endpoint */
 void uct_xrcinline_shm_ep_block(uct_xrcinline_shm_ep_t *ep);

@@ -5,7 +5,11 @@
 #include "event.h"
 
 #include "ep.h"
-#include <uct/ib/xrcinline/memory/md/region.h>
+#include "recv.h"
+#include "timers.h"
+
+#include <uct/ib/xrcinline/base/async.h>
+#include <uct/ib/xrcinline/memory/rma/step.h>
 
 /* For what no process tells us of, look again ever less often. */
 #define UCT_XRCINLINE_SHM_MIN_NAP_USEC 50
@@ -13,13 +17,15 @@
 /* Far longer than a store stays unseen by other cores */
 #define UCT_XRCINLINE_SHM_DOZE_MSEC 1
 
+/* With no async thread, a sleeper has to answer requests for the queue. */
 ucs_status_t uct_xrcinline_shm_events_init(uct_xrcinline_shm_iface_t *iface)
 {
-    ucs_list_head_init(&iface->blocked);
-    iface->nap = iface->memory_nap = 0;
-    iface->accesses_at_nap         = 0;
-    return uct_xrcinline_wakeup_init(&iface->super.wakeup,
-                                     &iface->socket.wakeup_fd, 1);
+    const int fds[] = { iface->socket.wakeup_fd, iface->socket.listen_fd };
+
+    iface->events = (uct_xrcinline_shm_events_t){ .nap = 0 };
+    ucs_list_head_init(&iface->events.blocked);
+    return uct_xrcinline_wakeup_init(&iface->super.wakeup, fds,
+                                     uct_xrcinline_async_has_thread() ? 1 : 2);
 }
 
 static ucs_time_t uct_xrcinline_shm_nap_longer(ucs_time_t nap)
@@ -40,18 +46,19 @@ uct_xrcinline_shm_events_watch_memory(uct_xrcinline_shm_iface_t *iface)
 {
     uint64_t accesses = iface->super.counters.zcopy_ops;
 
-    if (accesses != iface->accesses_at_nap) {
-        iface->accesses_at_nap = accesses;
-        iface->memory_nap      = 0;
+    if (accesses != iface->events.accesses_at_nap) {
+        iface->events.accesses_at_nap = accesses;
+        iface->events.memory_nap      = 0;
     } else if (iface->super.wakeup.wake_at != 0) {
         return;
     }
 
     if (uct_xrcinline_shm_regions_exist(
-                uct_xrcinline_shm_md(iface->super.super.md))) {
-        iface->memory_nap = uct_xrcinline_shm_nap_longer(iface->memory_nap);
+                &uct_xrcinline_shm_iface_md(iface)->regions)) {
+        iface->events.memory_nap =
+                uct_xrcinline_shm_nap_longer(iface->events.memory_nap);
         uct_xrcinline_wakeup_by(&iface->super.wakeup,
-                                ucs_get_time() + iface->memory_nap);
+                                ucs_get_time() + iface->events.memory_nap);
     }
 }
 
@@ -59,8 +66,12 @@ static int uct_xrcinline_shm_ep_can_go_on(uct_xrcinline_shm_ep_t *ep)
 {
     uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(ep);
 
-    return (peer->job.ep != NULL) ?
-                   uct_xrcinline_shm_job_has_news(peer) :
+    if ((peer->super.failure != UCS_OK) &&
+        (peer->op.state != UCT_XRCINLINE_SHM_OP_ABORTING)) {
+        return 1;
+    }
+    return (peer->inflight.ep != NULL) ?
+                   uct_xrcinline_shm_op_can_go_on(&peer->op) :
                    (uct_xrcinline_shm_ep_is_ready(&ep->super) ||
                     (peer->super.failure != UCS_OK));
 }
@@ -68,11 +79,7 @@ static int uct_xrcinline_shm_ep_can_go_on(uct_xrcinline_shm_ep_t *ep)
 /* Ask the peer to wake us, and return whether that is all that we wait for. */
 static int uct_xrcinline_shm_ep_subscribe(uct_xrcinline_shm_ep_t *ep)
 {
-    uct_xrcinline_shm_peer_t      *peer      = uct_xrcinline_shm_ep_peer(ep);
-    const uct_xrcinline_shm_job_t *job       = &peer->job;
-    int                            is_enough = (job->ep != NULL) ?
-                                                       ((job->mailbox != NULL) && (job->heard == 0)) :
-                                                       (ep->need == UCT_XRCINLINE_SHM_NEED_ROOM);
+    uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(ep);
 
     if (!uct_xrcinline_shm_peer_is_attached(peer) ||
         !xi_doorbell_add_waiter(peer->txq.layout.doorbell, peer->txq.id)) {
@@ -80,7 +87,9 @@ static int uct_xrcinline_shm_ep_subscribe(uct_xrcinline_shm_ep_t *ep)
     }
 
     xi_doorbell_fence();
-    return is_enough;
+    return (peer->inflight.ep != NULL) ?
+                   uct_xrcinline_shm_op_waits_for_target(&peer->op) :
+                   (ep->need == UCT_XRCINLINE_SHM_NEED_ROOM);
 }
 
 /* Returns whether any endpoint that was refused can go on now. */
@@ -91,7 +100,7 @@ uct_xrcinline_shm_events_watch_blocked(uct_xrcinline_shm_iface_t *iface)
     int        is_busy = 0, needs_nap = 0;
     uct_xrcinline_shm_ep_t *ep, *next;
 
-    ucs_list_for_each_safe(ep, next, &iface->blocked, blocked_list) {
+    ucs_list_for_each_safe(ep, next, &iface->events.blocked, blocked_list) {
         if (!uct_xrcinline_shm_ep_can_go_on(ep)) {
             needs_nap |= !uct_xrcinline_shm_ep_subscribe(ep);
             if (!uct_xrcinline_shm_ep_can_go_on(ep)) {
@@ -101,22 +110,22 @@ uct_xrcinline_shm_events_watch_blocked(uct_xrcinline_shm_iface_t *iface)
 
         is_busy = 1;
         if ((ep->super.sq->failure != UCS_OK) ||
-            ((uct_xrcinline_shm_ep_peer(ep)->job.ep != ep) &&
+            ((uct_xrcinline_shm_ep_peer(ep)->inflight.ep != &ep->super) &&
              ucs_arbiter_group_is_empty(&ep->super.pending))) {
             uct_xrcinline_shm_ep_unblock(ep);
         }
     }
 
     if (is_busy) {
-        iface->nap = 0;
+        iface->events.nap = 0;
         return 1;
     }
 
     /* Even a peer that would wake us may die instead. */
-    iface->nap = uct_xrcinline_shm_nap_longer(iface->nap);
+    iface->events.nap = uct_xrcinline_shm_nap_longer(iface->events.nap);
     uct_xrcinline_wakeup_by(&iface->super.wakeup,
                             ucs_get_time() +
-                                    (needs_nap ? iface->nap : longest));
+                                    (needs_nap ? iface->events.nap : longest));
     return 0;
 }
 
@@ -127,9 +136,13 @@ uct_xrcinline_shm_iface_event_arm(uct_iface_h tl_iface, unsigned wanted)
     uct_xrcinline_shm_iface_t *iface = uct_xrcinline_shm_iface(tl_iface);
     xi_rxq_sleep_t             sleep = XI_RXQ_ASLEEP;
 
+    if (!uct_xrcinline_async_has_thread()) {
+        uct_xrcinline_shm_recv_serve_attach(iface);
+    }
+
     if (xi_socket_clear_wakeup(&iface->socket) ||
         (iface->super.num_untold > 0) ||
-        (!ucs_list_is_empty(&iface->blocked) &&
+        (!ucs_list_is_empty(&iface->events.blocked) &&
          uct_xrcinline_shm_events_watch_blocked(iface))) {
         return UCS_ERR_BUSY;
     }
@@ -151,9 +164,9 @@ uct_xrcinline_shm_iface_event_arm(uct_iface_h tl_iface, unsigned wanted)
     uct_xrcinline_shm_timers_arm(iface);
 
     /* No further progress call will wake those whom the last one missed. */
-    if (iface->has_news) {
+    if (iface->owes_wakeup) {
         xi_doorbell_fence();
-        iface->has_news = 0;
+        iface->owes_wakeup = 0;
         xi_rxq_wake_waiters(&iface->rxq, &iface->socket);
     }
     return uct_xrcinline_wakeup_set_timer(&iface->super.wakeup);

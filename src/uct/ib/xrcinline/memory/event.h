@@ -5,7 +5,7 @@
 #ifndef UCT_XRCINLINE_SHM_EVENT_H_
 #define UCT_XRCINLINE_SHM_EVENT_H_
 
-#include "iface.h"
+#include "iface_def.h"
 
 /* Needs the socket. */
 ucs_status_t uct_xrcinline_shm_events_init(uct_xrcinline_shm_iface_t *iface);

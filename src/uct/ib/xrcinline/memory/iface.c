@@ -9,18 +9,16 @@
 #include "amo.h"
 #include "ep.h"
 #include "event.h"
-#include "peers.h"
 #include "progress.h"
 #include "put_get.h"
 #include "recv.h"
+#include "timers.h"
 #include "zcopy.h"
 
-#include <os/attach.h>
 #include <ucs/algorithm/crc.h>
 #include <ucs/arch/cpu.h>
-#include <ucs/async/async.h>
 #include <ucs/sys/uid.h>
-#include <uct/ib/xrcinline/base/component.h>
+#include <uct/ib/xrcinline/base/async.h>
 
 #define UCT_XRCINLINE_SHM_AUTO_INLINE 1024
 
@@ -89,7 +87,7 @@ static ucs_status_t uct_xrcinline_shm_iface_flush(uct_iface_h tl_iface,
     if (comp != NULL) {
         return UCS_ERR_UNSUPPORTED;
     }
-    if (!ucs_list_is_empty(&iface->jobs) ||
+    if (!ucs_list_is_empty(&iface->peers.tx.busy_peers) ||
         !ucs_arbiter_is_empty(&iface->super.arbiter)) {
         UCT_TL_IFACE_STAT_FLUSH_WAIT(&iface->super.super);
         return UCS_INPROGRESS;
@@ -158,32 +156,21 @@ static const uct_xrcinline_device_t uct_xrcinline_shm_device = {
     .estimate    = uct_xrcinline_shm_estimate
 };
 
-static int
-uct_xrcinline_shm_iface_find_queue(void *iface, uint64_t segment UCS_V_UNUSED)
-{
-    return ((const uct_xrcinline_shm_iface_t *)iface)->rxq.fd;
-}
-
 /* Runs in UCX's async thread, and reads only what never changes. */
 static void
-uct_xrcinline_shm_iface_serve(int                   fd UCS_V_UNUSED,
-                              ucs_event_set_types_t events UCS_V_UNUSED,
-                              void                 *arg)
+uct_xrcinline_shm_iface_on_request(int                   fd UCS_V_UNUSED,
+                                   ucs_event_set_types_t events UCS_V_UNUSED,
+                                   void                 *iface)
 {
-    uct_xrcinline_shm_iface_t *iface = arg;
-
-    xi_attach_serve(&iface->socket, uct_xrcinline_shm_iface_find_queue, iface);
+    uct_xrcinline_shm_recv_serve_attach(iface);
 }
 
-static ucs_status_t
-uct_xrcinline_shm_iface_listen(uct_xrcinline_shm_iface_t *iface)
+static ucs_status_t uct_xrcinline_shm_iface_open_socket(xi_socket_t *sock)
 {
-    ucs_status_t status;
-    int          ret;
+    int ret = xi_socket_open(sock);
 
-    ret = xi_socket_open(&iface->socket);
-    if ((ret == 0) && ((ret = xi_socket_open_wakeup(&iface->socket)) != 0)) {
-        xi_socket_close(&iface->socket);
+    if ((ret == 0) && ((ret = xi_socket_open_wakeup(sock)) != 0)) {
+        xi_socket_close(sock);
     }
     if (ret != 0) {
         ucs_error("xrcinline: cannot open a Unix socket: %s; check 'ulimit "
@@ -191,41 +178,33 @@ uct_xrcinline_shm_iface_listen(uct_xrcinline_shm_iface_t *iface)
                   strerror(-ret));
         return UCS_ERR_IO_ERROR;
     }
-
-    status = uct_xrcinline_shm_events_init(iface);
-    if (status != UCS_OK) {
-        xi_socket_close(&iface->socket);
-        return status;
-    }
-
-    /* With no async context, the handler takes no lock of the worker's, and so
-     * answers whatever the application is doing. */
-    status = ucs_async_set_event_handler(
-            UCS_ASYNC_MODE_THREAD_SPINLOCK, iface->socket.listen_fd,
-            UCS_EVENT_SET_EVREAD, uct_xrcinline_shm_iface_serve, iface, NULL);
-    if (status != UCS_OK) {
-        xi_socket_close(&iface->socket);
-    }
-    return status;
+    return UCS_OK;
 }
 
 static void
 uct_xrcinline_shm_iface_init_access(uct_xrcinline_shm_iface_t *iface,
-                                    uct_xrcinline_copy_t       copy)
+                                    uct_xrcinline_copy_t       setting)
 {
-    uct_xrcinline_caps_t *caps = &iface->super.caps;
+    uct_xrcinline_caps_t         *caps      = &iface->super.caps;
+    uct_xrcinline_shm_md_t       *md        = uct_xrcinline_shm_iface_md(iface);
+    uct_xrcinline_shm_initiator_t initiator = {
+        .setting           = setting,
+        .failure_level     = iface->super.super.config.failure_level,
+        .is_under_valgrind = md->is_under_valgrind,
+        .quota             = SIZE_MAX
+    };
 
     caps->max_zcopy   = SIZE_MAX;
     caps->max_put_iov = caps->max_get_iov = UCT_XRCINLINE_SHM_MAX_IOV;
     caps->max_cpu_copy                    = UCT_XRCINLINE_SHM_MAX_COPY;
 
-    ucs_list_head_init(&iface->jobs);
-    memset(iface->initiators, 0, sizeof(iface->initiators));
-    iface->has_news   = 0;
-    iface->num_served = 0;
-    iface->saw_denial = 0;
-    iface->copy       = copy;
-    if (copy != UCT_XRCINLINE_COPY_RING) {
+    uct_xrcinline_shm_peers_init(&iface->peers, &iface->super, &iface->socket,
+                                 &initiator);
+    iface->server = (uct_xrcinline_shm_server_t){
+        .regions  = &md->regions,
+        .may_copy = (setting != UCT_XRCINLINE_COPY_RING)
+    };
+    if (iface->server.may_copy) {
         xi_process_allow_copies();
     }
 }
@@ -237,27 +216,36 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_iface_t, uct_md_h md,
 {
     const uct_xrcinline_iface_config_t *config =
             ucs_derived_of(tl_config, uct_xrcinline_iface_config_t);
+    size_t request = uct_xrcinline_caps_inline_request(
+            config->max_inline, UCT_XRCINLINE_SHM_AUTO_INLINE);
     ucs_status_t status;
-    size_t       request;
 
     UCS_CLASS_CALL_SUPER_INIT(uct_xrcinline_iface_t, &uct_xrcinline_shm_device,
                               md, worker, params, config);
 
     uct_xrcinline_shm_iface_init_access(self, config->shm.copy);
-    request = uct_xrcinline_caps_inline_request(config->max_inline,
-                                                UCT_XRCINLINE_SHM_AUTO_INLINE);
     uct_xrcinline_iface_set_grant(&self->super, xi_txq_inline_grant(request),
                                   UCT_XRCINLINE_SHM_MAX_AM_IOV);
 
-    status = uct_xrcinline_shm_recv_init(self, params, config);
+    status = uct_xrcinline_shm_iface_open_socket(&self->socket);
     if (status != UCS_OK) {
         return status;
     }
 
-    status = uct_xrcinline_shm_iface_listen(self);
+    status = uct_xrcinline_shm_recv_init(self, params, config);
     if (status != UCS_OK) {
-        xi_rxq_destroy(&self->rxq);
-        return status;
+        goto err_close_socket;
+    }
+
+    status = uct_xrcinline_shm_events_init(self);
+    if (status != UCS_OK) {
+        goto err_destroy_queue;
+    }
+
+    status = uct_xrcinline_async_watch(
+            self->socket.listen_fd, uct_xrcinline_shm_iface_on_request, self);
+    if (status != UCS_OK) {
+        goto err_destroy_queue;
     }
 
     self->super.facts =
@@ -265,8 +253,8 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_iface_t, uct_md_h md,
                                              "peers on this node share memory",
                                      .inline_asked = request,
                                      .base_bytes   = self->rxq.segment.size };
-    uct_xrcinline_shm_peers_init(self);
     uct_xrcinline_shm_timers_init(self);
+    self->owes_wakeup  = 0;
     self->saw_distance = 0;
     self->system_id =
             ucs_get_system_id() ^
@@ -274,20 +262,27 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_iface_t, uct_md_h md,
     uct_xrcinline_neighbours_join(&self->neighbours, self->super.super.worker,
                                   uct_xrcinline_shm_addr_neighbours(self));
     return UCS_OK;
+
+err_destroy_queue:
+    xi_rxq_destroy(&self->rxq);
+err_close_socket:
+    xi_socket_close(&self->socket);
+    return status;
 }
 
 static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_shm_iface_t)
 {
     uct_xrcinline_neighbours_leave(&self->neighbours);
 
-    /* The endpoints go first: a closed socket lets others take back its FIFOs.
+    /* The endpoints go first: a closed socket lets others take back our FIFOs.
      */
     uct_xrcinline_iface_shut_down(&self->super);
-    uct_xrcinline_shm_peers_cleanup(self);
+    uct_xrcinline_shm_peers_cleanup(&self->peers);
     if (!xi_socket_is_inherited(&self->socket)) {
         xi_rxq_close(&self->rxq);
-        ucs_async_remove_handler(self->socket.listen_fd, 1);
     }
+
+    uct_xrcinline_async_unwatch(self->socket.listen_fd);
     xi_socket_close(&self->socket);
     xi_rxq_destroy(&self->rxq);
 }

@@ -8,102 +8,117 @@ __KHASH_IMPL(uct_xrcinline_shm_peers, static UCS_F_MAYBE_UNUSED inline,
              khint64_t, uct_xrcinline_shm_peer_t *, 1, kh_int64_hash_func,
              kh_int64_hash_equal);
 
-void uct_xrcinline_shm_peers_init(uct_xrcinline_shm_iface_t *iface)
+void uct_xrcinline_shm_peers_init(
+        uct_xrcinline_shm_peers_t *peers, uct_xrcinline_iface_t *iface,
+        const xi_socket_t *sock, const uct_xrcinline_shm_initiator_t *initiator)
 {
-    kh_init_inplace(uct_xrcinline_shm_peers, &iface->peers);
-    iface->num_requests = 0;
-    iface->last_peer    = NULL;
-    iface->unprepared   = NULL;
+    *peers = (uct_xrcinline_shm_peers_t){
+        .tx = { .initiator = *initiator, .iface = iface, .socket = sock }
+    };
+    ucs_list_head_init(&peers->tx.busy_peers);
+    kh_init_inplace(uct_xrcinline_shm_peers, &peers->by_id);
 }
 
-void uct_xrcinline_shm_peers_cleanup(uct_xrcinline_shm_iface_t *iface)
+void uct_xrcinline_shm_peers_cleanup(uct_xrcinline_shm_peers_t *peers)
 {
-    kh_destroy_inplace(uct_xrcinline_shm_peers, &iface->peers);
+    kh_destroy_inplace(uct_xrcinline_shm_peers, &peers->by_id);
 }
 
-/* One that fails at once is not listed, like one that fails later. */
 static uct_xrcinline_shm_peer_t *
-uct_xrcinline_shm_peers_add(uct_xrcinline_shm_iface_t *iface,
-                            const xi_socket_addr_t    *socket)
+uct_xrcinline_shm_peers_find(const uct_xrcinline_shm_peers_t *peers,
+                             uint64_t                         id)
+{
+    khiter_t slot = kh_get(uct_xrcinline_shm_peers, &peers->by_id, id);
+
+    return (slot != kh_end(&peers->by_id)) ? kh_value(&peers->by_id, slot) :
+                                             NULL;
+}
+
+static uct_xrcinline_shm_peer_t *
+uct_xrcinline_shm_peers_add(uct_xrcinline_shm_peers_t *peers,
+                            const xi_segment_addr_t   *queue)
 {
     uct_xrcinline_shm_peer_t *peer =
-            uct_xrcinline_shm_peer_create(iface, socket);
-    khiter_t iter;
+            uct_xrcinline_shm_peer_create(&peers->tx, queue);
+    khiter_t slot;
     int      ret;
 
-    if ((peer == NULL) || (peer->super.failure != UCS_OK)) {
-        return peer;
+    if (peer == NULL) {
+        return NULL;
     }
 
-    iter = kh_put(uct_xrcinline_shm_peers, &iface->peers, socket->id, &ret);
+    slot = kh_put(uct_xrcinline_shm_peers, &peers->by_id, queue->id, &ret);
     if (ret == UCS_KH_PUT_FAILED) {
         uct_xrcinline_shm_peer_destroy(peer);
         return NULL;
     }
 
-    kh_value(&iface->peers, iter) = peer;
-    iface->timers.is_watching     = 1;
+    kh_value(&peers->by_id, slot) = peer;
+    peers->may_be_remote          = 1;
     return peer;
 }
 
-ucs_status_t uct_xrcinline_shm_peers_get(uct_xrcinline_shm_iface_t *iface,
-                                         const xi_socket_addr_t    *socket,
+ucs_status_t uct_xrcinline_shm_peers_get(uct_xrcinline_shm_peers_t *peers,
+                                         const xi_segment_addr_t   *queue,
                                          uct_xrcinline_shm_peer_t **peer_p)
 {
-    khiter_t iter = kh_get(uct_xrcinline_shm_peers, &iface->peers, socket->id);
     uct_xrcinline_shm_peer_t *peer;
 
-    peer = (iter != kh_end(&iface->peers)) ?
-                   kh_value(&iface->peers, iter) :
-                   uct_xrcinline_shm_peers_add(iface, socket);
+    uct_xrcinline_iface_lock(peers->tx.iface);
+    peer = uct_xrcinline_shm_peers_find(peers, queue->id);
+    if ((peer == NULL) || (peer->super.failure != UCS_OK)) {
+        peer = uct_xrcinline_shm_peers_add(peers, queue);
+    }
+    if (peer != NULL) {
+        ++peer->refcount;
+    }
+    uct_xrcinline_iface_unlock(peers->tx.iface);
+
     if (peer == NULL) {
         ucs_error("xrcinline: no memory for a new peer");
         return UCS_ERR_NO_MEMORY;
     }
 
-    ++peer->refcount;
     *peer_p = peer;
     return UCS_OK;
 }
 
-void uct_xrcinline_shm_peers_put(uct_xrcinline_shm_peer_t *peer)
+void uct_xrcinline_shm_peers_put(uct_xrcinline_shm_peers_t *peers,
+                                 uct_xrcinline_shm_peer_t  *peer)
 {
+    uint64_t id = peer->attach.addr.id;
+
+    uct_xrcinline_iface_lock(peers->tx.iface);
     if (--peer->refcount == 0) {
+        if (uct_xrcinline_shm_peers_find(peers, id) == peer) {
+            kh_del(uct_xrcinline_shm_peers, &peers->by_id,
+                   kh_get(uct_xrcinline_shm_peers, &peers->by_id, id));
+        }
         uct_xrcinline_shm_peer_destroy(peer);
     }
+    uct_xrcinline_iface_unlock(peers->tx.iface);
 }
 
-void uct_xrcinline_shm_peers_forget(const uct_xrcinline_shm_peer_t *peer)
-{
-    uct_xrcinline_shm_iface_t *iface = peer->iface;
-    khiter_t                   iter =
-            kh_get(uct_xrcinline_shm_peers, &iface->peers, peer->socket.id);
-
-    if ((iter != kh_end(&iface->peers)) &&
-        (kh_value(&iface->peers, iter) == peer)) {
-        kh_del(uct_xrcinline_shm_peers, &iface->peers, iter);
-    }
-    iface->last_peer  = NULL;
-    iface->unprepared = NULL;
-}
-
-/* khash lets a failing peer delete itself on the way through these two. */
-void uct_xrcinline_shm_peers_sweep(uct_xrcinline_shm_iface_t *iface)
+void uct_xrcinline_shm_peers_sweep(uct_xrcinline_shm_peers_t *peers)
 {
     uct_xrcinline_shm_peer_t *peer;
 
-    kh_foreach_value(&iface->peers, peer, uct_xrcinline_shm_peer_sweep(peer));
+    uct_xrcinline_iface_lock(peers->tx.iface);
+    kh_foreach_value(&peers->by_id, peer, uct_xrcinline_shm_peer_sweep(peer));
+    uct_xrcinline_iface_unlock(peers->tx.iface);
 }
 
-int uct_xrcinline_shm_peers_watch(uct_xrcinline_shm_iface_t *iface)
+void uct_xrcinline_shm_peers_watch(uct_xrcinline_shm_peers_t *peers)
 {
-    int                       is_any_left = 0;
+    int                       may_be_remote = 0;
     uct_xrcinline_shm_peer_t *peer;
 
-    kh_foreach_value(&iface->peers, peer, {
+    uct_xrcinline_iface_lock(peers->tx.iface);
+    kh_foreach_value(&peers->by_id, peer, {
         uct_xrcinline_shm_peer_watch(peer);
-        is_any_left |= (peer->super.failure == UCS_OK) &&
-                       (peer->process.id != *xi_process_id());
+        may_be_remote |= (peer->super.failure == UCS_OK) &&
+                         (peer->target.process.id != *xi_process_id());
     });
-    return is_any_left;
+    peers->may_be_remote = may_be_remote;
+    uct_xrcinline_iface_unlock(peers->tx.iface);
 }

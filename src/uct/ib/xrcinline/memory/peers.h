@@ -1,29 +1,41 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* An interface's table of working peers. */
+/* An interface's table of peers. Each call takes the interface's lock. */
 
 #ifndef UCT_XRCINLINE_SHM_PEERS_H_
 #define UCT_XRCINLINE_SHM_PEERS_H_
 
 #include "peer.h"
 
-void uct_xrcinline_shm_peers_init(uct_xrcinline_shm_iface_t *iface);
+#include <ucs/datastruct/khash.h>
 
-void uct_xrcinline_shm_peers_cleanup(uct_xrcinline_shm_iface_t *iface);
+KHASH_TYPE(uct_xrcinline_shm_peers, khint64_t, uct_xrcinline_shm_peer_t *);
 
-/* Find or make the peer at a socket, and count a reference to it. */
-ucs_status_t uct_xrcinline_shm_peers_get(uct_xrcinline_shm_iface_t *iface,
-                                         const xi_socket_addr_t    *socket,
+typedef struct {
+    uct_xrcinline_shm_tx_t tx;
+    khash_t(uct_xrcinline_shm_peers)
+               by_id;         /* the latest for each remote interface */
+    atomic_int may_be_remote; /* one of them, in another process */
+} uct_xrcinline_shm_peers_t;
+
+void uct_xrcinline_shm_peers_init(
+        uct_xrcinline_shm_peers_t *peers, uct_xrcinline_iface_t *iface,
+        const xi_socket_t                   *sock,
+        const uct_xrcinline_shm_initiator_t *initiator);
+
+void uct_xrcinline_shm_peers_cleanup(uct_xrcinline_shm_peers_t *peers);
+
+/* Find a peer for this queue that has not failed, or make one, and count a
+ * reference to it. */
+ucs_status_t uct_xrcinline_shm_peers_get(uct_xrcinline_shm_peers_t *peers,
+                                         const xi_segment_addr_t   *queue,
                                          uct_xrcinline_shm_peer_t **peer_p);
 
-void uct_xrcinline_shm_peers_put(uct_xrcinline_shm_peer_t *peer);
+void uct_xrcinline_shm_peers_put(uct_xrcinline_shm_peers_t *peers,
+                                 uct_xrcinline_shm_peer_t  *peer);
 
-/* A new endpoint to its socket will get a new peer. */
-void uct_xrcinline_shm_peers_forget(const uct_xrcinline_shm_peer_t *peer);
+void uct_xrcinline_shm_peers_sweep(uct_xrcinline_shm_peers_t *peers);
 
-void uct_xrcinline_shm_peers_sweep(uct_xrcinline_shm_iface_t *iface);
-
-/* Returns whether any peer in another process is left. */
-int uct_xrcinline_shm_peers_watch(uct_xrcinline_shm_iface_t *iface);
+void uct_xrcinline_shm_peers_watch(uct_xrcinline_shm_peers_t *peers);
 
 #endif

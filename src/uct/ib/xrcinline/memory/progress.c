@@ -4,8 +4,9 @@
 
 #include "progress.h"
 
-#include "peer.h"
-#include <uct/ib/xrcinline/memory/rma/serve.h>
+#include "inflight.h"
+#include "recv.h"
+#include "timers.h"
 
 /* With no spare to take its place, the buffer is only lent to the handler. */
 static UCS_F_ALWAYS_INLINE void
@@ -34,14 +35,6 @@ uct_xrcinline_shm_progress_deliver(uct_xrcinline_shm_iface_t *iface,
     }
 }
 
-void uct_xrcinline_shm_progress_log_corrupt(unsigned fifo)
-{
-    ucs_error("xrcinline: corrupt record in FIFO %u of the receive queue; its "
-              "sender's endpoint fails: look for a stray write in this process "
-              "or in that one",
-              fifo);
-}
-
 static UCS_F_ALWAYS_INLINE unsigned
 uct_xrcinline_shm_progress_drain(uct_xrcinline_shm_iface_t *iface,
                                  unsigned                   index)
@@ -57,8 +50,8 @@ uct_xrcinline_shm_progress_drain(uct_xrcinline_shm_iface_t *iface,
 
     /* A lone message is often answered, and to the same peer as last time. The
      * reply's line can be on its way while the handler runs. */
-    if ((budget == 1) && (iface->last_peer != NULL)) {
-        xi_txq_prefetch(&iface->last_peer->txq);
+    if ((budget == 1) && (iface->peers.tx.last_peer != NULL)) {
+        xi_txq_prefetch(&iface->peers.tx.last_peer->txq);
     }
 
     do {
@@ -79,17 +72,19 @@ uct_xrcinline_shm_progress_drain(uct_xrcinline_shm_iface_t *iface,
     } while (++count < budget);
 
     xi_rxq_credit(fifo);
-    iface->has_news = 1;
+    iface->owes_wakeup = 1;
     if (result == XI_RXQ_EMPTY) {
         uct_xrcinline_shm_batching_caught_up(&iface->batching, index, count);
     } else if (ucs_unlikely(result == XI_RXQ_CORRUPT)) {
-        uct_xrcinline_shm_progress_log_corrupt(index);
+        uct_xrcinline_shm_recv_log_corrupt(index);
         xi_rxq_break(&iface->rxq, fifo);
     }
     return count;
 }
 
-unsigned uct_xrcinline_shm_progress_drain_all(uct_xrcinline_shm_iface_t *iface)
+/* Deliver all that is in the queue now. */
+static UCS_F_NOINLINE unsigned
+uct_xrcinline_shm_progress_drain_all(uct_xrcinline_shm_iface_t *iface)
 {
     xi_rxq_t      *rxq   = &iface->rxq;
     unsigned       count = 0;
@@ -110,31 +105,36 @@ unsigned uct_xrcinline_shm_progress_drain_all(uct_xrcinline_shm_iface_t *iface)
     return count;
 }
 
-/* A completion may end any job, or start one, so the list goes round. */
 static UCS_F_NOINLINE unsigned
-uct_xrcinline_shm_progress_jobs(uct_xrcinline_shm_iface_t *iface)
+uct_xrcinline_shm_progress_serve(uct_xrcinline_shm_iface_t *iface)
 {
-    unsigned long             left  = ucs_list_length(&iface->jobs);
-    unsigned                  count = 0;
-    uct_xrcinline_shm_peer_t *peer;
+    unsigned count = uct_xrcinline_shm_serve(&iface->server, &iface->rxq);
 
-    for (; (left > 0) && !ucs_list_is_empty(&iface->jobs); --left) {
-        peer = ucs_list_extract_head(&iface->jobs, uct_xrcinline_shm_peer_t,
-                                     job.list);
-        ucs_list_add_tail(&iface->jobs, &peer->job.list);
-        count += uct_xrcinline_shm_job_progress(peer);
+    iface->peers.tx.initiator.num_served += count;
+    iface->owes_wakeup |= (count > 0);
+
+    /* There is no fence before this look, so it may miss a sender that is just
+     * falling asleep. The next one will not. */
+    if (iface->owes_wakeup &&
+        ((xi_rxq_service(&iface->rxq) >> XI_DOORBELL_MAX_MAILBOXES) != 0)) {
+        iface->owes_wakeup = 0;
+        xi_rxq_wake_waiters(&iface->rxq, &iface->socket);
     }
     return count;
 }
 
+/* Handlers may start any number of transfers, so those share a quota. The ones
+ * in flight have another, which keeps new ones from starving them. */
 unsigned uct_xrcinline_shm_iface_progress(uct_iface_h tl_iface)
 {
     uct_xrcinline_shm_iface_t *iface = uct_xrcinline_shm_iface(tl_iface);
+    uct_xrcinline_shm_tx_t    *tx    = &iface->peers.tx;
     unsigned                   count = 0;
     uint64_t                   fifos;
 
-    fifos = uct_xrcinline_shm_batching_begin(&iface->batching,
-                                             xi_rxq_active(&iface->rxq));
+    tx->initiator.quota = UCT_XRCINLINE_SHM_MAX_ROUND;
+    fifos               = uct_xrcinline_shm_batching_begin(&iface->batching,
+                                                           xi_rxq_active(&iface->rxq));
     for (fifos = xi_rxq_poll(&iface->rxq, fifos); fifos != 0;
          fifos &= fifos - 1) {
         count +=
@@ -142,20 +142,28 @@ unsigned uct_xrcinline_shm_iface_progress(uct_iface_h tl_iface)
     }
 
     if (ucs_unlikely(xi_rxq_service(&iface->rxq) != 0)) {
-        count += uct_xrcinline_shm_serve_service(iface);
+        count += uct_xrcinline_shm_progress_serve(iface);
     }
-    if (ucs_unlikely(!ucs_list_is_empty(&iface->jobs))) {
-        count += uct_xrcinline_shm_progress_jobs(iface);
+    if (ucs_unlikely(!ucs_list_is_empty(&tx->busy_peers))) {
+        tx->initiator.quota = UCT_XRCINLINE_SHM_MAX_ROUND;
+        count += uct_xrcinline_shm_inflight_progress(tx);
     }
     if (ucs_unlikely(!ucs_arbiter_is_empty(&iface->super.arbiter))) {
         count += uct_xrcinline_pending_dispatch(&iface->super);
     }
     if (ucs_unlikely(--iface->timers.polls_left == 0)) {
-        count += uct_xrcinline_shm_timers_run(iface);
+        uct_xrcinline_shm_timers_run(iface);
     }
-    if (ucs_unlikely(iface->unprepared != NULL) &&
-        !xi_txq_prepare(&iface->unprepared->txq)) {
-        iface->unprepared = NULL;
+
+    /* What a failed peer had sent comes before the news of its failure. */
+    if (ucs_unlikely(iface->super.num_untold > 0)) {
+        count += uct_xrcinline_shm_progress_drain_all(iface);
     }
+    if (ucs_unlikely(tx->unprepared != NULL) &&
+        !xi_txq_prepare(&tx->unprepared->txq)) {
+        tx->unprepared = NULL;
+    }
+
+    tx->initiator.quota = SIZE_MAX;
     return count;
 }

@@ -5,13 +5,8 @@
 #ifndef UCT_XRCINLINE_SHM_PROGRESS_H_
 #define UCT_XRCINLINE_SHM_PROGRESS_H_
 
-#include "iface.h"
+#include "iface_def.h"
 
 unsigned uct_xrcinline_shm_iface_progress(uct_iface_h tl_iface);
-
-/* Deliver all that is in the queue now. */
-unsigned uct_xrcinline_shm_progress_drain_all(uct_xrcinline_shm_iface_t *iface);
-
-void uct_xrcinline_shm_progress_log_corrupt(unsigned fifo);
 
 #endif

@@ -6,81 +6,91 @@
 
 #include "access.h"
 #include "copy.h"
-#include <uct/ib/xrcinline/memory/rma/transfer.h>
-
-#include <ucs/debug/memtrack_int.h>
 
 static UCS_F_ALWAYS_INLINE int
-uct_xrcinline_shm_rma_is_tiny(const uct_xrcinline_shm_ep_t *ep,
-                              uct_xrcinline_shm_key_t *key, uint64_t address,
-                              size_t length)
+uct_xrcinline_shm_is_tiny(const uct_xrcinline_shm_ep_t *ep,
+                          uct_xrcinline_shm_key_t *key, uint64_t address,
+                          size_t length)
 {
     return ucs_likely(length - 1 < UCT_XRCINLINE_SHM_COPY_MAX_TINY) &&
            uct_xrcinline_shm_access_is_direct(ep, key, address, length);
 }
 
-static ucs_status_t
-uct_xrcinline_shm_rma_copy_across(uct_xrcinline_shm_ep_t *ep, int is_put,
-                                  void *buffer)
+static UCS_F_ALWAYS_INLINE int
+uct_xrcinline_shm_is_short_and_direct(const uct_xrcinline_shm_ep_t *ep,
+                                      uct_xrcinline_shm_key_t      *key,
+                                      uint64_t address, size_t length)
 {
-    uct_xrcinline_shm_peer_t *peer   = uct_xrcinline_shm_ep_peer(ep);
-    const xi_command_t       *posted = &peer->job.posted;
-    struct iovec              iov    = { buffer, posted->length };
-    ucs_status_t              status;
+    return (length - 1 < UCT_XRCINLINE_SHM_MAX_COPY) &&
+           uct_xrcinline_shm_access_is_direct(ep, key, address, length);
+}
 
-    status = uct_xrcinline_shm_transfer_alone(peer, is_put, &iov, 1,
-                                              posted->address, posted->length);
+/* Begin an access of this kind, and make it. It is over unless it is left to
+ * the target. */
+static ucs_status_t
+uct_xrcinline_shm_copy_short(uct_xrcinline_shm_ep_t *ep, const char *kind,
+                             uct_xrcinline_shm_access_t *access, void *buffer)
+{
+    struct iovec iov = { buffer, access->length };
+    ucs_status_t status;
+
+    if (access->length > UCT_XRCINLINE_SHM_MAX_COPY) {
+        return uct_xrcinline_ep_too_large(kind, access->length,
+                                          UCT_XRCINLINE_SHM_MAX_COPY);
+    }
+
+    status = uct_xrcinline_shm_access_begin(ep, access);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    status = uct_xrcinline_shm_target_copy(
+            &uct_xrcinline_shm_ep_peer(ep)->target, access, &iov, 1, 0,
+            access->length);
     if (status == UCS_OK) {
         uct_xrcinline_shm_access_count(ep);
     }
     return status;
 }
 
-/* Needs the access begun, on private memory. */
-static ucs_status_t
-uct_xrcinline_shm_rma_put_private(uct_xrcinline_shm_ep_t *ep,
-                                  const void             *buffer)
+static int
+uct_xrcinline_shm_is_left_to_target(const uct_xrcinline_shm_access_t *access,
+                                    ucs_status_t                      status)
 {
-    uct_xrcinline_shm_job_t *job = &uct_xrcinline_shm_ep_peer(ep)->job;
-    ucs_status_t             status;
-
-    status = uct_xrcinline_shm_rma_copy_across(ep, 1, (void *)buffer);
-    if (status != UCS_ERR_UNSUPPORTED) {
-        return status;
-    }
-
-    status = uct_xrcinline_shm_access_take_mailbox(ep, XI_COMMAND_PUT);
-    if (status == UCS_OK) {
-        memcpy(job->buffer, buffer, job->posted.length);
-        uct_xrcinline_shm_job_request(ep, NULL, NULL, NULL);
-    }
-    return status;
+    return (status == UCS_ERR_UNSUPPORTED) &&
+           (access->path == UCT_XRCINLINE_SHM_PATH_TARGET);
 }
 
-static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_rma_put(
+static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_put_any(
         uct_xrcinline_shm_ep_t *ep, const void *buffer, size_t length,
         uint64_t address, uct_xrcinline_shm_key_t *key)
 {
+    uct_xrcinline_shm_access_t access = {
+        .key = key, .address = address, .length = length, .is_write = 1
+    };
     ucs_status_t status;
+
+    if (uct_xrcinline_shm_is_short_and_direct(ep, key, address, length)) {
+        uct_xrcinline_shm_access_count(ep);
+        memcpy(uct_xrcinline_shm_key_pointer(key, address), buffer, length);
+        return UCS_OK;
+    }
 
     /* An empty put has no other use than to test the peer. */
     if (length == 0) {
         return uct_xrcinline_shm_ep_check(&ep->super.super.super, 0, NULL);
     }
-    if (length > UCT_XRCINLINE_SHM_MAX_COPY) {
-        return uct_xrcinline_ep_too_large("put_short length", length,
-                                          UCT_XRCINLINE_SHM_MAX_COPY);
-    }
 
-    switch (uct_xrcinline_shm_access_begin(ep, key, address, length, &status)) {
-    case UCT_XRCINLINE_SHM_REACH_DIRECT:
-        memcpy(uct_xrcinline_shm_key_pointer(key, address), buffer, length);
-        return uct_xrcinline_shm_access_end(ep);
-    case UCT_XRCINLINE_SHM_REACH_PRIVATE:
-        return uct_xrcinline_shm_rma_put_private(ep, buffer);
-    default:
-        return status;
+    status = uct_xrcinline_shm_copy_short(ep, "put_short length", &access,
+                                          (void *)buffer);
+    if (uct_xrcinline_shm_is_left_to_target(&access, status)) {
+        status = uct_xrcinline_shm_access_end(
+                ep, &access,
+                uct_xrcinline_shm_request_put(
+                        &uct_xrcinline_shm_ep_peer(ep)->op, &access, buffer),
+                UCT_XRCINLINE_SHM_NEED_BUFFERED_MAILBOX, NULL);
     }
+    return (status == UCS_INPROGRESS) ? UCS_OK : status;
 }
 
 ucs_status_t uct_xrcinline_shm_ep_put_short(uct_ep_h tl_ep, const void *buffer,
@@ -91,8 +101,8 @@ ucs_status_t uct_xrcinline_shm_ep_put_short(uct_ep_h tl_ep, const void *buffer,
     uct_xrcinline_shm_key_t *key = uct_xrcinline_shm_key(rkey);
 
     UCT_TL_EP_STAT_OP(&ep->super.super, PUT, SHORT, length);
-    if (!uct_xrcinline_shm_rma_is_tiny(ep, key, address, length)) {
-        return uct_xrcinline_shm_rma_put(ep, buffer, length, address, key);
+    if (!uct_xrcinline_shm_is_tiny(ep, key, address, length)) {
+        return uct_xrcinline_shm_put_any(ep, buffer, length, address, key);
     }
 
     uct_xrcinline_shm_access_count(ep);
@@ -102,10 +112,10 @@ ucs_status_t uct_xrcinline_shm_ep_put_short(uct_ep_h tl_ep, const void *buffer,
 }
 
 static UCS_F_NOINLINE ssize_t
-uct_xrcinline_shm_rma_put_packed(uct_xrcinline_shm_ep_t *ep, size_t length,
-                                 uint64_t address, uct_xrcinline_shm_key_t *key)
+uct_xrcinline_shm_put_packed(uct_xrcinline_shm_ep_t *ep, size_t length,
+                             uint64_t address, uct_xrcinline_shm_key_t *key)
 {
-    ucs_status_t status = uct_xrcinline_shm_rma_put(
+    ucs_status_t status = uct_xrcinline_shm_put_any(
             ep, uct_xrcinline_shm_ep_iface(ep)->scratch, length, address, key);
 
     return (status == UCS_OK) ? (ssize_t)length : status;
@@ -134,7 +144,7 @@ ssize_t uct_xrcinline_shm_ep_put_bcopy(uct_ep_h            tl_ep,
     length = pack_cb(uct_xrcinline_shm_ep_iface(ep)->scratch, arg);
     UCT_TL_EP_STAT_OP(&ep->super.super, PUT, BCOPY, length);
     if (ucs_unlikely((length != sizeof(uint64_t)) || (room < length))) {
-        return uct_xrcinline_shm_rma_put_packed(ep, length, address, key);
+        return uct_xrcinline_shm_put_packed(ep, length, address, key);
     }
 
     uct_xrcinline_shm_access_count(ep);
@@ -143,80 +153,32 @@ ssize_t uct_xrcinline_shm_ep_put_bcopy(uct_ep_h            tl_ep,
     return sizeof(uint64_t);
 }
 
-static void
-uct_xrcinline_shm_rma_keep_fetched(void *arg, const void *data, size_t length)
-{
-    uct_xrcinline_shm_fetched_t *fetched = arg;
-
-    memcpy(fetched->bytes, data, length);
-    fetched->has_come = 1;
-}
-
-/* A short get has no completion. If the peer must serve it, it is refused until
- * the bytes have come, and the same call then gets them. */
-static ucs_status_t
-uct_xrcinline_shm_rma_get_short_served(uct_xrcinline_shm_ep_t *ep, void *buffer)
-{
-    const xi_command_t *wanted = &uct_xrcinline_shm_ep_peer(ep)->job.posted;
-    uct_xrcinline_shm_fetched_t *fetched = ep->fetched;
-    ucs_status_t                 status;
-
-    if ((fetched != NULL) && fetched->has_come &&
-        (fetched->address == wanted->address) &&
-        (fetched->length == wanted->length) &&
-        (fetched->serial == uct_xrcinline_shm_ep_peer(ep)->num_jobs)) {
-        memcpy(buffer, fetched->bytes, fetched->length);
-        fetched->has_come = 0;
-        return UCS_OK;
-    }
-
-    fetched = ucs_realloc(fetched, sizeof(*fetched) + wanted->length,
-                          "xrcinline short get");
-    if (fetched == NULL) {
-        return UCS_ERR_NO_MEMORY;
-    }
-
-    ep->fetched = fetched;
-    *fetched    = (uct_xrcinline_shm_fetched_t){
-           wanted->address, wanted->length,
-           uct_xrcinline_shm_ep_peer(ep)->num_jobs + 1, 0
-    };
-    status = uct_xrcinline_shm_access_take_mailbox(ep, XI_COMMAND_GET);
-    if (status != UCS_OK) {
-        return status;
-    }
-
-    uct_xrcinline_shm_job_request(ep, uct_xrcinline_shm_rma_keep_fetched,
-                                  fetched, NULL);
-    return uct_xrcinline_shm_ep_refuse(ep, UCT_XRCINLINE_SHM_NEED_TURN);
-}
-
-static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_rma_get_short(
+static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_get_short_any(
         uct_xrcinline_shm_ep_t *ep, void *buffer, size_t length,
         uint64_t address, uct_xrcinline_shm_key_t *key)
 {
-    ucs_status_t status;
+    uct_xrcinline_shm_access_t access = { .key     = key,
+                                          .address = address,
+                                          .length  = length };
+    ucs_status_t               status;
 
-    if (length == 0) {
+    if (uct_xrcinline_shm_is_short_and_direct(ep, key, address, length)) {
+        uct_xrcinline_shm_access_count(ep);
+        memcpy(buffer, uct_xrcinline_shm_key_pointer(key, address), length);
         return UCS_OK;
     }
-    if (length > UCT_XRCINLINE_SHM_MAX_COPY) {
-        return uct_xrcinline_ep_too_large("get_short length", length,
-                                          UCT_XRCINLINE_SHM_MAX_COPY);
-    }
 
-    switch (uct_xrcinline_shm_access_begin(ep, key, address, length, &status)) {
-    case UCT_XRCINLINE_SHM_REACH_DIRECT:
-        memcpy(buffer, uct_xrcinline_shm_key_pointer(key, address), length);
-        return uct_xrcinline_shm_access_end(ep);
-    case UCT_XRCINLINE_SHM_REACH_PRIVATE:
-        status = uct_xrcinline_shm_rma_copy_across(ep, 0, buffer);
-        return (status == UCS_ERR_UNSUPPORTED) ?
-                       uct_xrcinline_shm_rma_get_short_served(ep, buffer) :
-                       status;
-    default:
-        return status;
+    status = (length > 0) ? uct_xrcinline_shm_copy_short(ep, "get_short length",
+                                                         &access, buffer) :
+                            UCS_OK;
+    if (uct_xrcinline_shm_is_left_to_target(&access, status)) {
+        status = uct_xrcinline_shm_access_end(
+                ep, &access,
+                uct_xrcinline_shm_request_get_now(
+                        &uct_xrcinline_shm_ep_peer(ep)->op, &access, buffer),
+                UCT_XRCINLINE_SHM_NEED_BUFFERED_MAILBOX, NULL);
     }
+    return status;
 }
 
 ucs_status_t uct_xrcinline_shm_ep_get_short(uct_ep_h tl_ep, void *buffer,
@@ -227,8 +189,8 @@ ucs_status_t uct_xrcinline_shm_ep_get_short(uct_ep_h tl_ep, void *buffer,
     uct_xrcinline_shm_key_t *key = uct_xrcinline_shm_key(rkey);
 
     UCT_TL_EP_STAT_OP(&ep->super.super, GET, SHORT, length);
-    if (!uct_xrcinline_shm_rma_is_tiny(ep, key, address, length)) {
-        return uct_xrcinline_shm_rma_get_short(ep, buffer, length, address,
+    if (!uct_xrcinline_shm_is_tiny(ep, key, address, length)) {
+        return uct_xrcinline_shm_get_short_any(ep, buffer, length, address,
                                                key);
     }
 
@@ -238,56 +200,34 @@ ucs_status_t uct_xrcinline_shm_ep_get_short(uct_ep_h tl_ep, void *buffer,
     return UCS_OK;
 }
 
-static ucs_status_t
-uct_xrcinline_shm_rma_get_private(uct_xrcinline_shm_ep_t *ep,
-                                  uct_unpack_callback_t unpack_cb, void *arg,
-                                  size_t length, uct_completion_t *comp)
-{
-    char        *scratch = uct_xrcinline_shm_ep_iface(ep)->scratch;
-    ucs_status_t status;
-
-    status = uct_xrcinline_shm_rma_copy_across(ep, 0, scratch);
-    if (status == UCS_OK) {
-        unpack_cb(arg, scratch, length);
-    }
-    if (status != UCS_ERR_UNSUPPORTED) {
-        return status;
-    }
-
-    status = uct_xrcinline_shm_access_take_mailbox(ep, XI_COMMAND_GET);
-    if (status != UCS_OK) {
-        return status;
-    }
-
-    uct_xrcinline_shm_job_request(ep, unpack_cb, arg, comp);
-    return UCS_INPROGRESS;
-}
-
-static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_rma_get_bcopy(
+static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_get_bcopy_any(
         uct_xrcinline_shm_ep_t *ep, uct_unpack_callback_t unpack_cb, void *arg,
         size_t length, uint64_t address, uct_xrcinline_shm_key_t *key,
         uct_completion_t *comp)
 {
+    uct_xrcinline_shm_access_t access = { .key     = key,
+                                          .address = address,
+                                          .length  = length };
+    char        *scratch              = uct_xrcinline_shm_ep_iface(ep)->scratch;
     ucs_status_t status;
 
     if (length == 0) {
         return UCS_OK;
     }
-    if (length > UCT_XRCINLINE_SHM_MAX_COPY) {
-        return uct_xrcinline_ep_too_large("get_bcopy length", length,
-                                          UCT_XRCINLINE_SHM_MAX_COPY);
-    }
 
-    switch (uct_xrcinline_shm_access_begin(ep, key, address, length, &status)) {
-    case UCT_XRCINLINE_SHM_REACH_DIRECT:
-        unpack_cb(arg, uct_xrcinline_shm_key_pointer(key, address), length);
-        return uct_xrcinline_shm_access_end(ep);
-    case UCT_XRCINLINE_SHM_REACH_PRIVATE:
-        return uct_xrcinline_shm_rma_get_private(ep, unpack_cb, arg, length,
-                                                 comp);
-    default:
-        return status;
+    status = uct_xrcinline_shm_copy_short(ep, "get_bcopy length", &access,
+                                          scratch);
+    if (status == UCS_OK) {
+        unpack_cb(arg, scratch, length);
+    } else if (uct_xrcinline_shm_is_left_to_target(&access, status)) {
+        status = uct_xrcinline_shm_access_end(
+                ep, &access,
+                uct_xrcinline_shm_request_get(
+                        &uct_xrcinline_shm_ep_peer(ep)->op, &access, unpack_cb,
+                        arg),
+                UCT_XRCINLINE_SHM_NEED_BUFFERED_MAILBOX, comp);
     }
+    return status;
 }
 
 ucs_status_t
@@ -299,9 +239,8 @@ uct_xrcinline_shm_ep_get_bcopy(uct_ep_h tl_ep, uct_unpack_callback_t unpack_cb,
     uct_xrcinline_shm_key_t *key = uct_xrcinline_shm_key(rkey);
 
     UCT_TL_EP_STAT_OP(&ep->super.super, GET, BCOPY, length);
-    if ((length - 1 >= UCT_XRCINLINE_SHM_MAX_COPY) ||
-        !uct_xrcinline_shm_access_is_direct(ep, key, address, length)) {
-        return uct_xrcinline_shm_rma_get_bcopy(ep, unpack_cb, arg, length,
+    if (!uct_xrcinline_shm_is_short_and_direct(ep, key, address, length)) {
+        return uct_xrcinline_shm_get_bcopy_any(ep, unpack_cb, arg, length,
                                                address, key, comp);
     }
 

@@ -108,7 +108,7 @@ uct_xrcinline_shm_recv_init(uct_xrcinline_shm_iface_t          *iface,
         return status;
     }
 
-    ret = xi_rxq_create(&iface->rxq, &geometry);
+    ret = xi_rxq_create(&iface->rxq, &geometry, iface->socket.addr.id);
     if (ret != 0) {
         ucs_error("xrcinline: cannot create a receive queue of %zu bytes: %s; "
                   "check 'ulimit -n -f -v' and the free memory, or lower "
@@ -119,4 +119,24 @@ uct_xrcinline_shm_recv_init(uct_xrcinline_shm_iface_t          *iface,
 
     uct_xrcinline_gauge_up(&iface->super.counters.srqs);
     return UCS_OK;
+}
+
+static int uct_xrcinline_shm_recv_owns(void *arg, int fd, uint64_t id)
+{
+    const uct_xrcinline_shm_iface_t *iface = arg;
+
+    return (fd == iface->rxq.fd) && (id == iface->socket.addr.id);
+}
+
+void uct_xrcinline_shm_recv_serve_attach(uct_xrcinline_shm_iface_t *iface)
+{
+    xi_attach_serve(&iface->socket, uct_xrcinline_shm_recv_owns, iface);
+}
+
+void uct_xrcinline_shm_recv_log_corrupt(unsigned fifo)
+{
+    ucs_error("xrcinline: corrupt record in FIFO %u of the receive queue; its "
+              "sender's endpoint fails: look for a stray write in this process "
+              "or in that one",
+              fifo);
 }

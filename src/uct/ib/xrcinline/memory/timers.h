@@ -9,26 +9,12 @@
 #ifndef UCT_XRCINLINE_SHM_TIMERS_H_
 #define UCT_XRCINLINE_SHM_TIMERS_H_
 
-#include <ucs/time/time_def.h>
-
-typedef struct uct_xrcinline_shm_iface uct_xrcinline_shm_iface_t;
-
-typedef struct {
-    unsigned   polls_left;  /* until the clock is read */
-    int        is_watching; /* a peer may be in another process */
-    int        is_mourning; /* one has failed since the last look */
-    ucs_time_t next_sweep;
-    ucs_time_t next_reclaim;
-    ucs_time_t next_watch;
-} uct_xrcinline_shm_timers_t;
+#include "iface_def.h"
 
 void uct_xrcinline_shm_timers_init(uct_xrcinline_shm_iface_t *iface);
 
-/* For when polls_left has run out. Returns a count of what it completed. */
-unsigned uct_xrcinline_shm_timers_run(uct_xrcinline_shm_iface_t *iface);
-
-/* Have what a failed peer had sent delivered before its failure is told. */
-void uct_xrcinline_shm_timers_mourn(uct_xrcinline_shm_iface_t *iface);
+/* For when polls_left has run out */
+void uct_xrcinline_shm_timers_run(uct_xrcinline_shm_iface_t *iface);
 
 /* The user is going to sleep: see that it wakes for what is due. */
 void uct_xrcinline_shm_timers_arm(uct_xrcinline_shm_iface_t *iface);

@@ -4,42 +4,49 @@
 
 #include "key.h"
 
-#include "region.h"
-
 #include <os/process.h>
 #include <ucs/debug/memtrack_int.h>
 #include <ucs/time/time.h>
 
+#include <errno.h>
+#include <unistd.h>
+
 /* The owner answers from its async thread, so only a stopped one takes long. */
 #define UCT_XRCINLINE_SHM_KEY_POINTER_SEC       10
-#define UCT_XRCINLINE_SHM_KEY_POINTER_STEP_MSEC 1
+#define UCT_XRCINLINE_SHM_KEY_POINTER_STEP_USEC 100
 
 void uct_xrcinline_shm_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
                                  int is_revocable, void *buffer)
 {
-    uct_xrcinline_shm_md_t         *md     = uct_xrcinline_shm_md(tl_md);
-    uct_xrcinline_shm_region_t     *region = memh;
-    uct_xrcinline_shm_packed_key_t *packed = buffer;
+    uct_xrcinline_shm_md_t         *md      = uct_xrcinline_shm_md(tl_md);
+    uct_xrcinline_shm_region_t     *region  = memh;
+    uct_xrcinline_shm_packed_key_t *packed  = buffer;
+    uct_xrcinline_shm_export_t      segment = uct_xrcinline_shm_exports_find(
+                 &md->exports, region->address, region->length);
 
-    *packed =
-            (uct_xrcinline_shm_packed_key_t){ .process_id = *xi_process_id(),
-                                              .address    = region->address,
-                                              .length     = region->length,
-                                              .token      = region->token,
-                                              .index      = region->index,
-                                              .segment    = region->segment,
-                                              .segment_address =
-                                                      region->segment_address };
+    *packed = (uct_xrcinline_shm_packed_key_t){
+        .process_id     = *xi_process_id(),
+        .address        = region->address,
+        .length         = region->length,
+        .token          = region->token,
+        .index          = region->index,
+        .segment        = segment.name,
+        .segment_offset = region->address - segment.pages.start
+    };
+
     if (is_revocable) {
-        packed->guard = uct_xrcinline_shm_region_open_gate(md, region) ?
-                                UCT_XRCINLINE_SHM_GUARD_GATE :
-                                UCT_XRCINLINE_SHM_GUARD_TARGET;
-    }
-    if ((packed->segment != 0) ||
-        (packed->guard == UCT_XRCINLINE_SHM_GUARD_GATE)) {
-        packed->socket = md->socket.addr;
+        packed->flags = UCT_XRCINLINE_SHM_KEY_REVOCABLE |
+                        UCT_XRCINLINE_SHM_KEY_TARGET_WRITES;
+        packed->token_table = uct_xrcinline_shm_token_table_add(
+                &md->token_table, &md->exports, region);
+    } else if (md->is_under_valgrind && (segment.name.serial == 0)) {
+        packed->flags = UCT_XRCINLINE_SHM_KEY_TARGET_WRITES;
     }
 
+    if ((packed->segment.serial != 0) || (packed->token_table.serial != 0)) {
+        packed->domain = md->exports.socket.addr;
+        packed->pid    = md->exports.pid;
+    }
     uct_xrcinline_addr_seal(&packed->hdr, UCT_XRCINLINE_ADDR_SHM_KEY,
                             sizeof(*packed));
 }
@@ -49,55 +56,92 @@ int uct_xrcinline_shm_rkey_compare(uct_rkey_t first, uct_rkey_t second)
 {
     const uct_xrcinline_shm_key_t *a = uct_xrcinline_shm_key(first),
                                   *b = uct_xrcinline_shm_key(second);
-    const uint64_t left[]            = { a->process_id, a->token, a->guard };
-    const uint64_t right[]           = { b->process_id, b->token, b->guard };
+    const uint64_t left[]            = { a->process_id, a->token, a->flags };
+    const uint64_t right[]           = { b->process_id, b->token, b->flags };
 
     return memcmp(left, right, sizeof(left));
 }
 
-/* Threads that share a key may all get here, and the others are reading it. */
-static void
-uct_xrcinline_shm_key_set_local(uct_xrcinline_shm_key_t *key, uintptr_t local)
+/* Threads that share a key may all get here, and then store the same values. */
+static uct_xrcinline_shm_path_t
+uct_xrcinline_shm_key_map(uct_xrcinline_shm_key_t *key, xi_attach_need_t need)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    xi_segment_t segment;
+    int          ret;
 
-    pthread_mutex_lock(&lock);
-    if (!atomic_load_explicit(&key->is_mapped, memory_order_relaxed)) {
-        key->shift = local - key->address;
-        atomic_store_explicit(&key->is_mapped, 1, memory_order_release);
-        if (key->guard == UCT_XRCINLINE_SHM_GUARD_NONE) {
-            atomic_store_explicit(&key->direct_length, key->length,
-                                  memory_order_release);
+    if (!key->is_own) {
+        if (key->segment == NULL) {
+            return UCT_XRCINLINE_SHM_PATH_KERNEL;
         }
+
+        ret = uct_xrcinline_shm_mapping_attach(key->segment, need, &segment);
+        if (ret == -EAGAIN) {
+            return UCT_XRCINLINE_SHM_PATH_UNKNOWN;
+        }
+        if ((ret == -ENOENT) || (ret == -ECONNREFUSED)) {
+            /* Something else may be there now, and only the target knows. */
+            return UCT_XRCINLINE_SHM_PATH_TARGET;
+        }
+        if ((ret != 0) ||
+            !uct_xrcinline_shm_is_within(key->segment_offset, key->length, 0,
+                                         segment.size)) {
+            return UCT_XRCINLINE_SHM_PATH_KERNEL;
+        }
+
+        atomic_store_explicit(&key->shift,
+                              (uintptr_t)segment.base + key->segment_offset -
+                                      key->address,
+                              memory_order_relaxed);
     }
-    pthread_mutex_unlock(&lock);
+
+    if (key->flags == 0) {
+        atomic_store_explicit(&key->direct_length, key->length,
+                              memory_order_release);
+    }
+    return UCT_XRCINLINE_SHM_PATH_MAPPED;
 }
 
-uct_xrcinline_shm_mapping_state_t
-uct_xrcinline_shm_key_map(uct_xrcinline_shm_key_t *key, int msec)
+/* Returns as xi_attach_step() does. */
+static int uct_xrcinline_shm_key_map_tokens(const uct_xrcinline_shm_key_t *key,
+                                            xi_segment_t *table)
 {
-    uct_xrcinline_shm_mapping_state_t state;
-    xi_segment_t                      segment;
+    int ret = (key->token_table != NULL) ?
+                      uct_xrcinline_shm_mapping_attach(
+                              key->token_table, XI_ATTACH_NEEDED, table) :
+                      -ENOENT;
 
-    if (atomic_load_explicit(&key->is_mapped, memory_order_acquire)) {
-        return UCT_XRCINLINE_SHM_MAPPING_MAPPED;
-    }
-    if (key->mapping == NULL) {
-        return UCT_XRCINLINE_SHM_MAPPING_FAILED;
+    return ((ret == 0) && (table->size < sizeof(uct_xrcinline_shm_tokens_t))) ?
+                   -EPROTO :
+                   ret;
+}
+
+uct_xrcinline_shm_path_t
+uct_xrcinline_shm_key_find_path(uct_xrcinline_shm_key_t *key, int is_write)
+{
+    xi_segment_t table;
+    int          ret;
+
+    if (is_write && (key->flags & UCT_XRCINLINE_SHM_KEY_TARGET_WRITES)) {
+        return UCT_XRCINLINE_SHM_PATH_TARGET;
     }
 
-    state = uct_xrcinline_shm_mapping_advance(key->mapping, msec, &segment);
-    if (state != UCT_XRCINLINE_SHM_MAPPING_MAPPED) {
-        return state;
+    ret = (key->flags & UCT_XRCINLINE_SHM_KEY_REVOCABLE) ?
+                  uct_xrcinline_shm_key_map_tokens(key, &table) :
+                  0;
+    if (ret != 0) {
+        return (ret == -EAGAIN) ? UCT_XRCINLINE_SHM_PATH_UNKNOWN :
+                                  UCT_XRCINLINE_SHM_PATH_TARGET;
     }
-    if (!uct_xrcinline_shm_is_within(key->segment_offset, key->length, 0,
-                                     segment.size)) {
-        return UCT_XRCINLINE_SHM_MAPPING_FAILED;
-    }
+    return uct_xrcinline_shm_key_map(key, XI_ATTACH_NEEDED);
+}
 
-    uct_xrcinline_shm_key_set_local(key, (uintptr_t)segment.base +
-                                                 key->segment_offset);
-    return UCT_XRCINLINE_SHM_MAPPING_MAPPED;
+int uct_xrcinline_shm_key_is_revoked(const uct_xrcinline_shm_key_t *key)
+{
+    xi_segment_t table;
+
+    return (key->flags & UCT_XRCINLINE_SHM_KEY_REVOCABLE) &&
+           ((uct_xrcinline_shm_key_map_tokens(key, &table) != 0) ||
+            !uct_xrcinline_shm_tokens_have(table.base, key->index, key->token));
 }
 
 static ucs_status_t
@@ -108,23 +152,22 @@ uct_xrcinline_shm_key_get_pointer(uct_xrcinline_key_t *handle, uint64_t address,
             ucs_container_of(handle, uct_xrcinline_shm_key_t, handle);
     ucs_time_t deadline = ucs_get_time() +
                           ucs_time_from_sec(UCT_XRCINLINE_SHM_KEY_POINTER_SEC);
-    uct_xrcinline_shm_mapping_state_t state;
+    uct_xrcinline_shm_path_t path;
 
     if (!uct_xrcinline_shm_is_within(address, 1, key->address, key->length)) {
         return UCS_ERR_INVALID_ADDR;
     }
-    if (key->guard != UCT_XRCINLINE_SHM_GUARD_NONE) {
+    if (key->flags != 0) {
         /* A pointer could not be taken back. */
         return UCS_ERR_UNREACHABLE;
     }
 
-    do {
-        state = uct_xrcinline_shm_key_map(
-                key, UCT_XRCINLINE_SHM_KEY_POINTER_STEP_MSEC);
-    } while ((state == UCT_XRCINLINE_SHM_MAPPING_WAITING) &&
-             (ucs_get_time() < deadline));
-
-    if (state != UCT_XRCINLINE_SHM_MAPPING_MAPPED) {
+    while (((path = uct_xrcinline_shm_key_map(key, XI_ATTACH_URGENT)) ==
+            UCT_XRCINLINE_SHM_PATH_UNKNOWN) &&
+           (ucs_get_time() < deadline)) {
+        usleep(UCT_XRCINLINE_SHM_KEY_POINTER_STEP_USEC);
+    }
+    if (path != UCT_XRCINLINE_SHM_PATH_MAPPED) {
         return UCS_ERR_UNREACHABLE;
     }
 
@@ -132,18 +175,29 @@ uct_xrcinline_shm_key_get_pointer(uct_xrcinline_key_t *handle, uint64_t address,
     return UCS_OK;
 }
 
-static void uct_xrcinline_shm_key_release(uct_xrcinline_key_t *handle)
+void uct_xrcinline_shm_key_release(uct_xrcinline_shm_key_t *key)
 {
-    uct_xrcinline_shm_key_t *key =
-            ucs_container_of(handle, uct_xrcinline_shm_key_t, handle);
+    if (--key->refcount == 0) {
+        uct_xrcinline_shm_mapping_put(key->segment);
+        uct_xrcinline_shm_mapping_put(key->token_table);
+        ucs_free(key);
+    }
+}
 
-    if (key->mapping != NULL) {
-        uct_xrcinline_shm_mapping_put(key->mapping);
-    }
-    if (key->gate != NULL) {
-        uct_xrcinline_shm_mapping_put(key->gate);
-    }
-    ucs_free(key);
+static void uct_xrcinline_shm_key_release_handle(uct_xrcinline_key_t *handle)
+{
+    uct_xrcinline_shm_key_release(
+            ucs_container_of(handle, uct_xrcinline_shm_key_t, handle));
+}
+
+static uct_xrcinline_shm_mapping_t *
+uct_xrcinline_shm_key_get_mapping(const uct_xrcinline_shm_packed_key_t *packed,
+                                  uct_xrcinline_shm_export_name_t       name)
+{
+    xi_segment_addr_t addr =
+            uct_xrcinline_shm_export_address(packed->domain, packed->pid, name);
+
+    return (name.serial != 0) ? uct_xrcinline_shm_mapping_get(&addr) : NULL;
 }
 
 ucs_status_t uct_xrcinline_shm_rkey_unpack(const void           *buffer,
@@ -152,7 +206,6 @@ ucs_status_t uct_xrcinline_shm_rkey_unpack(const void           *buffer,
 {
     const uct_xrcinline_shm_packed_key_t *packed = uct_xrcinline_addr_require(
             buffer, UCT_XRCINLINE_ADDR_SHM_KEY, sizeof(*packed));
-    xi_socket_addr_t         socket;
     uct_xrcinline_shm_key_t *key;
 
     if (packed == NULL) {
@@ -166,27 +219,29 @@ ucs_status_t uct_xrcinline_shm_rkey_unpack(const void           *buffer,
     }
 
     *key = (uct_xrcinline_shm_key_t){
-        .address    = packed->address,
-        .length     = packed->length,
-        .process_id = packed->process_id,
-        .token      = packed->token,
-        .index      = packed->index,
-        .guard      = ucs_min(packed->guard, UCT_XRCINLINE_SHM_GUARD_TARGET),
-        .segment_offset = packed->address - packed->segment_address,
+        .address        = packed->address,
+        .length         = packed->length,
+        .process_id     = packed->process_id,
+        .token          = packed->token,
+        .index          = packed->index,
+        .flags          = packed->flags,
+        .is_own         = (packed->process_id == *xi_process_id()),
+        .refcount       = 1,
+        .segment_offset = packed->segment_offset,
         .handle         = { uct_xrcinline_shm_key_get_pointer,
-                            uct_xrcinline_shm_key_release }
+                            uct_xrcinline_shm_key_release_handle }
     };
 
-    socket = packed->socket;
-    if (key->process_id == *xi_process_id()) {
-        uct_xrcinline_shm_key_set_local(key, key->address);
-    } else if (packed->segment != 0) {
-        key->mapping = uct_xrcinline_shm_mapping_get(&socket, packed->segment);
+    if (!key->is_own) {
+        key->segment =
+                uct_xrcinline_shm_key_get_mapping(packed, packed->segment);
+    } else if (!(key->flags & UCT_XRCINLINE_SHM_KEY_REVOCABLE)) {
+        /* Valgrind sees our own stores. */
+        key->flags = 0;
     }
-    if ((key->guard == UCT_XRCINLINE_SHM_GUARD_GATE) &&
-        (key->index < XI_GATE_NUM_REGIONS)) {
-        key->gate = uct_xrcinline_shm_mapping_get(
-                &socket, UCT_XRCINLINE_SHM_GATE_SEGMENT);
+    if (key->index < UCT_XRCINLINE_SHM_NUM_TOKENS) {
+        key->token_table =
+                uct_xrcinline_shm_key_get_mapping(packed, packed->token_table);
     }
 
     *rkey_p   = (uintptr_t)key;

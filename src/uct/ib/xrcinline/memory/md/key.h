@@ -2,21 +2,27 @@
 
 /* The remote keys of the memory device. A key reaches its own region alone. */
 
-#ifndef UCT_XRCINLINE_SHM_KEY_H_
-#define UCT_XRCINLINE_SHM_KEY_H_
+#ifndef UCT_XRCINLINE_SHM_MD_KEY_H_
+#define UCT_XRCINLINE_SHM_MD_KEY_H_
 
 #include "mapping.h"
 #include "md.h"
 
 #include <stdatomic.h>
 
-/* What stands between a key's holder and the memory */
+enum {
+    UCT_XRCINLINE_SHM_KEY_REVOCABLE     = UCS_BIT(0),
+    UCT_XRCINLINE_SHM_KEY_TARGET_WRITES = UCS_BIT(1) /* and nobody else */
+};
+
+/* How an access gets to the memory */
 typedef enum {
-    UCT_XRCINLINE_SHM_GUARD_NONE,
-    UCT_XRCINLINE_SHM_GUARD_GATE,  /* it can be revoked */
-    UCT_XRCINLINE_SHM_GUARD_TARGET /* likewise, but there is no gate: the target
-                                      does it all */
-} uct_xrcinline_shm_guard_t;
+    UCT_XRCINLINE_SHM_PATH_MAPPED, /* by loads and stores */
+    UCT_XRCINLINE_SHM_PATH_KERNEL, /* by a copy across processes */
+    UCT_XRCINLINE_SHM_PATH_TARGET, /* by a command to its owner */
+    UCT_XRCINLINE_SHM_PATH_UNKNOWN /* until the owner answers a request for a
+                                      mapping */
+} uct_xrcinline_shm_path_t;
 
 typedef struct {
     uct_xrcinline_addr_hdr_t hdr;
@@ -25,10 +31,12 @@ typedef struct {
     uint64_t                 length;
     uint64_t                 token;
     uint32_t                 index;
-    uint8_t                  guard;
-    uint64_t                 segment; /* 0 if it cannot be mapped */
-    uint64_t                 segment_address;
-    xi_socket_addr_t         socket;
+    uint8_t                  flags;
+    xi_socket_addr_t         domain; /* these two for the segments below */
+    int32_t                  pid;
+    uct_xrcinline_shm_export_name_t segment; /* that it lies in */
+    uint64_t                        segment_offset;
+    uct_xrcinline_shm_export_name_t token_table;
 } UCS_S_PACKED uct_xrcinline_shm_packed_key_t;
 
 UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_shm_packed_key_t,
@@ -36,18 +44,21 @@ UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_shm_packed_key_t,
 
 /* What a uct_rkey_t points to */
 typedef struct {
-    uint64_t              address;
-    atomic_uint_least64_t direct_length; /* 0 unless is_mapped, and unguarded */
-    uintptr_t  shift;     /* from the owner's addresses to ours; set once */
-    atomic_int is_mapped; /* "shift" is set */
-    uct_xrcinline_shm_guard_t    guard;
-    uint64_t                     length;
-    uint64_t                     process_id;
-    uint64_t                     token;
-    uint32_t                     index;
-    uint64_t                     segment_offset;
-    uct_xrcinline_shm_mapping_t *mapping; /* or NULL */
-    uct_xrcinline_shm_mapping_t *gate;    /* or NULL */
+    uint64_t address;
+    atomic_uint_least64_t
+            direct_length; /* 0 unless it is mapped, and has no flag */
+    atomic_uintptr_t
+                shift; /* from the owner's addresses to ours, once mapped */
+    uint64_t    length;
+    uint64_t    process_id;
+    uint64_t    token;
+    uint32_t    index;
+    unsigned    flags;
+    int         is_own; /* this process's */
+    atomic_uint refcount;
+    uint64_t    segment_offset;
+    uct_xrcinline_shm_mapping_t *segment;     /* or NULL */
+    uct_xrcinline_shm_mapping_t *token_table; /* or NULL */
     uct_xrcinline_key_t          handle;
 } uct_xrcinline_shm_key_t;
 
@@ -60,9 +71,22 @@ ucs_status_t uct_xrcinline_shm_rkey_unpack(const void           *buffer,
                                            uct_rkey_t           *rkey_p,
                                            uct_xrcinline_key_t **handle_p);
 
-/* Take the next step towards direct access, waiting this long at most. */
-uct_xrcinline_shm_mapping_state_t
-uct_xrcinline_shm_key_map(uct_xrcinline_shm_key_t *key, int msec);
+/* Keep it beyond the user's release. */
+static inline uct_xrcinline_shm_key_t *
+uct_xrcinline_shm_key_hold(uct_xrcinline_shm_key_t *key)
+{
+    ++key->refcount;
+    return key;
+}
+
+void uct_xrcinline_shm_key_release(uct_xrcinline_shm_key_t *key);
+
+/* Maps what the access needs, if that can be done now. */
+uct_xrcinline_shm_path_t
+uct_xrcinline_shm_key_find_path(uct_xrcinline_shm_key_t *key, int is_write);
+
+/* Needs a path for reading other than through the target. */
+int uct_xrcinline_shm_key_is_revoked(const uct_xrcinline_shm_key_t *key);
 
 static UCS_F_ALWAYS_INLINE uct_xrcinline_shm_key_t *
 uct_xrcinline_shm_key(uct_rkey_t rkey)
@@ -79,7 +103,7 @@ uct_xrcinline_shm_key_is_given(const uct_xrcinline_shm_key_t *key)
 }
 
 /* Whether this process can address these bytes itself. There is at least one.
- * The acquire pairs with uct_xrcinline_shm_key_set_local(), for keys that
+ * The acquire pairs with uct_xrcinline_shm_key_map(), for keys that
  * threads share. */
 static UCS_F_ALWAYS_INLINE int
 uct_xrcinline_shm_key_is_direct(uct_xrcinline_shm_key_t *key, uint64_t address,
@@ -110,7 +134,8 @@ uct_xrcinline_shm_key_pointer(const uct_xrcinline_shm_key_t *key,
                               uint64_t                       address)
 {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): keys have integers */
-    return (char *)(address + key->shift);
+    return (char *)(address +
+                    atomic_load_explicit(&key->shift, memory_order_relaxed));
 }
 
 #endif

@@ -4,275 +4,255 @@
 
 #include "mapping.h"
 
-#include <os/attach.h>
+#include <os/lock.h>
+#include <os/procfs.h>
 #include <ucs/datastruct/khash.h>
 #include <ucs/datastruct/list.h>
 #include <ucs/debug/log.h>
 #include <ucs/debug/memtrack_int.h>
+#include <ucs/sys/math.h>
 #include <ucs/time/time.h>
 
 #include <errno.h>
-#include <poll.h>
-#include <pthread.h>
-#include <unistd.h>
+#include <stdatomic.h>
+#include <sys/resource.h>
 
-/* Mappings that are kept with no key. They cost address space, and no memory
- * once their owner has freed it. */
-#define UCT_XRCINLINE_SHM_MAPPINGS_MAX_IDLE 256
+/* Mappings that no key uses cost address space, and no memory once their owner
+ * has freed it. They get this much, or this part of 'ulimit -v'. */
+#define UCT_XRCINLINE_SHM_MAX_IDLE_MAPPINGS 256
+#define UCT_XRCINLINE_SHM_MAX_IDLE_BYTES    (64 * UCS_GBYTE)
+#define UCT_XRCINLINE_SHM_IDLE_PART         8
 
-/* How often their owners are tested for life, and how many in one call */
-#define UCT_XRCINLINE_SHM_MAPPING_PROBE_SEC   1
-#define UCT_XRCINLINE_SHM_MAPPINGS_MAX_PROBES 64
+/* From this much, a new mapping first drops those that have been freed. */
+#define UCT_XRCINLINE_SHM_IDLE_BYTES_TO_PROBE (64 * UCS_MBYTE)
 
-/* How often a request that was dropped is repeated */
-#define UCT_XRCINLINE_SHM_MAPPING_MAX_SETBACKS 16
-
-typedef struct {
-    uint64_t socket;
-    uint64_t segment;
-} uct_xrcinline_shm_mapping_name_t;
+/* Otherwise each is tested this often. One call tests only so many. */
+#define UCT_XRCINLINE_SHM_MAPPING_PROBE_SEC  1
+#define UCT_XRCINLINE_SHM_MAPPING_MAX_PROBES 64
 
 struct uct_xrcinline_shm_mapping {
-    uct_xrcinline_shm_mapping_name_t  name;
-    uint64_t                          socket_key;
-    uct_xrcinline_shm_mapping_state_t state;
-    xi_segment_t                      segment;
-    int             reply_fd; /* of the request under way, or -1 */
-    unsigned        setbacks;
+    xi_attach_t     attach;
+    atomic_int      is_mapped; /* so "attach" changes no more */
     unsigned        refcount;
     ucs_time_t      next_probe;
     ucs_list_link_t list; /* while it is idle */
 };
 
-#define UCT_XRCINLINE_SHM_MAPPING_HASH(_name) \
-    kh_int64_hash_func((_name).socket ^ (_name).segment)
-#define UCT_XRCINLINE_SHM_MAPPING_EQUAL(_a, _b) \
-    (((_a).socket == (_b).socket) && ((_a).segment == (_b).segment))
+KHASH_MAP_INIT_INT64(uct_xrcinline_shm_mappings, uct_xrcinline_shm_mapping_t *)
 
-KHASH_INIT(uct_xrcinline_shm_mappings, uct_xrcinline_shm_mapping_name_t,
-           uct_xrcinline_shm_mapping_t *, 1, UCT_XRCINLINE_SHM_MAPPING_HASH,
-           UCT_XRCINLINE_SHM_MAPPING_EQUAL)
+XI_LOCK_DEFINE(uct_xrcinline_shm_mappings_lock)
+
+static khash_t(uct_xrcinline_shm_mappings)
+        uct_xrcinline_shm_mappings; /* by the segment's id */
 
 static struct {
-    pthread_mutex_t                     lock;
-    khash_t(uct_xrcinline_shm_mappings) table;
-    ucs_list_link_t                     idle; /* the oldest first */
-    unsigned                            num_idle;
-} uct_xrcinline_shm_mappings = { .lock = PTHREAD_MUTEX_INITIALIZER,
-                                 .idle = UCS_LIST_INITIALIZER(
-                                         &uct_xrcinline_shm_mappings.idle,
-                                         &uct_xrcinline_shm_mappings.idle) };
+    ucs_list_link_t list; /* the oldest first */
+    unsigned        count;
+    size_t          bytes;
+    size_t          max_bytes;
+} uct_xrcinline_shm_idle = { .list = UCS_LIST_INITIALIZER(
+                                     &uct_xrcinline_shm_idle.list,
+                                     &uct_xrcinline_shm_idle.list) };
+
+static size_t
+uct_xrcinline_shm_mapping_size(const uct_xrcinline_shm_mapping_t *mapping)
+{
+    return mapping->is_mapped ? mapping->attach.segment.size : 0;
+}
+
+static void uct_xrcinline_shm_idle_remove(uct_xrcinline_shm_mapping_t *mapping)
+{
+    ucs_list_del(&mapping->list);
+    --uct_xrcinline_shm_idle.count;
+    uct_xrcinline_shm_idle.bytes -= uct_xrcinline_shm_mapping_size(mapping);
+}
+
+static void uct_xrcinline_shm_idle_destroy(uct_xrcinline_shm_mapping_t *mapping)
+{
+    uct_xrcinline_shm_idle_remove(mapping);
+    kh_del(uct_xrcinline_shm_mappings, &uct_xrcinline_shm_mappings,
+           kh_get(uct_xrcinline_shm_mappings, &uct_xrcinline_shm_mappings,
+                  mapping->attach.addr.id));
+    xi_attach_cleanup(&mapping->attach);
+    ucs_free(mapping);
+}
+
+/* Returns whether it destroyed any. */
+static int uct_xrcinline_shm_idle_trim(unsigned max_count)
+{
+    unsigned before = uct_xrcinline_shm_idle.count;
+
+    while ((uct_xrcinline_shm_idle.count > max_count) ||
+           (uct_xrcinline_shm_idle.bytes > uct_xrcinline_shm_idle.max_bytes)) {
+        uct_xrcinline_shm_idle_destroy(
+                ucs_list_head(&uct_xrcinline_shm_idle.list,
+                              uct_xrcinline_shm_mapping_t, list));
+    }
+    return uct_xrcinline_shm_idle.count != before;
+}
+
+/* With no socket, only /proc can tell. */
+static int
+uct_xrcinline_shm_mapping_is_stale(const uct_xrcinline_shm_mapping_t *mapping,
+                                   const xi_socket_t                 *sock)
+{
+    const xi_segment_addr_t *addr = &mapping->attach.addr;
+
+    return mapping->attach.is_in_proc ?
+                   !xi_procfs_has_segment(addr->pid, addr->fd, addr->id) :
+                   ((sock != NULL) && xi_socket_is_gone(sock, addr->socket.id));
+}
+
+/* Test those that are due by this time. */
+static void
+uct_xrcinline_shm_idle_probe(const xi_socket_t *sock, ucs_time_t due)
+{
+    unsigned                     left = UCT_XRCINLINE_SHM_MAPPING_MAX_PROBES;
+    uct_xrcinline_shm_mapping_t *mapping, *next;
+
+    ucs_list_for_each_safe(mapping, next, &uct_xrcinline_shm_idle.list, list) {
+        if ((left > 0) && (mapping->next_probe <= due)) {
+            --left;
+            mapping->next_probe =
+                    ucs_get_time() +
+                    ucs_time_from_sec(UCT_XRCINLINE_SHM_MAPPING_PROBE_SEC);
+            if (uct_xrcinline_shm_mapping_is_stale(mapping, sock)) {
+                uct_xrcinline_shm_idle_destroy(mapping);
+            }
+        }
+    }
+}
 
 static uct_xrcinline_shm_mapping_t *
-uct_xrcinline_shm_mapping_find_or_create(const xi_socket_addr_t *owner,
-                                         uint64_t                segment)
+uct_xrcinline_shm_mapping_create(const xi_segment_addr_t *addr)
 {
-    uct_xrcinline_shm_mapping_name_t name = { owner->id, segment };
-    uct_xrcinline_shm_mapping_t     *mapping;
-    khiter_t                         slot;
-    int                              ret;
+    uct_xrcinline_shm_mapping_t *mapping =
+            ucs_calloc(1, sizeof(*mapping), "xrcinline mapping");
+    struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+    khiter_t      slot;
+    int           ret;
 
-    slot = kh_put(uct_xrcinline_shm_mappings, &uct_xrcinline_shm_mappings.table,
-                  name, &ret);
-    if (ret == UCS_KH_PUT_FAILED) {
-        return NULL;
-    }
-
-    if (ret == UCS_KH_PUT_KEY_PRESENT) {
-        mapping = kh_value(&uct_xrcinline_shm_mappings.table, slot);
-        if (mapping->refcount++ == 0) {
-            ucs_list_del(&mapping->list);
-            --uct_xrcinline_shm_mappings.num_idle;
-        }
-        return mapping;
-    }
-
-    mapping = ucs_malloc(sizeof(*mapping), "xrcinline mapping");
     if (mapping == NULL) {
-        kh_del(uct_xrcinline_shm_mappings, &uct_xrcinline_shm_mappings.table,
-               slot);
         return NULL;
     }
 
-    *mapping = (uct_xrcinline_shm_mapping_t){
-        .name = name, .socket_key = owner->key, .reply_fd = -1, .refcount = 1
-    };
-    kh_value(&uct_xrcinline_shm_mappings.table, slot) = mapping;
+    getrlimit(RLIMIT_AS, &limit);
+    uct_xrcinline_shm_idle.max_bytes =
+            ucs_min(limit.rlim_cur / UCT_XRCINLINE_SHM_IDLE_PART,
+                    UCT_XRCINLINE_SHM_MAX_IDLE_BYTES);
+    if (uct_xrcinline_shm_idle.bytes >= UCT_XRCINLINE_SHM_IDLE_BYTES_TO_PROBE) {
+        uct_xrcinline_shm_idle_probe(NULL, UCS_TIME_INFINITY);
+    }
+
+    slot = kh_put(uct_xrcinline_shm_mappings, &uct_xrcinline_shm_mappings,
+                  addr->id, &ret);
+    if (ret == UCS_KH_PUT_FAILED) {
+        ucs_free(mapping);
+        return NULL;
+    }
+
+    xi_attach_init(&mapping->attach, addr);
+    mapping->refcount                           = 1;
+    kh_value(&uct_xrcinline_shm_mappings, slot) = mapping;
     return mapping;
 }
 
 uct_xrcinline_shm_mapping_t *
-uct_xrcinline_shm_mapping_get(const xi_socket_addr_t *owner, uint64_t segment)
+uct_xrcinline_shm_mapping_get(const xi_segment_addr_t *addr)
 {
     uct_xrcinline_shm_mapping_t *mapping;
+    khiter_t                     slot;
 
-    pthread_mutex_lock(&uct_xrcinline_shm_mappings.lock);
-    mapping = uct_xrcinline_shm_mapping_find_or_create(owner, segment);
-    pthread_mutex_unlock(&uct_xrcinline_shm_mappings.lock);
+    xi_lock(&uct_xrcinline_shm_mappings_lock);
+    slot = kh_get(uct_xrcinline_shm_mappings, &uct_xrcinline_shm_mappings,
+                  addr->id);
+    if (slot == kh_end(&uct_xrcinline_shm_mappings)) {
+        mapping = uct_xrcinline_shm_mapping_create(addr);
+    } else {
+        mapping = kh_value(&uct_xrcinline_shm_mappings, slot);
+        if (mapping->refcount++ == 0) {
+            uct_xrcinline_shm_idle_remove(mapping);
+        }
+    }
+    xi_unlock(&uct_xrcinline_shm_mappings_lock);
     return mapping;
-}
-
-void uct_xrcinline_shm_mapping_replace(uct_xrcinline_shm_mapping_t **held_p,
-                                       uct_xrcinline_shm_mapping_t  *mapping)
-{
-    if (mapping == *held_p) {
-        return;
-    }
-
-    if (mapping != NULL) {
-        pthread_mutex_lock(&uct_xrcinline_shm_mappings.lock);
-        ++mapping->refcount;
-        pthread_mutex_unlock(&uct_xrcinline_shm_mappings.lock);
-    }
-    if (*held_p != NULL) {
-        uct_xrcinline_shm_mapping_put(*held_p);
-    }
-    *held_p = mapping;
-}
-
-static void
-uct_xrcinline_shm_mapping_destroy(uct_xrcinline_shm_mapping_t *mapping)
-{
-    kh_del(uct_xrcinline_shm_mappings, &uct_xrcinline_shm_mappings.table,
-           kh_get(uct_xrcinline_shm_mappings, &uct_xrcinline_shm_mappings.table,
-                  mapping->name));
-    if (mapping->reply_fd >= 0) {
-        close(mapping->reply_fd);
-    }
-    xi_segment_unmap(&mapping->segment);
-    ucs_free(mapping);
-}
-
-static void uct_xrcinline_shm_mappings_trim(unsigned max_idle)
-{
-    for (; uct_xrcinline_shm_mappings.num_idle > max_idle;
-         --uct_xrcinline_shm_mappings.num_idle) {
-        uct_xrcinline_shm_mapping_destroy(
-                ucs_list_extract_head(&uct_xrcinline_shm_mappings.idle,
-                                      uct_xrcinline_shm_mapping_t, list));
-    }
 }
 
 void uct_xrcinline_shm_mapping_put(uct_xrcinline_shm_mapping_t *mapping)
 {
-    pthread_mutex_lock(&uct_xrcinline_shm_mappings.lock);
-    if (--mapping->refcount > 0) {
-        /* Another key has it. */
-    } else if (mapping->state == UCT_XRCINLINE_SHM_MAPPING_WAITING) {
-        uct_xrcinline_shm_mapping_destroy(mapping);
-    } else {
-        ucs_list_add_tail(&uct_xrcinline_shm_mappings.idle, &mapping->list);
-        ++uct_xrcinline_shm_mappings.num_idle;
-        uct_xrcinline_shm_mappings_trim(UCT_XRCINLINE_SHM_MAPPINGS_MAX_IDLE);
+    if (mapping == NULL) {
+        return;
     }
-    pthread_mutex_unlock(&uct_xrcinline_shm_mappings.lock);
+
+    xi_lock(&uct_xrcinline_shm_mappings_lock);
+    if (--mapping->refcount == 0) {
+        if (!mapping->is_mapped) {
+            /* A request under way holds a descriptor. */
+            xi_attach_cleanup(&mapping->attach);
+        }
+        ucs_list_add_tail(&uct_xrcinline_shm_idle.list, &mapping->list);
+        ++uct_xrcinline_shm_idle.count;
+        uct_xrcinline_shm_idle.bytes += uct_xrcinline_shm_mapping_size(mapping);
+        uct_xrcinline_shm_idle_trim(UCT_XRCINLINE_SHM_MAX_IDLE_MAPPINGS);
+    }
+    xi_unlock(&uct_xrcinline_shm_mappings_lock);
 }
 
-void uct_xrcinline_shm_mappings_reclaim(const xi_socket_t *socket)
+static int uct_xrcinline_shm_mapping_step(uct_xrcinline_shm_mapping_t *mapping,
+                                          xi_attach_need_t             need)
 {
-    unsigned                     left = UCT_XRCINLINE_SHM_MAPPINGS_MAX_PROBES;
-    ucs_time_t                   now  = ucs_get_time();
-    uct_xrcinline_shm_mapping_t *mapping, *next;
+    int had_failed = (mapping->attach.num_failures > 0);
+    int ret        = xi_attach_step(&mapping->attach, need);
 
-    pthread_mutex_lock(&uct_xrcinline_shm_mappings.lock);
-    ucs_list_for_each_safe(mapping, next, &uct_xrcinline_shm_mappings.idle,
-                           list) {
-        if ((left == 0) || (now < mapping->next_probe)) {
-            continue;
-        }
-
-        --left;
-        mapping->next_probe =
-                now + ucs_time_from_sec(UCT_XRCINLINE_SHM_MAPPING_PROBE_SEC);
-        if (xi_socket_is_gone(socket, mapping->name.socket)) {
-            ucs_list_del(&mapping->list);
-            --uct_xrcinline_shm_mappings.num_idle;
-            uct_xrcinline_shm_mapping_destroy(mapping);
-        }
+    if ((ret == -ENOMEM) && uct_xrcinline_shm_idle_trim(0)) {
+        ret = xi_attach_step(&mapping->attach, XI_ATTACH_URGENT);
     }
-    pthread_mutex_unlock(&uct_xrcinline_shm_mappings.lock);
-}
-
-void uct_xrcinline_shm_mappings_purge(void)
-{
-    pthread_mutex_lock(&uct_xrcinline_shm_mappings.lock);
-    uct_xrcinline_shm_mappings_trim(0);
-    if (kh_size(&uct_xrcinline_shm_mappings.table) == 0) {
-        kh_destroy_inplace(uct_xrcinline_shm_mappings,
-                           &uct_xrcinline_shm_mappings.table);
-        kh_init_inplace(uct_xrcinline_shm_mappings,
-                        &uct_xrcinline_shm_mappings.table);
-    }
-    pthread_mutex_unlock(&uct_xrcinline_shm_mappings.lock);
-}
-
-/* Returns 0 if it is mapped now, or a negative errno. */
-static int
-uct_xrcinline_shm_mapping_try(uct_xrcinline_shm_mapping_t *mapping, int msec)
-{
-    xi_socket_addr_t owner = { mapping->name.socket, mapping->socket_key };
-    xi_attach_info_t about;
-    int              fd, ret;
-
-    if (mapping->reply_fd < 0) {
-        ret = xi_attach_request(&owner, mapping->name.segment);
-        if (ret < 0) {
-            if ((ret == -EBUSY) && (msec > 0)) {
-                poll(NULL, 0, msec);
-            }
-            return ret;
-        }
-        mapping->reply_fd = ret;
+    if (!had_failed && (ret != 0) && (ret != -EAGAIN)) {
+        ucs_diag("xrcinline: cannot map a peer's memory, and will copy until "
+                 "that works: %s",
+                 strerror(-ret));
     }
 
-    if (msec > 0) {
-        poll(&(struct pollfd){ .fd = mapping->reply_fd, .events = POLLIN }, 1,
-             msec);
-    }
-
-    fd = xi_attach_collect(mapping->reply_fd, &about);
-    if (fd == -EAGAIN) {
-        return fd;
-    }
-
-    close(mapping->reply_fd);
-    mapping->reply_fd = -1;
-    if (fd < 0) {
-        return fd;
-    }
-
-    ret = xi_segment_map(&mapping->segment, fd);
-    close(fd);
+    mapping->is_mapped = (ret == 0);
     return ret;
 }
 
-uct_xrcinline_shm_mapping_state_t
-uct_xrcinline_shm_mapping_advance(uct_xrcinline_shm_mapping_t *mapping,
-                                  int msec, xi_segment_t *segment_p)
+int uct_xrcinline_shm_mapping_attach(uct_xrcinline_shm_mapping_t *mapping,
+                                     xi_attach_need_t             need,
+                                     xi_segment_t                *segment_p)
 {
-    uct_xrcinline_shm_mapping_state_t state;
-    int                               ret;
+    int ret = 0;
 
-    pthread_mutex_lock(&uct_xrcinline_shm_mappings.lock);
-    if (mapping->state == UCT_XRCINLINE_SHM_MAPPING_WAITING) {
-        ret = uct_xrcinline_shm_mapping_try(mapping, msec);
-        if (ret == 0) {
-            mapping->state = UCT_XRCINLINE_SHM_MAPPING_MAPPED;
-        } else if ((ret == -ENOENT) || (ret == -ECONNREFUSED)) {
-            mapping->state = UCT_XRCINLINE_SHM_MAPPING_GONE;
-        } else if ((ret != -EAGAIN) && (ret != -EBUSY) &&
-                   ((ret != -ECONNRESET) ||
-                    (++mapping->setbacks ==
-                     UCT_XRCINLINE_SHM_MAPPING_MAX_SETBACKS))) {
-            ucs_diag("xrcinline: cannot map a peer's memory, and will copy "
-                     "instead: %s",
-                     strerror(-ret));
-            mapping->state = UCT_XRCINLINE_SHM_MAPPING_FAILED;
-        }
+    if (!mapping->is_mapped) {
+        xi_lock(&uct_xrcinline_shm_mappings_lock);
+        ret = uct_xrcinline_shm_mapping_step(mapping, need);
+        xi_unlock(&uct_xrcinline_shm_mappings_lock);
     }
+    if (ret == 0) {
+        *segment_p = mapping->attach.segment;
+    }
+    return ret;
+}
 
-    state      = mapping->state;
-    *segment_p = mapping->segment;
-    pthread_mutex_unlock(&uct_xrcinline_shm_mappings.lock);
-    return state;
+void uct_xrcinline_shm_mappings_reclaim(const xi_socket_t *sock)
+{
+    xi_lock(&uct_xrcinline_shm_mappings_lock);
+    uct_xrcinline_shm_idle_probe(sock, ucs_get_time());
+    xi_unlock(&uct_xrcinline_shm_mappings_lock);
+}
+
+int uct_xrcinline_shm_mappings_purge(void)
+{
+    int had_any;
+
+    xi_lock(&uct_xrcinline_shm_mappings_lock);
+    had_any = uct_xrcinline_shm_idle_trim(0);
+    if (kh_size(&uct_xrcinline_shm_mappings) == 0) {
+        kh_destroy_inplace(uct_xrcinline_shm_mappings,
+                           &uct_xrcinline_shm_mappings);
+        kh_init_inplace(uct_xrcinline_shm_mappings,
+                        &uct_xrcinline_shm_mappings);
+    }
+    xi_unlock(&uct_xrcinline_shm_mappings_lock);
+    return had_any;
 }

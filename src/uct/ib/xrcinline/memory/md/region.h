@@ -1,57 +1,64 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Registering and allocating memory on the memory device. */
+/*
+ * The registered regions of a domain, against which it checks what peers ask it
+ * to do. Nothing is pinned. Any thread may call.
+ */
 
-#ifndef UCT_XRCINLINE_SHM_REGION_H_
-#define UCT_XRCINLINE_SHM_REGION_H_
+#ifndef UCT_XRCINLINE_SHM_MD_REGION_H_
+#define UCT_XRCINLINE_SHM_MD_REGION_H_
 
-#include "md.h"
+#include <os/lock.h>
+#include <ucs/datastruct/ptr_array.h>
 
-ucs_status_t uct_xrcinline_shm_regions_init(uct_xrcinline_shm_md_t *md);
+#include <stdatomic.h>
 
-void uct_xrcinline_shm_regions_cleanup(uct_xrcinline_shm_md_t *md);
+/* What a uct_mem_h points to */
+typedef struct {
+    uint64_t   address;
+    uint64_t   length;
+    uint64_t   token; /* tells it from earlier regions that had its index */
+    unsigned   index;
+    unsigned   num_holders; /* threads that are serving a command in it */
+    atomic_int is_revocable;
+} uct_xrcinline_shm_region_t;
 
-ucs_status_t uct_xrcinline_shm_mem_reg(uct_md_h tl_md, void *address,
-                                       size_t length, unsigned flags,
-                                       uct_mem_h *memh_p);
+typedef struct {
+    xi_lock_t       lock;
+    ucs_ptr_array_t by_index;
+    uint64_t        last_token;
+    uint64_t        process_id; /* of its creator */
+} uct_xrcinline_shm_regions_t;
 
-void uct_xrcinline_shm_mem_dereg(uct_md_h tl_md, uct_mem_h memh,
-                                 uct_completion_t *comp);
+void uct_xrcinline_shm_regions_init(uct_xrcinline_shm_regions_t *regions);
 
-/* NULL if memory has run out, which is logged */
+void uct_xrcinline_shm_regions_cleanup(uct_xrcinline_shm_regions_t *regions);
+
+void uct_xrcinline_shm_regions_add(uct_xrcinline_shm_regions_t *regions,
+                                   uct_xrcinline_shm_region_t  *region,
+                                   void *address, size_t length);
+
+/* Waits for the threads that hold it, each of which does one bounded copy. */
+void uct_xrcinline_shm_regions_remove(uct_xrcinline_shm_regions_t *regions,
+                                      uct_xrcinline_shm_region_t  *region);
+
+int uct_xrcinline_shm_regions_exist(uct_xrcinline_shm_regions_t *regions);
+
+/* The region with this index and token, if it has all these bytes, or NULL */
 uct_xrcinline_shm_region_t *
-uct_xrcinline_shm_region_create(uct_xrcinline_shm_md_t *md, void *address,
-                                size_t length);
+uct_xrcinline_shm_regions_hold(uct_xrcinline_shm_regions_t *regions,
+                               unsigned index, uint64_t token, uint64_t address,
+                               uint64_t length);
 
-/* The completion, if any, comes when no revocable key reaches it any more. */
-void uct_xrcinline_shm_region_destroy(uct_xrcinline_shm_md_t     *md,
-                                      uct_xrcinline_shm_region_t *region,
-                                      uct_completion_t           *comp);
+void uct_xrcinline_shm_regions_release(uct_xrcinline_shm_regions_t *regions,
+                                       uct_xrcinline_shm_region_t  *region);
 
-/* Open the domain's socket, if it is not yet. Needs the lock. */
-int uct_xrcinline_shm_segments_listen(uct_xrcinline_shm_md_t *md);
-
-/* Let peers in through the gate. If that fails, they must ask us instead. */
-int uct_xrcinline_shm_region_open_gate(uct_xrcinline_shm_md_t     *md,
-                                       uct_xrcinline_shm_region_t *region);
-
-int uct_xrcinline_shm_regions_exist(uct_xrcinline_shm_md_t *md);
-
-/* The live region that a peer's job stays within, or NULL. It cannot be revoked
- * until uct_xrcinline_shm_region_end_service(). */
-uct_xrcinline_shm_region_t *
-uct_xrcinline_shm_region_begin_service(uct_xrcinline_shm_md_t *md,
-                                       const xi_command_t     *job);
-
-void uct_xrcinline_shm_region_end_service(uct_xrcinline_shm_md_t     *md,
-                                          uct_xrcinline_shm_region_t *region);
-
-int uct_xrcinline_shm_regions_are_retiring(uct_xrcinline_shm_md_t *md);
-
-/* Complete the revocations that can be. Returns how many. */
-unsigned uct_xrcinline_shm_regions_retire(uct_xrcinline_shm_md_t *md);
-
-/* Take back the passes of dead peers. */
-void uct_xrcinline_shm_regions_reclaim(uct_xrcinline_shm_md_t *md);
+/* Whether [address, address + length) lies within [base, base + size) */
+static UCS_F_ALWAYS_INLINE int
+uct_xrcinline_shm_is_within(uint64_t address, uint64_t length, uint64_t base,
+                            uint64_t size)
+{
+    return (address - base <= size) && (length <= size - (address - base));
+}
 
 #endif

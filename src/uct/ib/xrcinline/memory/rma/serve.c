@@ -4,160 +4,192 @@
 
 #include "serve.h"
 
-#include <uct/ib/xrcinline/memory/md/region.h>
+#include "target.h"
 
 #include <queue/atomic.h>
 
-static uct_xrcinline_shm_initiator_t *
-uct_xrcinline_shm_serve_initiator(uct_xrcinline_shm_iface_t *iface,
-                                  const xi_command_t        *job)
-{
-    uct_xrcinline_shm_initiator_t *known =
-            &iface->initiators[(job->shared.process_id >> 1) %
-                               UCT_XRCINLINE_SHM_NUM_INITIATORS];
+#include <errno.h>
 
-    if ((known->process.id != job->shared.process_id) ||
-        (known->process.pid != job->shared.pid)) {
-        *known = (uct_xrcinline_shm_initiator_t){
-            { job->shared.pid, job->shared.process_id, job->shared.id_address,
-              0 },
-            iface->copy != UCT_XRCINLINE_COPY_RING
-        };
+/* One command, while it is served */
+typedef struct {
+    xi_command_t command; /* a copy, which the initiator cannot change after the
+                             check */
+    xi_mailbox_t *mailbox;
+    char         *buffer; /* the mailbox's, or NULL */
+    char         *memory;
+    uint64_t      served;
+} uct_xrcinline_shm_service_t;
+
+static uct_xrcinline_shm_client_t *
+uct_xrcinline_shm_serve_find_client(uct_xrcinline_shm_server_t *server,
+                                    const xi_command_t         *command)
+{
+    uct_xrcinline_shm_client_t *client =
+            &server->clients[(command->shared.process_id >> 1) %
+                             UCT_XRCINLINE_SHM_NUM_CLIENTS];
+
+    if ((client->process.id != command->shared.process_id) ||
+        (client->process.pid != command->shared.pid)) {
+        *client =
+                (uct_xrcinline_shm_client_t){ { command->shared.pid,
+                                                command->shared.process_id,
+                                                command->shared.id_address, 0 },
+                                              !server->may_copy };
     }
-    return known;
+    return client;
 }
 
 /* Copy chunks from the back. One that fails is left to the initiator. */
-static uint64_t uct_xrcinline_shm_serve_shared(uct_xrcinline_shm_iface_t *iface,
-                                               xi_mailbox_t       *mailbox,
-                                               const xi_command_t *job,
-                                               char               *memory)
+static void uct_xrcinline_shm_serve_shared(uct_xrcinline_shm_server_t  *server,
+                                           uct_xrcinline_shm_service_t *service,
+                                           size_t                      *quota)
 {
-    uct_xrcinline_shm_initiator_t *initiator =
-            uct_xrcinline_shm_serve_initiator(iface, job);
-    uint64_t chunk = job->shared.chunk_size;
-    uint64_t end   = job->length, start;
-    int      ret;
+    const xi_command_t         *command = &service->command;
+    uct_xrcinline_shm_client_t *client =
+            uct_xrcinline_shm_serve_find_client(server, command);
+    uint64_t     chunk = command->shared.chunk_size;
+    uint64_t     end   = command->length, start;
+    struct iovec local;
+    int          ret;
 
-    while (initiator->may_copy && (chunk > 0) && (end > 0) &&
-           xi_mailbox_claim_chunk(mailbox, 1)) {
+    for (; !client->is_denied && (chunk > 0) && (chunk <= *quota) && (end > 0);
+         end = start) {
         start = (end - 1) / chunk * chunk;
-        ret   = xi_process_copy_one(
-                  &initiator->process, job->kind == XI_COMMAND_SHARED_GET,
-                  memory + start, job->shared.address + start, end - start);
-        if (ret != 0) {
-            initiator->may_copy = (ret == -EFAULT);
+        local = (struct iovec){ service->memory + start, end - start };
+        if (!xi_mailbox_claim_last(
+                    service->mailbox,
+                    xi_process_range(command->shared.address + start,
+                                     local.iov_len),
+                    xi_process_thread_id())) {
             break;
         }
-        end = start;
+
+        *quota -= local.iov_len;
+        ret = xi_process_copy(&client->process,
+                              command->kind == XI_COMMAND_SHARED_GET, &local, 1,
+                              &service->mailbox->chunk, local.iov_len);
+        if (ret != 0) {
+            client->is_denied = (ret != -EFAULT);
+            break;
+        }
     }
-    return job->length - end;
+    service->served = command->length - end;
 }
 
 /* One buffer's worth at most, so that other work gets its turn */
-static uint64_t
-uct_xrcinline_shm_serve_ring(xi_mailbox_t *mailbox, const xi_command_t *job,
-                             char *memory, char *buffer, uint64_t served)
+static xi_mailbox_state_t
+uct_xrcinline_shm_serve_bounce(uct_xrcinline_shm_service_t *service)
 {
-    uint64_t most   = ucs_min(job->length, served + XI_MAILBOX_BUFFER_SIZE);
-    int      is_put = (job->kind == XI_COMMAND_PUT);
+    const xi_command_t *command = &service->command;
+    uint64_t            served  = service->served;
+    uint64_t most   = ucs_min(command->length, served + XI_MAILBOX_BUFFER_SIZE);
+    int      is_put = (command->kind == XI_COMMAND_PUT);
     uint64_t end, size;
-    char    *slot;
+    char    *shared, *local;
+
+    if (command->may_be_unmapped && (served < most) &&
+        !xi_process_has_mapped(service->memory + served, most - served)) {
+        return XI_MAILBOX_UNMAPPED;
+    }
 
     for (;;) {
-        end = xi_mailbox_limit(mailbox);
+        end = xi_mailbox_limit(service->mailbox);
         if (served >= ucs_min(end, most)) {
-            return served;
+            break;
         }
-        size = xi_mailbox_piece(served, ucs_min(end, most));
-        slot = buffer + (served % XI_MAILBOX_BUFFER_SIZE);
-        memcpy(is_put ? (memory + served) : slot,
-               is_put ? slot : (memory + served), size);
+
+        size   = xi_mailbox_piece(served, ucs_min(end, most));
+        shared = service->buffer + (served % XI_MAILBOX_BUFFER_SIZE);
+        local  = service->memory + served;
+        memcpy(is_put ? local : shared, is_put ? shared : local, size);
         served += size;
         if (served < most) {
-            xi_mailbox_set_status(mailbox, XI_MAILBOX_BUSY, served);
+            xi_mailbox_set_status(service->mailbox, XI_MAILBOX_BUSY, served);
         }
     }
+
+    service->served = served;
+    return (served >= command->length) ? XI_MAILBOX_DONE : XI_MAILBOX_POSTED;
 }
 
 static int
-uct_xrcinline_shm_serve_is_sound(const xi_command_t *job, const char *buffer)
+uct_xrcinline_shm_service_is_sound(const uct_xrcinline_shm_service_t *service)
 {
-    if (job->kind == XI_COMMAND_ATOMIC) {
-        return ((job->length == sizeof(uint32_t)) ||
-                (job->length == sizeof(uint64_t))) &&
-               ((job->address % job->length) == 0) &&
-               (job->atomic.op < XI_ATOMIC_NUM_OPS);
+    const xi_command_t *command = &service->command;
+
+    if (command->kind == XI_COMMAND_ATOMIC) {
+        return ((command->length == sizeof(uint32_t)) ||
+                (command->length == sizeof(uint64_t))) &&
+               ((command->address % command->length) == 0) &&
+               (command->atomic.op < XI_ATOMIC_NUM_OPS);
     }
-    return (job->kind < XI_COMMAND_ATOMIC) &&
-           (!xi_command_needs_buffer(job->kind) || (buffer != NULL));
+    return (command->kind < XI_COMMAND_ATOMIC) &&
+           (!xi_command_needs_buffer(command->kind) ||
+            (service->buffer != NULL));
 }
 
-/* The job is read once, since the initiator could change it after the check. */
-static void uct_xrcinline_shm_serve_job(uct_xrcinline_shm_iface_t *iface,
-                                        xi_mailbox_t *mailbox, uint64_t served)
+static void
+uct_xrcinline_shm_serve_command(uct_xrcinline_shm_server_t  *server,
+                                uct_xrcinline_shm_service_t *service,
+                                size_t                      *quota)
 {
-    uct_xrcinline_shm_md_t *md  = uct_xrcinline_shm_md(iface->super.super.md);
-    xi_command_t            job = *(const volatile xi_command_t *)&mailbox->job;
-    char *buffer = xi_layout_mailbox_buffer(&iface->rxq.layout, mailbox);
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): keys have integers */
-    char                       *memory = (char *)job.address;
-    xi_mailbox_state_t          state  = XI_MAILBOX_DONE;
-    uct_xrcinline_shm_region_t *region;
+    const xi_command_t         *command = &service->command;
+    xi_mailbox_state_t          state   = XI_MAILBOX_DONE;
+    uct_xrcinline_shm_region_t *region =
+            uct_xrcinline_shm_service_is_sound(service) ?
+                    uct_xrcinline_shm_regions_hold(
+                            server->regions, command->region_index,
+                            command->region_token, command->address,
+                            command->length) :
+                    NULL;
 
-    region = uct_xrcinline_shm_serve_is_sound(&job, buffer) ?
-                     uct_xrcinline_shm_region_begin_service(md, &job) :
-                     NULL;
     if (region == NULL) {
-        xi_mailbox_set_status(mailbox, XI_MAILBOX_BAD_KEY, 0);
+        xi_mailbox_set_status(service->mailbox, XI_MAILBOX_BAD_KEY, 0);
         return;
     }
 
-    if (job.kind == XI_COMMAND_ATOMIC) {
-        xi_atomic_apply(memory, job.length, job.atomic.op, job.atomic.operand,
-                        job.atomic.compare, &mailbox->old_value);
-        served = job.length;
-    } else if (job.kind >= XI_COMMAND_SHARED_PUT) {
-        served = uct_xrcinline_shm_serve_shared(iface, mailbox, &job, memory);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): keys have integers */
+    service->memory = (char *)command->address;
+    if (command->kind == XI_COMMAND_ATOMIC) {
+        xi_atomic_apply(service->memory, command->length, command->atomic.op,
+                        command->atomic.operand, command->atomic.compare,
+                        &service->mailbox->old_value);
+        service->served = command->length;
+    } else if (xi_command_needs_buffer(command->kind)) {
+        state = uct_xrcinline_shm_serve_bounce(service);
     } else {
-        served = uct_xrcinline_shm_serve_ring(mailbox, &job, memory, buffer,
-                                              served);
-        state  = (served >= job.length) ? XI_MAILBOX_DONE : XI_MAILBOX_POSTED;
+        uct_xrcinline_shm_serve_shared(server, service, quota);
     }
 
-    xi_mailbox_set_status(mailbox, state, served);
-    uct_xrcinline_shm_region_end_service(md, region);
+    xi_mailbox_set_status(service->mailbox, state, service->served);
+    uct_xrcinline_shm_regions_release(server->regions, region);
 }
 
-unsigned uct_xrcinline_shm_serve_service(uct_xrcinline_shm_iface_t *iface)
+unsigned
+uct_xrcinline_shm_serve(uct_xrcinline_shm_server_t *server, xi_rxq_t *rxq)
 {
-    uint64_t      service = xi_rxq_service(&iface->rxq);
-    unsigned      count   = 0;
-    uint32_t      mailboxes;
-    uint64_t      status;
-    xi_mailbox_t *mailbox;
+    size_t quota = UCT_XRCINLINE_SHM_MAX_ROUND; /* for the copies that we only
+                                                   take a share of */
+    unsigned                    count = 0;
+    uint32_t                    left;
+    uint64_t                    status;
+    xi_mailbox_t               *mailbox;
+    uct_xrcinline_shm_service_t service;
 
-    for (mailboxes = (uint32_t)service; mailboxes != 0;
-         mailboxes &= mailboxes - 1) {
-        mailbox = &iface->rxq.layout.mailboxes[__builtin_ctz(mailboxes)];
+    for (left = (uint32_t)xi_rxq_service(rxq); left != 0; left &= left - 1) {
+        mailbox = &rxq->layout.mailboxes[__builtin_ctz(left)];
         status  = xi_mailbox_status(mailbox);
         if (xi_mailbox_has_work(mailbox, status) &&
-            xi_mailbox_take_job(mailbox, status, XI_MAILBOX_BUSY)) {
-            uct_xrcinline_shm_serve_job(iface, mailbox,
-                                        xi_mailbox_status_served(status));
-            iface->rxq.served_mailboxes |= mailboxes & -mailboxes;
-            iface->has_news = 1;
-            ++iface->num_served;
+            xi_mailbox_take_command(mailbox, status, XI_MAILBOX_BUSY)) {
+            service = (uct_xrcinline_shm_service_t){
+                *(const volatile xi_command_t *)&mailbox->command, mailbox,
+                xi_layout_mailbox_buffer(&rxq->layout, mailbox), NULL,
+                xi_mailbox_status_served(status)
+            };
+            uct_xrcinline_shm_serve_command(server, &service, &quota);
+            rxq->served_mailboxes |= left & -left;
             ++count;
         }
-    }
-
-    /* There is no fence after the news, so this call may miss a sender that is
-     * just falling asleep. The next one will not. */
-    if (iface->has_news &&
-        ((xi_rxq_service(&iface->rxq) >> XI_DOORBELL_MAX_MAILBOXES) != 0)) {
-        iface->has_news = 0;
-        xi_rxq_wake_waiters(&iface->rxq, &iface->socket);
     }
     return count;
 }

@@ -4,436 +4,404 @@
 
 #include "transfer.h"
 
-#include <ucs/sys/sys.h>
-
-#include <inttypes.h>
-
-/* Bounds what the peer does for us in one progress call */
-#define UCT_XRCINLINE_SHM_MAX_ROUND (4 * UCS_MBYTE)
+#include <ucs/time/time.h>
+#include <uct/base/uct_iov.inl>
 
 /* Long enough to hide a system call, and short enough to end together */
 #define UCT_XRCINLINE_SHM_MAX_CHUNK   (128 * UCS_KBYTE)
 #define UCT_XRCINLINE_SHM_CHUNK_ALIGN 4096
 
-/* About what we copy before the peer has seen the job */
+/* About what we copy before the target has seen the command */
 #define UCT_XRCINLINE_SHM_HEAD_START 4096
 
-/* A peer that leaves the ring alone for this long has other work. */
-#define UCT_XRCINLINE_SHM_PATIENCE_SEC 30e-6
+/* A target that leaves a bounce round alone for this long has other work. */
+#define UCT_XRCINLINE_SHM_PATIENCE_USEC 30
 
-/* Turn the result of a copy across processes into a status. */
+/* One that stays busy for this long may be stopped. */
+#define UCT_XRCINLINE_SHM_RECALL_USEC 10000
+
+static int
+uct_xrcinline_shm_round_has_waited(const uct_xrcinline_shm_round_t *round,
+                                   double                           usec)
+{
+    return ucs_get_time() - round->last_target_progress >
+           ucs_time_from_usec(usec);
+}
+
+static uct_xrcinline_shm_timing_t *
+uct_xrcinline_shm_round_timing(const uct_xrcinline_shm_op_t *op)
+{
+    return uct_xrcinline_shm_timing_for(
+            op->target->timings[op->transfer.access.path ==
+                                UCT_XRCINLINE_SHM_PATH_MAPPED],
+            op->transfer.round.length);
+}
+
+/* This much of the round is done. A later one has the rest. */
 static ucs_status_t
-uct_xrcinline_shm_transfer_judge(uct_xrcinline_shm_peer_t *peer, int ret,
-                                 int is_put, uint64_t address, size_t length)
+uct_xrcinline_shm_round_end(uct_xrcinline_shm_op_t *op, size_t done)
 {
-    uct_xrcinline_shm_iface_t *iface = peer->iface;
+    uct_xrcinline_shm_access_t      *access = &op->transfer.access;
+    const uct_xrcinline_shm_round_t *round  = &op->transfer.round;
+    struct iovec                    *entry  = op->transfer.entry;
 
-    if (ucs_likely(ret == 0)) {
-        return UCS_OK;
+    if ((done == round->length) && (done >= UCT_XRCINLINE_SHM_MIN_SHARED) &&
+        ((round->method != UCT_XRCINLINE_SHM_METHOD_ALONE) ||
+         (access->path == UCT_XRCINLINE_SHM_PATH_MAPPED))) {
+        uct_xrcinline_shm_timing_note(uct_xrcinline_shm_round_timing(op),
+                                      round->method ==
+                                              UCT_XRCINLINE_SHM_METHOD_SHARED,
+                                      done, ucs_get_time() - round->started);
     }
 
-    if (ret == -EFAULT) {
-        ucs_error("xrcinline: cannot copy %zu bytes %s the peer's 0x%" PRIx64
-                  ": check that both buffers are mapped, and the destination "
-                  "writable",
-                  length, is_put ? "to" : "from", address);
-        return UCS_ERR_INVALID_ADDR;
-    }
-
-    /* If the peer has ended, its mailboxes will show that. */
-    peer->may_copy = 0;
-    if (!iface->saw_denial &&
-        !xi_socket_is_gone(&iface->socket, peer->socket.id)) {
-        iface->saw_denial = 1;
-        ucs_diag("xrcinline: cannot copy across processes (%s), so peers will "
-                 "help through shared memory; to change that, allow ptrace "
-                 "between them",
-                 strerror(-ret));
-    }
-    return UCS_ERR_UNSUPPORTED;
-}
-
-ucs_status_t uct_xrcinline_shm_transfer_alone(uct_xrcinline_shm_peer_t *peer,
-                                              int is_put, struct iovec *iov,
-                                              unsigned count, uint64_t address,
-                                              size_t length)
-{
-    ucs_status_t status = UCS_ERR_UNSUPPORTED;
-
-    switch (uct_xrcinline_shm_job_enter(peer)) {
-    case UCT_XRCINLINE_SHM_PERMIT_IN:
-        if (peer->may_copy) {
-            status = uct_xrcinline_shm_transfer_judge(
-                    peer,
-                    xi_process_copy(&peer->process, is_put, iov, count, address,
-                                    length),
-                    is_put, address, length);
-        }
-        uct_xrcinline_shm_permit_leave(&peer->job.permit);
-        return status;
-    case UCT_XRCINLINE_SHM_PERMIT_ASK:
-        return status;
-    default:
-        return uct_xrcinline_shm_job_refused(peer);
-    }
-}
-
-static char *
-uct_xrcinline_shm_transfer_local(const uct_xrcinline_shm_job_t *job)
-{
-    return job->iov[job->iov_index].iov_base;
-}
-
-static void
-uct_xrcinline_shm_transfer_advance(uct_xrcinline_shm_job_t *job, size_t length)
-{
-    struct iovec *entry = &job->iov[job->iov_index];
-
-    if (job->skip > 0) {
-        job->hole -= length;
-        if (job->hole == 0) {
-            length += job->skip;
-            job->skip = 0;
-        }
-    }
-
-    job->address += length;
-    entry->iov_base = (char *)entry->iov_base + length;
-    entry->iov_len -= length;
-    job->iov_index += (entry->iov_len == 0);
-}
-
-/* Our own copy of part of a round. Returns 0 or a negative errno. */
-static int uct_xrcinline_shm_transfer_copy_part(uct_xrcinline_shm_peer_t *peer,
-                                                size_t offset, size_t length)
-{
-    uct_xrcinline_shm_job_t *job = &peer->job;
-    char *local = uct_xrcinline_shm_transfer_local(job) + offset;
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): keys have integers */
-    char *mapped = (char *)(job->address + offset + job->shift);
-
-    if (job->mapping == NULL) {
-        return xi_process_copy_one(&peer->process, job->is_put, local,
-                                   job->address + offset, length);
-    }
-
-    memcpy(job->is_put ? mapped : local, job->is_put ? local : mapped, length);
-    return 0;
-}
-
-static uct_xrcinline_shm_choice_t *
-uct_xrcinline_shm_round_choice(uct_xrcinline_shm_peer_t *peer)
-{
-    return uct_xrcinline_shm_choice_for(
-            peer->choices[peer->job.mapping != NULL], peer->job.posted.length);
-}
-
-static void uct_xrcinline_shm_round_note(uct_xrcinline_shm_peer_t *peer)
-{
-    uct_xrcinline_shm_job_t *job = &peer->job;
-
-    if (job->posted.length >= UCT_XRCINLINE_SHM_CHOICE_MIN_SIZE) {
-        uct_xrcinline_shm_choice_note(uct_xrcinline_shm_round_choice(peer),
-                                      job->way, job->posted.length,
-                                      ucs_get_time() - job->started);
-    }
-}
-
-/* Post the round, and copy chunks from its front until none is left. A copy
- * that fails leaves a hole, and is tried again to report it. */
-static void uct_xrcinline_shm_shared_begin(uct_xrcinline_shm_peer_t *peer)
-{
-    uct_xrcinline_shm_job_t *job    = &peer->job;
-    size_t                   length = job->posted.length;
-    size_t                   chunk =
-            ucs_min(xi_align_up((length / 2) + UCT_XRCINLINE_SHM_HEAD_START,
-                                UCT_XRCINLINE_SHM_CHUNK_ALIGN),
-                    UCT_XRCINLINE_SHM_MAX_CHUNK);
-    size_t size;
-    int    ret = 0;
-
-    job->posted.shared.address =
-            (uintptr_t)uct_xrcinline_shm_transfer_local(job);
-    job->posted.shared.process_id = *xi_process_id();
-    job->posted.shared.id_address = (uintptr_t)xi_process_id();
-    job->posted.shared.pid        = peer->own_pid;
-    job->posted.shared.chunk_size = chunk;
-    xi_mailbox_set_chunks(job->mailbox, ucs_div_round_up(length, chunk));
-    uct_xrcinline_shm_job_post(peer, length);
-
-    while (xi_mailbox_claim_chunk(job->mailbox, 0)) {
-        size = ucs_min(chunk, length - job->moved);
-        if (ret == 0) {
-            ret = uct_xrcinline_shm_transfer_copy_part(peer, job->moved, size);
-            job->moved += (ret == 0) ? size : 0;
-        }
-    }
-}
-
-static ucs_status_t
-uct_xrcinline_shm_shared_step(uct_xrcinline_shm_peer_t *peer)
-{
-    uct_xrcinline_shm_job_t *job    = &peer->job;
-    size_t                   length = job->posted.length;
-    xi_mailbox_state_t       state;
-    size_t                   served;
-
-    do {
-        job->seen = xi_mailbox_status(job->mailbox);
-        state     = xi_mailbox_status_state(job->seen);
-        if (state == XI_MAILBOX_BUSY) {
-            return UCS_INPROGRESS;
-        }
-    } while (!uct_xrcinline_shm_job_withdraw(peer, job->seen));
-
-    if (state == XI_MAILBOX_BAD_KEY) {
-        return uct_xrcinline_shm_job_refused(peer);
-    }
-
-    served = ucs_min(xi_mailbox_status_served(job->seen), length - job->moved);
-    uct_xrcinline_shm_help_note(&peer->help, served, length);
-    if (job->moved + served == length) {
-        uct_xrcinline_shm_round_note(peer);
-        uct_xrcinline_shm_transfer_advance(job, length);
-    } else {
-        uct_xrcinline_shm_transfer_advance(job, job->moved);
-        job->hole     = length - job->moved - served;
-        job->skip     = served;
-        job->is_alone = 1;
-    }
+    op->state = UCT_XRCINLINE_SHM_OP_NEXT_ROUND;
+    access->address += done;
+    access->length -= done;
+    entry->iov_base = (char *)entry->iov_base + done;
+    entry->iov_len -= done;
+    op->transfer.entry += (entry->iov_len == 0);
     return UCS_OK;
 }
 
-/* Copy our side of the ring as far as the peer's allows. */
-static void
-uct_xrcinline_shm_ring_move(uct_xrcinline_shm_job_t *job, size_t served)
+/* Our own copy of the round's next bytes */
+static ucs_status_t
+uct_xrcinline_shm_round_copy(uct_xrcinline_shm_op_t *op, size_t length)
 {
-    size_t length = job->posted.length;
-    size_t end    = job->is_put ?
-                            ucs_min(length, served + XI_MAILBOX_BUFFER_SIZE) :
-                            served;
-    char  *slot, *local;
-    size_t size;
+    uct_xrcinline_shm_round_t *round = &op->transfer.round;
+    struct iovec iov    = { (char *)op->transfer.entry->iov_base + round->moved,
+                            length };
+    ucs_status_t status = uct_xrcinline_shm_target_copy(
+            op->target, &op->transfer.access, &iov, 1, round->moved, length);
 
-    while (job->moved < end) {
-        size  = xi_mailbox_piece(job->moved, end);
-        slot  = job->buffer + (job->moved % XI_MAILBOX_BUFFER_SIZE);
-        local = uct_xrcinline_shm_transfer_local(job) + job->moved;
-        memcpy(job->is_put ? slot : local, job->is_put ? local : slot, size);
-        job->moved += size;
-        xi_mailbox_set_limit(
-                job->mailbox,
-                job->is_put ?
-                        job->moved :
-                        ucs_min(length, job->moved + XI_MAILBOX_BUFFER_SIZE));
+    round->moved += (status == UCS_OK) ? length : 0;
+    return status;
+}
+
+/* Copy all but the end of the round, which the target has copied. */
+static ucs_status_t
+uct_xrcinline_shm_round_finish(uct_xrcinline_shm_op_t *op, size_t served)
+{
+    const uct_xrcinline_shm_round_t *round = &op->transfer.round;
+    size_t                           left  = round->length - round->moved;
+    ucs_status_t                     status =
+            (left > served) ? uct_xrcinline_shm_round_copy(op, left - served) :
+                                                  UCS_OK;
+
+    if (status == UCS_ERR_UNSUPPORTED) {
+        return uct_xrcinline_shm_round_end(op, round->moved);
+    }
+    return (status == UCS_OK) ? uct_xrcinline_shm_round_end(op, round->length) :
+                                status;
+}
+
+static ucs_status_t uct_xrcinline_shm_round_refused(uct_xrcinline_shm_op_t *op)
+{
+    uct_xrcinline_shm_op_withdraw(op);
+    return uct_xrcinline_shm_target_refused(
+            op->target, xi_mailbox_status_state(op->status),
+            (op->transfer.access.key->flags &
+             UCT_XRCINLINE_SHM_KEY_REVOCABLE) != 0);
+}
+
+/* Post the round, and copy chunks from its front until none is left. After a
+ * failure we only claim them, and the end of the round tries again. */
+static void uct_xrcinline_shm_shared_begin(uct_xrcinline_shm_op_t *op)
+{
+    const uct_xrcinline_shm_access_t *access = &op->transfer.access;
+    const uct_xrcinline_shm_round_t  *round  = &op->transfer.round;
+    size_t                            chunk  = ucs_min(
+                                        xi_align_up((round->length / 2) + UCT_XRCINLINE_SHM_HEAD_START,
+                                                    UCT_XRCINLINE_SHM_CHUNK_ALIGN),
+                                        UCT_XRCINLINE_SHM_MAX_CHUNK);
+    ucs_status_t  status  = UCS_OK;
+    xi_command_t *command = uct_xrcinline_shm_op_write_command(
+            op,
+            access->is_write ? XI_COMMAND_SHARED_PUT : XI_COMMAND_SHARED_GET,
+            access, round->length);
+
+    command->shared.address    = (uintptr_t)op->transfer.entry->iov_base;
+    command->shared.process_id = *xi_process_id();
+    command->shared.id_address = (uintptr_t)xi_process_id();
+    command->shared.pid        = op->target->own_pid;
+    command->shared.chunk_size = chunk;
+    xi_mailbox_set_chunks(op->mailbox, ucs_div_round_up(round->length, chunk));
+    uct_xrcinline_shm_op_post(op, round->length);
+    op->state = UCT_XRCINLINE_SHM_OP_SHARED_ROUND;
+
+    while (xi_mailbox_claim_first(op->mailbox)) {
+        if (status == UCS_OK) {
+            status = uct_xrcinline_shm_round_copy(
+                    op, ucs_min(chunk, round->length - round->moved));
+        }
     }
 }
 
-static void uct_xrcinline_shm_ring_begin(uct_xrcinline_shm_peer_t *peer)
+static ucs_status_t uct_xrcinline_shm_shared_step(uct_xrcinline_shm_op_t *op)
 {
-    uct_xrcinline_shm_job_t *job = &peer->job;
+    uct_xrcinline_shm_round_t *round  = &op->transfer.round;
+    size_t                     served = 0;
 
-    uct_xrcinline_shm_job_post(
-            peer, job->is_put ?
-                          0 :
-                          ucs_min(job->posted.length, XI_MAILBOX_BUFFER_SIZE));
-    uct_xrcinline_shm_ring_move(job, 0);
-    uct_xrcinline_shm_job_call(peer);
-    job->heard      = job->may_copy ? ucs_get_time() : 0;
-    job->num_served = peer->iface->num_served;
-}
-
-static ucs_status_t uct_xrcinline_shm_ring_step(uct_xrcinline_shm_peer_t *peer)
-{
-    uct_xrcinline_shm_job_t *job    = &peer->job;
-    size_t                   length = job->posted.length;
-    uint64_t                 status = xi_mailbox_status(job->mailbox);
-    size_t served  = ucs_min(xi_mailbox_status_served(status), length);
-    size_t before  = job->moved;
-    int    is_news = (status != job->seen);
-
-    job->seen = status;
-    if (xi_mailbox_status_state(status) > XI_MAILBOX_DONE) {
-        uct_xrcinline_shm_job_withdraw(peer, status);
-        return uct_xrcinline_shm_job_refused(peer);
+    if (uct_xrcinline_shm_op_poll(op) > XI_MAILBOX_DONE) {
+        return uct_xrcinline_shm_round_refused(op);
     }
 
-    uct_xrcinline_shm_ring_move(job, served);
-    if (served == length) {
-        if (!uct_xrcinline_shm_job_withdraw(peer, status)) {
-            return UCS_INPROGRESS;
-        }
-        if (peer->iface->num_served != job->num_served) {
-            /* Transfers go both ways, so neither core is spare. */
-            uct_xrcinline_shm_help_note(&peer->help, 0, length);
-        }
-        uct_xrcinline_shm_round_note(peer);
-        uct_xrcinline_shm_transfer_advance(job, length);
-        return UCS_OK;
-    }
-
-    if (job->moved != before) {
-        uct_xrcinline_shm_job_call(peer);
-    }
-    if (job->heard == 0) {
+    if (uct_xrcinline_shm_op_withdraw(op)) {
+        served = xi_mailbox_status_served(op->status);
+    } else if (!uct_xrcinline_shm_round_has_waited(
+                       round, UCT_XRCINLINE_SHM_RECALL_USEC)) {
+        return UCS_INPROGRESS;
+    } else if (!uct_xrcinline_shm_op_recall(op)) {
+        round->last_target_progress = ucs_get_time();
         return UCS_INPROGRESS;
     }
-    if (is_news) {
-        job->heard = ucs_get_time();
-    } else if ((ucs_get_time() - job->heard >
-                ucs_time_from_sec(UCT_XRCINLINE_SHM_PATIENCE_SEC)) &&
-               uct_xrcinline_shm_job_withdraw(peer, status)) {
-        uct_xrcinline_shm_help_note(&peer->help, 0, length);
-        uct_xrcinline_shm_transfer_advance(job, served);
-        return UCS_OK;
+
+    uct_xrcinline_shm_share_note(&op->target->share, served, round->length);
+    return uct_xrcinline_shm_round_finish(op, served);
+}
+
+/* Copy our side of the buffer as far as the target's allows. */
+static void
+uct_xrcinline_shm_bounce_move(uct_xrcinline_shm_op_t *op, size_t served)
+{
+    uct_xrcinline_shm_round_t *round  = &op->transfer.round;
+    int                        is_put = op->transfer.access.is_write;
+    size_t                     end =
+            is_put ? ucs_min(round->length, served + XI_MAILBOX_BUFFER_SIZE) :
+                                         served;
+    char  *buffer = uct_xrcinline_shm_op_buffer(op), *shared, *local;
+    size_t size;
+
+    while (round->moved < end) {
+        size   = xi_mailbox_piece(round->moved, end);
+        shared = buffer + (round->moved % XI_MAILBOX_BUFFER_SIZE);
+        local  = (char *)op->transfer.entry->iov_base + round->moved;
+        memcpy(is_put ? shared : local, is_put ? local : shared, size);
+        round->moved += size;
+        xi_mailbox_set_limit(
+                op->mailbox,
+                is_put ? round->moved :
+                         ucs_min(round->length,
+                                 round->moved + XI_MAILBOX_BUFFER_SIZE));
+    }
+}
+
+static void uct_xrcinline_shm_bounce_begin(uct_xrcinline_shm_op_t *op)
+{
+    const uct_xrcinline_shm_access_t *access = &op->transfer.access;
+    uct_xrcinline_shm_round_t        *round  = &op->transfer.round;
+
+    uct_xrcinline_shm_op_write_command(
+            op, access->is_write ? XI_COMMAND_PUT : XI_COMMAND_GET, access,
+            round->length);
+    uct_xrcinline_shm_op_post(
+            op, access->is_write ?
+                        0 :
+                        ucs_min(round->length, XI_MAILBOX_BUFFER_SIZE));
+    op->state = UCT_XRCINLINE_SHM_OP_BOUNCE_ROUND;
+    uct_xrcinline_shm_bounce_move(op, 0);
+    uct_xrcinline_shm_op_notify(op);
+    round->last_target_progress = ucs_get_time();
+    round->num_served           = op->target->initiator->num_served;
+}
+
+/* A target that is stopped in a put would write when it goes on, so that one
+ * has to be waited for. */
+static int uct_xrcinline_shm_bounce_give_up(uct_xrcinline_shm_op_t *op)
+{
+    const uct_xrcinline_shm_round_t *round = &op->transfer.round;
+
+    if ((op->transfer.access.path == UCT_XRCINLINE_SHM_PATH_TARGET) ||
+        !uct_xrcinline_shm_round_has_waited(round,
+                                            UCT_XRCINLINE_SHM_PATIENCE_USEC)) {
+        return 0;
+    }
+    if (!uct_xrcinline_shm_op_withdraw(op) && !op->transfer.access.is_write &&
+        uct_xrcinline_shm_round_has_waited(round,
+                                           UCT_XRCINLINE_SHM_RECALL_USEC)) {
+        uct_xrcinline_shm_op_orphan(op);
+    }
+    return op->mailbox == NULL;
+}
+
+static ucs_status_t uct_xrcinline_shm_bounce_step(uct_xrcinline_shm_op_t *op)
+{
+    uct_xrcinline_shm_round_t *round       = &op->transfer.round;
+    uint64_t                   last_status = op->status;
+    size_t                     moved       = round->moved, served;
+
+    if (uct_xrcinline_shm_op_poll(op) > XI_MAILBOX_DONE) {
+        return uct_xrcinline_shm_round_refused(op);
+    }
+
+    served = ucs_min(xi_mailbox_status_served(op->status), round->length);
+    uct_xrcinline_shm_bounce_move(op, served);
+    if ((served == round->length) && uct_xrcinline_shm_op_withdraw(op)) {
+        if (op->target->initiator->num_served != round->num_served) {
+            /* Transfers go both ways, so neither core is spare. */
+            uct_xrcinline_shm_share_note(&op->target->share, 0, round->length);
+        }
+        return uct_xrcinline_shm_round_end(op, served);
+    }
+
+    if (round->moved != moved) {
+        uct_xrcinline_shm_op_notify(op);
+    }
+    if (op->status != last_status) {
+        round->last_target_progress = ucs_get_time();
+    } else if (uct_xrcinline_shm_bounce_give_up(op)) {
+        uct_xrcinline_shm_share_note(&op->target->share, 0, round->length);
+        return uct_xrcinline_shm_round_end(op, served);
     }
     return UCS_INPROGRESS;
 }
 
-/* Returns 0 if we should do this round alone. */
-static int uct_xrcinline_shm_round_choose(uct_xrcinline_shm_peer_t *peer)
+static uct_xrcinline_shm_method_t
+uct_xrcinline_shm_round_choose(const uct_xrcinline_shm_op_t *op)
 {
-    uct_xrcinline_shm_job_t *job     = &peer->job;
-    uct_xrcinline_copy_t     setting = peer->iface->copy;
+    const uct_xrcinline_shm_access_t *access = &op->transfer.access;
+    uct_xrcinline_shm_target_t       *target = op->target;
 
-    job->way = UCT_XRCINLINE_SHM_WAY_PLAIN;
-    if (!job->may_copy) {
-        return 1;
+    if (access->path == UCT_XRCINLINE_SHM_PATH_TARGET) {
+        return UCT_XRCINLINE_SHM_METHOD_BOUNCE;
     }
-    if (job->is_alone ||
-        (job->posted.length < UCT_XRCINLINE_SHM_CHOICE_MIN_SIZE) ||
-        (setting == UCT_XRCINLINE_COPY_ALONE)) {
-        return 0;
+    if ((op->transfer.round.length < UCT_XRCINLINE_SHM_MIN_SHARED) ||
+        !target->may_share || access->key->is_own ||
+        (access->key->process_id != target->process.id)) {
+        return UCT_XRCINLINE_SHM_METHOD_ALONE;
     }
-
-    if ((setting != UCT_XRCINLINE_COPY_SHARED) &&
-        uct_xrcinline_shm_help_is_idle(&peer->help)) {
-        job->way = uct_xrcinline_shm_choice_next(
-                uct_xrcinline_shm_round_choice(peer));
-    } else if ((setting == UCT_XRCINLINE_COPY_SHARED) ||
-               uct_xrcinline_shm_help_is_worth_asking(&peer->help)) {
-        job->way = UCT_XRCINLINE_SHM_WAY_SHARED;
-    } else {
-        return 0;
+    if (target->initiator->setting == UCT_XRCINLINE_COPY_SHARED) {
+        return UCT_XRCINLINE_SHM_METHOD_SHARED;
     }
-    return (job->mapping == NULL) || (job->way == UCT_XRCINLINE_SHM_WAY_SHARED);
-}
-
-static xi_command_kind_t
-uct_xrcinline_shm_round_kind(const uct_xrcinline_shm_job_t *job)
-{
-    if (job->way == UCT_XRCINLINE_SHM_WAY_SHARED) {
-        return job->is_put ? XI_COMMAND_SHARED_PUT : XI_COMMAND_SHARED_GET;
+    if (!uct_xrcinline_shm_share_target_is_idle(&target->share)) {
+        return uct_xrcinline_shm_share_is_worth_offering(&target->share) ?
+                       UCT_XRCINLINE_SHM_METHOD_SHARED :
+                       UCT_XRCINLINE_SHM_METHOD_ALONE;
     }
-    return job->is_put ? XI_COMMAND_PUT : XI_COMMAND_GET;
+    if (uct_xrcinline_shm_timing_next_is_shared(
+                uct_xrcinline_shm_round_timing(op))) {
+        return UCT_XRCINLINE_SHM_METHOD_SHARED;
+    }
+    return (access->path == UCT_XRCINLINE_SHM_PATH_MAPPED) ?
+                   UCT_XRCINLINE_SHM_METHOD_ALONE :
+                   UCT_XRCINLINE_SHM_METHOD_BOUNCE;
 }
 
 static ucs_status_t
-uct_xrcinline_shm_round_begin(uct_xrcinline_shm_peer_t *peer)
+uct_xrcinline_shm_round_begin(uct_xrcinline_shm_op_t *op, size_t length)
 {
-    uct_xrcinline_shm_job_t *job = &peer->job;
-    size_t                   left =
-            (job->skip > 0) ? job->hole : job->iov[job->iov_index].iov_len;
-    ucs_status_t status;
+    uct_xrcinline_shm_access_t *access = &op->transfer.access;
+    uct_xrcinline_shm_round_t  *round  = &op->transfer.round;
+    ucs_time_t                  now    = ucs_get_time();
+    ucs_status_t                status = uct_xrcinline_shm_access_check_local(
+                           access, op->transfer.entry->iov_base, length);
 
-    job->posted.address = job->address;
-    job->posted.length  = ucs_min(left, UCT_XRCINLINE_SHM_MAX_ROUND);
-    job->moved          = 0;
-    job->heard          = 0;
-    job->started        = ucs_get_time();
-
-    if (uct_xrcinline_shm_round_choose(peer) &&
-        uct_xrcinline_shm_job_take_mailbox(peer,
-                                           uct_xrcinline_shm_round_kind(job))) {
-        if (job->way == UCT_XRCINLINE_SHM_WAY_SHARED) {
-            uct_xrcinline_shm_shared_begin(peer);
-        } else {
-            uct_xrcinline_shm_ring_begin(peer);
-        }
-        return UCS_OK;
+    if (status != UCS_OK) {
+        return status;
+    }
+    if ((access->path == UCT_XRCINLINE_SHM_PATH_KERNEL) &&
+        !op->target->may_copy) {
+        access->path = UCT_XRCINLINE_SHM_PATH_TARGET;
     }
 
-    job->is_alone = 0;
-    if (!job->may_copy) {
+    *round        = (uct_xrcinline_shm_round_t){ .length               = length,
+                                                 .started              = now,
+                                                 .last_target_progress = now };
+    round->method = uct_xrcinline_shm_round_choose(op);
+    if ((round->method == UCT_XRCINLINE_SHM_METHOD_SHARED) &&
+        uct_xrcinline_shm_op_take_mailbox(op, 0)) {
+        uct_xrcinline_shm_shared_begin(op);
+    } else if ((round->method == UCT_XRCINLINE_SHM_METHOD_BOUNCE) &&
+               uct_xrcinline_shm_op_take_mailbox(op, 1)) {
+        uct_xrcinline_shm_bounce_begin(op);
+    } else if (access->path == UCT_XRCINLINE_SHM_PATH_TARGET) {
+        return UCS_INPROGRESS;
+    } else {
+        round->method = UCT_XRCINLINE_SHM_METHOD_ALONE;
+        return uct_xrcinline_shm_round_finish(op, 0);
+    }
+    return UCS_OK;
+}
+
+/* One call begins rounds of at most one longest round's length in all. */
+static ucs_status_t
+uct_xrcinline_shm_transfer_begin_round(uct_xrcinline_shm_op_t *op,
+                                       size_t                 *begun_p)
+{
+    size_t *quota = &op->target->initiator->quota;
+    size_t  length =
+            ucs_min(op->transfer.entry->iov_len, UCT_XRCINLINE_SHM_MAX_ROUND);
+    ucs_status_t status;
+
+    if ((*quota == 0) || (*begun_p + length > UCT_XRCINLINE_SHM_MAX_ROUND)) {
         return UCS_INPROGRESS;
     }
 
-    status = uct_xrcinline_shm_transfer_judge(
-            peer,
-            uct_xrcinline_shm_transfer_copy_part(peer, 0, job->posted.length),
-            job->is_put, job->address, job->posted.length);
+    status = uct_xrcinline_shm_round_begin(op, length);
     if (status == UCS_OK) {
-        if ((job->mapping != NULL) &&
-            (job->way == UCT_XRCINLINE_SHM_WAY_PLAIN)) {
-            uct_xrcinline_shm_round_note(peer);
-        }
-        uct_xrcinline_shm_transfer_advance(job, job->posted.length);
+        *begun_p += length;
+        *quota -= ucs_min(length, *quota);
     }
-    return (status == UCS_ERR_UNSUPPORTED) ? UCS_OK : status;
+    return status;
 }
 
-/* All our own copies of a round are made as it begins. */
-static ucs_status_t
-uct_xrcinline_shm_round_enter(uct_xrcinline_shm_peer_t *peer)
+void uct_xrcinline_shm_transfer_end(uct_xrcinline_shm_op_t *op)
 {
-    uct_xrcinline_shm_permit_result_t result =
-            uct_xrcinline_shm_job_enter(peer);
+    op->state = UCT_XRCINLINE_SHM_OP_IDLE;
+    uct_xrcinline_shm_key_release(op->transfer.access.key);
+    op->transfer.access.key = NULL;
+}
+
+ucs_status_t uct_xrcinline_shm_transfer_step(uct_xrcinline_shm_op_t *op)
+{
+    size_t       begun = 0;
     ucs_status_t status;
 
-    if (result == UCT_XRCINLINE_SHM_PERMIT_REVOKED) {
-        return uct_xrcinline_shm_job_refused(peer);
-    }
+    do {
+        if (op->state == UCT_XRCINLINE_SHM_OP_SHARED_ROUND) {
+            status = uct_xrcinline_shm_shared_step(op);
+        } else if (op->state == UCT_XRCINLINE_SHM_OP_BOUNCE_ROUND) {
+            status = uct_xrcinline_shm_bounce_step(op);
+        } else {
+            status = uct_xrcinline_shm_transfer_begin_round(op, &begun);
+        }
+    } while ((status == UCS_OK) && (op->transfer.access.length > 0));
 
-    peer->job.may_copy = (peer->may_copy || (peer->job.mapping != NULL)) &&
-                         (result == UCT_XRCINLINE_SHM_PERMIT_IN);
-    status = uct_xrcinline_shm_round_begin(peer);
-    uct_xrcinline_shm_permit_leave(&peer->job.permit);
-    return status;
-}
-
-static ucs_status_t
-uct_xrcinline_shm_transfer_step(uct_xrcinline_shm_peer_t *peer)
-{
-    uct_xrcinline_shm_job_t *job    = &peer->job;
-    ucs_status_t             status = UCS_OK;
-
-    while ((status == UCS_OK) && (job->iov_index < job->iov_count)) {
-        status = (job->mailbox == NULL) ? uct_xrcinline_shm_round_enter(peer) :
-                 (job->way == UCT_XRCINLINE_SHM_WAY_SHARED) ?
-                                          uct_xrcinline_shm_shared_step(peer) :
-                                          uct_xrcinline_shm_ring_step(peer);
+    if (status != UCS_INPROGRESS) {
+        uct_xrcinline_shm_transfer_end(op);
     }
     return status;
 }
 
-ucs_status_t uct_xrcinline_shm_transfer_start(uct_xrcinline_shm_ep_t *ep,
-                                              size_t                  length,
-                                              uct_completion_t       *comp)
+ucs_status_t
+uct_xrcinline_shm_transfer_start(uct_xrcinline_shm_op_t     *op,
+                                 uct_xrcinline_shm_access_t *access,
+                                 const uct_iov_t *iov, size_t iovcnt)
 {
-    uct_xrcinline_shm_peer_t *peer     = uct_xrcinline_shm_ep_peer(ep);
-    uct_xrcinline_counters_t *counters = &peer->iface->super.counters;
-    struct iovec              iov[UCT_XRCINLINE_SHM_MAX_IOV];
-    uct_xrcinline_shm_job_t  *job    = &peer->job;
-    ucs_status_t              status = UCS_ERR_UNSUPPORTED;
+    struct iovec *list  = op->transfer.iov;
+    unsigned      count = 0;
+    ucs_status_t  status;
 
-    /* A short list goes in one system call. */
-    if (length < UCT_XRCINLINE_SHM_CHOICE_MIN_SIZE) {
-        memcpy(iov, job->iov, job->iov_count * sizeof(*iov));
-        status = uct_xrcinline_shm_transfer_alone(
-                peer, job->is_put, iov, job->iov_count, job->address, length);
+    for (; iovcnt > 0; ++iov, --iovcnt) {
+        list[count] = (struct iovec){ iov->buffer, uct_iov_get_length(iov) };
+        count += (list[count].iov_len > 0);
     }
 
-    if (status == UCS_ERR_UNSUPPORTED) {
-        job->iov_index = 0;
-        job->skip      = 0;
-        job->is_alone  = 0;
-        status         = uct_xrcinline_shm_transfer_step(peer);
+    if (access->length < ((access->path == UCT_XRCINLINE_SHM_PATH_MAPPED) ?
+                                  UCT_XRCINLINE_SHM_MIN_SHARED_MAPPED :
+                                  UCT_XRCINLINE_SHM_MIN_SHARED)) {
+        status = uct_xrcinline_shm_target_copy(op->target, access, list, count,
+                                               0, access->length);
+        if (status != UCS_ERR_UNSUPPORTED) {
+            return status;
+        }
     }
 
-    ++*((peer->may_copy || (job->mapping != NULL)) ? &counters->zcopy_ops :
-                                                     &counters->bounce_ops);
-    if (status == UCS_INPROGRESS) {
-        uct_xrcinline_shm_job_start(ep, uct_xrcinline_shm_transfer_step, comp);
-    }
+    op->state           = UCT_XRCINLINE_SHM_OP_NEXT_ROUND;
+    op->transfer.entry  = list;
+    op->transfer.access = *access;
+    uct_xrcinline_shm_key_hold(access->key);
+
+    status       = uct_xrcinline_shm_transfer_step(op);
+    access->path = op->transfer.access.path;
     return status;
 }
