@@ -92,17 +92,28 @@ check_LTLIBRARIES = %D%/libmain.la %D%/libuct_fixtures.la
 	%D%/transport/fixture.cc %D%/transport/fixture.h
 
 %C%_field_field_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
-%C%_field_field_LDFLAGS  = $(UCX_LDFLAGS) -no-install
-%C%_field_field_LDADD    = %D%/libuct_fixtures.la -lucp
+%C%_field_field_LDFLAGS  = $(UCX_LDFLAGS) -no-install -export-dynamic
+%C%_field_field_LDADD    = %D%/libuct_fixtures.la -lucp -ldl
 %C%_field_field_SOURCES  = \
+	%D%/field/access.cc %D%/field/access.h \
+	%D%/field/copies.cc %D%/field/copies.h \
 	%D%/field/fixture.cc %D%/field/fixture.h \
+	%D%/field/attach.cc \
+	%D%/field/bounded_work.cc \
+	%D%/field/cancel.cc \
 	%D%/field/containers.cc \
 	%D%/field/death.cc \
+	%D%/field/fork.cc \
 	%D%/field/guest.cc \
 	%D%/field/load.cc \
+	%D%/field/mappings.cc \
+	%D%/field/protection.cc \
 	%D%/field/queries.cc \
 	%D%/field/revoke.cc \
-	%D%/field/ucp.cc
+	%D%/field/short_gets.cc \
+	%D%/field/threads.cc \
+	%D%/field/ucp.cc \
+	%D%/field/valgrind.cc
 
 %C%_gtest_gtest_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
 %C%_gtest_gtest_LDFLAGS  = $(UCX_LDFLAGS)  -no-install

@@ -2,13 +2,40 @@
 
 #include "fixture.h"
 
+#include <chrono>
+#include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <linux/capability.h>
 #include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 
 bool on_memory()
 {
     return Entity::device == "memory";
+}
+
+Deadline::Deadline(const std::string &what, unsigned seconds)
+{
+    static char      complaint[256];
+    static int       length;
+    struct sigaction action = {};
+
+    length            = snprintf(complaint, sizeof(complaint),
+                                 "#   not over after %u s: %.200s\n", seconds,
+                                 what.c_str());
+    action.sa_handler = [](int) {
+        std::ignore = write(STDOUT_FILENO, complaint, length);
+        _exit(EXIT_FAILURE);
+    };
+    sigaction(SIGALRM, &action, nullptr);
+    alarm(seconds);
+}
+
+Deadline::~Deadline()
+{
+    alarm(0);
 }
 
 Settings tiny()
@@ -152,6 +179,47 @@ Folder::~Folder()
 double cpu_seconds()
 {
     return double(clock()) / CLOCKS_PER_SEC;
+}
+
+double seconds_taken(const std::function<void()> &action)
+{
+    using Clock = std::chrono::steady_clock;
+    auto start  = Clock::now();
+
+    action();
+    return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+size_t address_space()
+{
+    return std::stoul(grep("/proc/self/status", "VmSize:").at(0).substr(7))
+           << 10;
+}
+
+Limit::Limit(int which, rlim_t value) : resource(which)
+{
+    getrlimit(resource, &usual);
+    const rlimit lower = { value, usual.rlim_max };
+
+    EXPECT_EQ(setrlimit(resource, &lower), 0);
+}
+
+Limit::~Limit()
+{
+    setrlimit(resource, &usual);
+}
+
+void drop_capabilities()
+{
+    __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+    __user_cap_data_struct   none[_LINUX_CAPABILITY_U32S_3] = {};
+
+    ASSERT_EQ(syscall(SYS_capset, &header, none), 0);
+}
+
+void forbid_tracing()
+{
+    ASSERT_EQ(prctl(PR_SET_DUMPABLE, 0), 0);
 }
 
 bool is_sanitized()

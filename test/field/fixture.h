@@ -11,11 +11,34 @@
 #include <atomic>
 #include <list>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 bool on_memory();
 
 // A test of the memory device alone. field.test leaves these out elsewhere.
 #define MEMORY_TEST(suite, name) DEVICE_TEST(Memory##suite, name)
+
+// The same, where the system allows it. The condition must ask the system
+// itself, so that no fault of ours can turn a failure into a skip.
+#define MEMORY_TEST_IF(suite, name, condition, reason) \
+    void Memory##suite##name##Body(); \
+    TEST(Memory##suite, name) \
+    { \
+        if (!(condition)) { \
+            GTEST_SKIP() << (reason); \
+        } \
+        isolated({}, Memory##suite##name##Body); \
+    } \
+    void Memory##suite##name##Body()
+
+// Ends the process as a failure if this object lives too long, as when a call
+// blocks. A process has one at a time.
+class Deadline {
+public:
+    explicit Deadline(const std::string &what, unsigned seconds = 10);
+    Deadline(const Deadline &) = delete;
+    ~Deadline();
+};
 
 // The smallest queues of either device that still take a dozen senders
 Settings tiny();
@@ -83,6 +106,29 @@ template <typename T> T *shared()
 }
 
 double cpu_seconds();
+double seconds_taken(const std::function<void()> &action);
+
+// Bytes of this process's address space that are in use
+size_t address_space();
+
+// Lowers a soft limit for as long as it lives
+class Limit {
+public:
+    Limit(int which, rlim_t value);
+    Limit(const Limit &) = delete;
+    ~Limit();
+
+private:
+    int    resource;
+    rlimit usual = {};
+};
+
+// Give up root's right to trace any process, for later children too.
+void drop_capabilities();
+
+// Close this process's /proc folder and memory to peers with no capabilities,
+// which must then ask at its socket.
+void forbid_tracing();
 
 // AddressSanitizer holds on to freed memory.
 bool is_sanitized();

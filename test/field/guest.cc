@@ -3,9 +3,8 @@
 // What ordinary programs do with their signals, descriptors, children and
 // memory.
 
-#include "fixture.h"
-
-#include "../gtest/common/target.h"
+#include "access.h"
+#include "copies.h"
 
 #include <algorithm>
 #include <csignal>
@@ -75,7 +74,8 @@ DEVICE_TEST(Guest, NoSignalIsCaughtOrBlockedAndNoDescriptorLeaks)
                                                   "/proc/self/fd/" + name, gone)
                                                   .string();
 
-                            // The pipes and epoll sets are UCX's.
+                            // The pipes are UCX's, and so is any epoll set
+                            // but the event descriptor, which has its own test.
                             if (!std::count(fds.begin(), fds.end(), name) &&
                                 !gone && (target.rfind("pipe:", 0) != 0) &&
                                 (target != "anon_inode:[eventpoll]")) {
@@ -211,59 +211,58 @@ MEMORY_TEST(Guest, NeitherAChildNorAnExecKeepsAnInterfaceAlive)
             entity.progress_until([&] { return entity.failures.size() == 2; }));
 }
 
-MEMORY_TEST(Guest, RegisteredMemoryIsReplacedProtectedAndUnmapped)
+COPYING_TEST(Guest, RegisteredMemoryIsReplacedProtectedAndUnmapped)
 {
-    constexpr size_t SIZE = 1 << 20;
-    Child            target([](Channel &parent) {
-        Entity entity;
-        auto  *memory =
-                static_cast<char *>(mmap(nullptr, SIZE, PROT_READ | PROT_WRITE,
-                                                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    Child     target([](Channel &parent) {
+        Entity    entity;
+        Pages     memory(MIB, '?');
         uct_mem_h memh;
+        auto      serve = [&] {
+            parent.send();
+            entity.progress_until([&] { return parent.has_message(); });
+            parent.receive();
+        };
 
-        must_succeed(uct_md_mem_reg(entity.md, memory, SIZE,
-                                               UCT_MD_MEM_ACCESS_ALL, &memh));
+        must_succeed(uct_md_mem_reg(entity.md, memory.bytes, MIB,
+                                        UCT_MD_MEM_ACCESS_ALL, &memh));
         parent.put(entity.address());
-        parent.put(memory);
+        parent.put(memory.bytes);
         parent.send(pack_key(entity, memh));
 
-        ASSERT_EQ(mmap(memory, SIZE, PROT_READ | PROT_WRITE,
-                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
-                             memory);
-        pattern(SIZE, 1).copy(memory, SIZE);
-        mprotect(memory, SIZE, PROT_READ);
-        parent.send();
-        parent.receive();
-        munmap(memory, SIZE);
-        parent.send();
-        parent.receive();
-    });
-    Entity           entity;
-    uct_ep_h         ep      = entity.connect(target.get<Address>());
-    auto             address = target.get<uint64_t>();
-    uct_rkey_t       rkey    = unpack_key(entity, target.receive());
-    std::string      copy(SIZE, '?');
-    uct_iov_t        iov    = { copy.data(), SIZE, nullptr, 0, 1 };
-    auto             access = [&](decltype(uct_ep_get_zcopy) *operation) {
-        Completion comp;
+        ASSERT_EQ(mmap(memory.bytes, MIB, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+                      memory.bytes);
+        pattern(MIB, 1).copy(memory.bytes, MIB);
+        protect_until_touched(memory.bytes, PROT_READ);
+        serve();
+        EXPECT_TRUE(memory.holds_only('p'));
 
-        return comp.wait(entity, retry(entity, [&] {
-                             return operation(ep, &iov, 1, address, rkey,
-                                                          &comp);
-                         }));
+        munmap(memory.bytes, MIB);
+        serve();
+        uct_md_mem_dereg(entity.md, memh);
+    });
+    Entity    entity;
+    uct_ep_h  ep = entity.connect(target.get<Address>());
+    RemoteKey key(entity, target);
+    Pages     copy(MIB, '?');
+    auto      access = [&](Access::Direction direction) {
+        return Access{ direction, Access::ZCOPY, MIB }.perform(
+                     entity, ep, copy.bytes, key.address, key.rkey);
     };
 
     target.receive();
-    EXPECT_EQ(access(uct_ep_get_zcopy), UCS_OK);
-    EXPECT_TRUE(copy == pattern(SIZE, 1));
-    EXPECT_EQ(access(uct_ep_put_zcopy), UCS_ERR_INVALID_ADDR);
-    EXPECT_TRUE(Log::take("the destination writable"));
+    EXPECT_EQ(access(Access::GET), UCS_OK);
+    EXPECT_TRUE(copy.view() == pattern(MIB, 1));
+    copy.fill('p');
+    EXPECT_EQ(access(Access::PUT), UCS_OK);
 
     target.send();
     target.receive();
-    EXPECT_EQ(access(uct_ep_get_zcopy), UCS_ERR_INVALID_ADDR);
+    EXPECT_EQ(access(Access::GET), UCS_ERR_INVALID_ADDR);
     EXPECT_TRUE(Log::take("both buffers are mapped"));
     EXPECT_TRUE(entity.failures.empty());
+    target.send();
+    EXPECT_TRUE(target.succeeded());
 }
 
 MEMORY_TEST(Guest, ADeadOwnersMemoryIsNotKept)

@@ -2,9 +2,8 @@
 
 // Revoking the memory device's remote keys.
 
-#include "fixture.h"
-
-#include "../gtest/common/target.h"
+#include "access.h"
+#include "copies.h"
 
 #include <csignal>
 #include <cstring>
@@ -17,7 +16,9 @@ extern "C" {
 
 namespace {
 
-constexpr size_t SIZE = 6 << 20;
+constexpr size_t SIZE = LONGEST_ACCESS;
+
+constexpr char LENT = 'l', TAKEN_BACK = 't';
 
 // Memory that is lent with a key that can be revoked
 class Loan {
@@ -69,9 +70,19 @@ public:
         return static_cast<char *>(memory.address);
     }
 
-    void clear() const
+    // Whether it was over when the call returned
+    bool revoke_at_once() const
     {
-        memset(memory.address, 0, SIZE);
+        static Completion comp; // outlives a revocation that is late
+
+        comp = {};
+        revoke(comp);
+        return (comp.count == 0) && (comp.status == UCS_OK);
+    }
+
+    void fill(char byte) const
+    {
+        memset(memory.address, byte, SIZE);
     }
 
     bool is_clear() const
@@ -88,7 +99,7 @@ private:
 };
 
 struct Borrower : Entity {
-    Borrower(const Channel &lender, const Settings &settings) :
+    explicit Borrower(const Channel &lender, const Settings &settings = {}) :
         Entity(settings), ep(connect(lender.get<Address>()))
     {
     }
@@ -99,14 +110,14 @@ struct Borrower : Entity {
         must_succeed(uct_rkey_unpack(component, lender.receive().data(), &key));
     }
 
+    ucs_status_t perform(const Access &access, char *buffer) const
+    {
+        return access.perform(*this, ep, buffer, address, key.rkey);
+    }
+
     ucs_status_t put(size_t length)
     {
-        uct_iov_t  iov = { source.data(), length, nullptr, 0, 1 };
-        Completion comp;
-
-        return comp.wait(*this, retry(*this, [&] {
-            return uct_ep_put_zcopy(ep, &iov, 1, address, key.rkey, &comp);
-        }));
+        return perform({ Access::PUT, Access::ZCOPY, length }, source.data());
     }
 
     uct_ep_h          ep;
@@ -135,7 +146,7 @@ void put_until_revoked(Channel &lender, const char *way)
     Log::expect_silence();
 }
 
-// Another thread serves the peer's jobs, as a second worker's would.
+// Another thread serves the peer's puts, as a second worker's would.
 void revoke_in_flight(Kind kind, const char *way)
 {
     Child  borrower([=](Channel &lender) { put_until_revoked(lender, way); });
@@ -149,23 +160,18 @@ void revoke_in_flight(Kind kind, const char *way)
     borrower.put(lender.address());
     for (int round = 0; (round < ROUNDS) && !testing::Test::HasFailure();
          ++round) {
-        Completion comp;
-
         loan.lend(borrower);
         EXPECT_TRUE(eventually([&] { return loan.bytes()[0] == 'x'; }));
         usleep(random() % 1000);
-        loan.revoke(comp);
-        EXPECT_TRUE(eventually([&] {
-            return __atomic_load_n(&comp.count, __ATOMIC_ACQUIRE) == 0;
-        }));
+        EXPECT_TRUE(loan.revoke_at_once()) << way << ", round " << round;
 
-        loan.clear();
+        loan.fill(0);
         borrower.receive();
         EXPECT_TRUE(loan.is_clear()) << way << ", round " << round;
     }
     is_over = true;
     server.join();
-    EXPECT_TRUE(borrower.succeeded());
+    EXPECT_TRUE(!testing::Test::HasFailure() && borrower.succeeded());
 }
 
 TEST(MemoryRevoke, NoByteIsWrittenAfterTheCompletion)
@@ -176,57 +182,236 @@ TEST(MemoryRevoke, NoByteIsWrittenAfterTheCompletion)
     }
 }
 
-// The peer stops in the middle of a get.
-void revoke_from_stopped(bool dies)
+// The borrower stops itself in a get. The memory is revoked and reused before
+// it goes on.
+void revoke_from_stopped(Kind kind, const std::function<void(Borrower &)> &get)
 {
-    Child      borrower([](Channel &lender) {
-        Borrower self(lender, {});
-        auto     get = [&](uct_unpack_callback_t unpack) {
-            return retry(self, [&] {
-                return uct_ep_get_bcopy(self.ep, unpack, nullptr, 8,
-                                                 self.address, self.key.rkey, nullptr);
-            });
-        };
-        void *pointer;
+    Child    borrower([&](Channel &lender) {
+        Borrower self(lender);
+        char     byte;
 
         self.borrow(lender);
-        EXPECT_EQ(
-                     uct_rkey_ptr(self.component, &self.key, self.address, &pointer),
-                     UCS_ERR_UNREACHABLE);
-        EXPECT_EQ(get([](void *, const void *, size_t) { raise(SIGSTOP); }),
-                       UCS_OK);
-        EXPECT_EQ(get([](void *, const void *, size_t) { ADD_FAILURE(); }),
-                       UCS_ERR_INVALID_ADDR);
+        get(self);
+        EXPECT_EQ(self.perform({ Access::GET, Access::BCOPY, 1 }, &byte),
+                     UCS_ERR_INVALID_ADDR);
+        EXPECT_TRUE(self.failures.empty());
+        Log::expect_silence();
     });
-    Entity     lender;
-    Loan       loan(lender, Kind::INSIDE);
+    Entity   lender;
+    Loan     loan(lender, kind);
+    Deadline deadline("revoking from a stopped reader");
+
+    loan.fill(LENT);
+    borrower.put(lender.address());
+    loan.lend(borrower);
+    borrower.wait_until_stopped();
+
+    EXPECT_TRUE(loan.revoke_at_once());
+    loan.fill(TAKEN_BACK);
+    borrower.resume();
+    EXPECT_TRUE(borrower.succeeded());
+}
+
+COPYING_TEST(Revoke, AReaderStoppedBeforeTheKernelsCopyGetsAnError)
+{
+    for (const Access &access :
+         { Access{ Access::GET, Access::SHORT, MIN_WATCHED_COPY },
+           Access{ Access::GET, Access::BCOPY, 2000 },
+           Access{ Access::GET, Access::ZCOPY, 2000 },
+           Access{ Access::GET, Access::ZCOPY, MIB },
+           Access{ Access::GET, Access::ZCOPY, SIZE } }) {
+        SCOPED_TRACE(access.name());
+        revoke_from_stopped(Kind::HEAP, [&](Borrower &self) {
+            Pages buffer(access.length, '?');
+
+            stop_before_next_copy();
+            EXPECT_EQ(self.perform(access, buffer.bytes), UCS_ERR_INVALID_ADDR);
+            EXPECT_TRUE((access.form != Access::BCOPY) ||
+                        buffer.holds_only('?'));
+        });
+    }
+}
+
+MEMORY_TEST(Revoke, AReaderStoppedInACopyFromItsMappingGetsAnError)
+{
+    for (size_t length : { 2 * page_size(), MIB, SIZE }) {
+        revoke_from_stopped(Kind::INSIDE, [=](Borrower &self) {
+            Pages buffer(length, '?');
+
+            protect_until_touched(buffer.bytes, PROT_READ,
+                                  [] { raise(SIGSTOP); });
+            EXPECT_EQ(self.perform({ Access::GET, Access::ZCOPY, length },
+                                   buffer.bytes),
+                      UCS_ERR_INVALID_ADDR);
+        });
+    }
+}
+
+void stop_while_unpacking(Borrower &self)
+{
+    auto unpack = [](void *text, const void *data, size_t length) {
+        raise(SIGSTOP);
+        unpack_string(text, data, length);
+    };
+    std::string text;
+    Completion  comp;
+
+    EXPECT_EQ(comp.wait(self, retry(self,
+                                    [&] {
+                                        return uct_ep_get_bcopy(
+                                                self.ep, unpack, &text, 8,
+                                                self.address, self.key.rkey,
+                                                &comp);
+                                    })),
+              UCS_OK);
+    EXPECT_EQ(text, std::string(8, LENT));
+}
+
+MEMORY_TEST(Revoke, AReaderStoppedWhileItUnpacksHasTheBytesFromBefore)
+{
+    revoke_from_stopped(Kind::INSIDE, [](Borrower &self) {
+        void *pointer;
+
+        EXPECT_EQ(
+                uct_rkey_ptr(self.component, &self.key, self.address, &pointer),
+                UCS_ERR_UNREACHABLE);
+        stop_while_unpacking(self);
+    });
+}
+
+MEMORY_TEST(Revoke, TheCompletionRunsOnTheRevokingThreadAndNoOtherWorkers)
+{
+    static std::atomic<std::thread::id> completer;
+    Child                               borrower([](Channel &lender) {
+        Borrower self(lender);
+
+        self.borrow(lender);
+        stop_while_unpacking(self);
+    });
+    Entity                              lender, neighbour(lender.md);
+    Loan                                loan(lender, Kind::INSIDE);
+    Deadline   deadline("revoking beside another worker");
     Completion comp;
+    auto       is_complete = [] { return completer != std::thread::id(); };
 
     borrower.put(lender.address());
     loan.lend(borrower);
     borrower.wait_until_stopped();
-    std::thread later([&] {
-        usleep(300000);
-        EXPECT_EQ(__atomic_load_n(&comp.count, __ATOMIC_RELAXED), 1);
-        dies ? borrower.kill() : borrower.resume();
-    });
+    std::thread other([&] { neighbour.progress_until(is_complete); });
 
+    comp.func = [](uct_completion_t *) {
+        completer = std::this_thread::get_id();
+    };
     loan.revoke(comp);
-    EXPECT_EQ(comp.count, UCT_XRCINLINE_MD_REVOKES_AT_ONCE ? 0 : 1);
-    EXPECT_TRUE(sleep_until(lender, [&] { return comp.count == 0; }));
-    later.join();
-    EXPECT_TRUE(dies || borrower.succeeded());
-    EXPECT_EQ(comp.status, UCS_OK);
+    borrower.kill();
+    other.join();
+    EXPECT_EQ(completer.load(), std::this_thread::get_id());
 }
 
-MEMORY_TEST(Revoke, ItWaitsForAPeerThatIsStoppedInACopy)
+using Write = std::function<ucs_status_t(Borrower &, Completion &)>;
+
+// The write is made twice, and the lender revokes before it serves the second.
+void write_waits_for_lender(Kind kind, const Write &write)
 {
-    revoke_from_stopped(false);
+    Child    borrower([&](Channel &lender) {
+        Borrower self(lender);
+
+        self.borrow(lender);
+        for (ucs_status_t expected : { UCS_OK, UCS_ERR_INVALID_ADDR }) {
+            Completion   comp;
+            ucs_status_t status =
+                    retry(self, [&] { return write(self, comp); });
+
+            keep_doing([&] { self.progress(); }, 0.03);
+            lender.send();
+            EXPECT_EQ(comp.wait(self, status), expected);
+            lender.send();
+            lender.receive();
+        }
+    });
+    Entity   lender;
+    Loan     loan(lender, kind);
+    Deadline deadline("a write with a key that can be revoked");
+
+    borrower.put(lender.address());
+    loan.lend(borrower);
+    for (bool revokes : { false, true }) {
+        borrower.receive();
+        EXPECT_TRUE(loan.is_clear());
+        EXPECT_TRUE(!revokes || loan.revoke_at_once());
+        lender.progress_until([&] { return borrower.has_message(); });
+        borrower.receive();
+        EXPECT_EQ(loan.is_clear(), revokes);
+        loan.fill(0);
+        borrower.send();
+    }
+    EXPECT_TRUE(borrower.succeeded());
 }
 
-MEMORY_TEST(Revoke, ItEndsWhenThatPeerDies)
+MEMORY_TEST(Revoke, PutsAndAtomicsAreMadeByTheLenderAlone)
 {
-    revoke_from_stopped(true);
+    for (Kind kind : { Kind::INSIDE, Kind::HEAP }) {
+        for (size_t length : { size_t(8), MIB }) {
+            write_waits_for_lender(kind, [=](Borrower &self, Completion &comp) {
+                return Access{ Access::PUT, Access::ZCOPY, length }.start(
+                        self.ep, self.source.data(), self.address,
+                        self.key.rkey, comp);
+            });
+        }
+        write_waits_for_lender(kind, [](Borrower &self, Completion &comp) {
+            static uint64_t old;
+
+            return uct_ep_atomic64_fetch(self.ep, UCT_ATOMIC_OP_ADD, 1, &old,
+                                         self.address, self.key.rkey, &comp);
+        });
+    }
+}
+
+MEMORY_TEST(Revoke, ARegionBeyondTheFirst65536IsReadAndRevokedToo)
+{
+    Child                  borrower([](Channel &lender) {
+        Borrower self(lender);
+        Pages    buffer(MIB, '?');
+
+        self.borrow(lender);
+        for (ucs_status_t expected : { UCS_OK, UCS_ERR_INVALID_ADDR }) {
+            EXPECT_EQ(self.perform({ Access::GET, Access::ZCOPY, MIB },
+                                                    buffer.bytes),
+                                       expected);
+            EXPECT_TRUE(buffer.holds_only(LENT));
+            lender.send();
+            lender.receive();
+        }
+    });
+    Entity                 lender;
+    Loan                   loan(lender, Kind::HEAP);
+    std::vector<uct_mem_h> others(65536);
+    auto                   serve = [&] {
+        lender.progress_until([&] { return borrower.has_message(); });
+        borrower.receive();
+    };
+
+    for (uct_mem_h &memh : others) {
+        char key[256];
+
+        must_succeed(uct_md_mem_reg(lender.md, &memh, 8, UCT_MD_MEM_ACCESS_ALL,
+                                    &memh));
+        must_succeed(uct_xrcinline_compat_pack_key(lender.md, memh, 1, key));
+    }
+    loan.fill(LENT);
+    borrower.put(lender.address());
+    loan.lend(borrower);
+    serve();
+
+    EXPECT_TRUE(loan.revoke_at_once());
+    loan.fill(TAKEN_BACK);
+    borrower.send();
+    serve();
+    borrower.send();
+    EXPECT_TRUE(borrower.succeeded());
+    for (uct_mem_h memh : others) {
+        uct_md_mem_dereg(lender.md, memh);
+    }
 }
 
 } // namespace

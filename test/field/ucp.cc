@@ -2,7 +2,7 @@
 
 // UCP's peer error mode, with no other transport to fall back on.
 
-#include "fixture.h"
+#include "copies.h"
 
 #include <ucp/api/ucp.h>
 
@@ -19,7 +19,9 @@ struct Worker {
         size_t              length;
 
         setenv("UCX_TLS", "xrcinline", 1);
-        setenv("UCX_XRCINLINE_ISOLATE_PEERS", "y", 1);
+        if (!on_memory()) {
+            setenv("UCX_XRCINLINE_ISOLATE_PEERS", "y", 1);
+        }
         params.field_mask = UCP_PARAM_FIELD_FEATURES;
         params.features   = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP;
         must_succeed(ucp_init(&params, nullptr, &context));
@@ -43,13 +45,20 @@ struct Worker {
 
     ~Worker()
     {
+        if (ep != nullptr) {
+            force_close();
+        }
+        ucp_worker_destroy(worker);
+        ucp_cleanup(context);
+    }
+
+    void force_close()
+    {
         ucp_request_param_t force = {};
 
         force.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
         force.flags        = UCP_EP_CLOSE_FLAG_FORCE;
-        wait(ucp_ep_close_nbx(ep, &force));
-        ucp_worker_destroy(worker);
-        ucp_cleanup(context);
+        wait(ucp_ep_close_nbx(std::exchange(ep, nullptr), &force));
     }
 
     bool run_until(const std::function<bool()> &condition) const
@@ -144,17 +153,14 @@ DEVICE_TEST(Ucp, EveryRequestToADeadPeerCompletesWhileWeSleep)
 MEMORY_TEST(Ucp, AnAbortedSendsBufferIsOutOfTheReceiversReach)
 {
     Child               child([](Channel &parent) {
-        std::string         bytes = pattern(1 << 20, 1);
-        Worker              worker(parent);
-        ucp_request_param_t force = {};
+        std::string bytes = pattern(1 << 20, 1);
+        Worker      worker(parent);
 
         must_succeed(worker.wait(worker.send(bytes, 8)));
         ucs_status_ptr_t request = worker.send(bytes, bytes.size());
         worker.run_until([&] { return parent.has_message(); });
 
-        force.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
-        force.flags        = UCP_EP_CLOSE_FLAG_FORCE;
-        worker.wait(ucp_ep_close_nbx(worker.ep, &force));
+        worker.force_close();
         parent.put(worker.wait(request));
         pause();
     });
@@ -172,6 +178,35 @@ MEMORY_TEST(Ucp, AnAbortedSendsBufferIsOutOfTheReceiversReach)
 
     EXPECT_NE(worker.wait(worker.receive(copy)), UCS_OK);
     EXPECT_EQ(copy.find_first_not_of('?', 8), std::string::npos);
+}
+
+COPYING_TEST(Ucp, ASendIsAbortedThoughItsReceiverIsStoppedInACopy)
+{
+    std::string bytes(16 << 20, 's');
+    Child       child([&](Channel &parent) {
+        Worker      worker(parent);
+        std::string copy(bytes.size(), '?');
+
+        must_succeed(worker.wait(worker.receive(copy)));
+        stop_before_next_copy();
+        parent.put(worker.wait(worker.receive(copy)));
+        pause();
+    });
+    Worker      worker(child);
+
+    must_succeed(worker.wait(worker.send(bytes, 8)));
+    ucs_status_ptr_t request = worker.send(bytes, bytes.size());
+    ASSERT_TRUE(worker.run_until([&] { return child.is_stopped(); }));
+
+    Deadline deadline("aborting a send");
+    worker.force_close();
+    EXPECT_EQ(worker.wait(request), UCS_ERR_CANCELED);
+
+    // What it reads from now on is not the message.
+    bytes.replace(0, bytes.size(), bytes.size(), 'r');
+    child.resume();
+    worker.run_until([&] { return child.has_message(); });
+    EXPECT_NE(child.get<ucs_status_t>(), UCS_OK);
 }
 
 } // namespace

@@ -120,7 +120,24 @@ Entity::Entity(const Settings &settings, const Tweak &tweak) :
     component(find_component())
 {
     Settings rest = settings;
-    handler       = [this](char *data, size_t length, unsigned) {
+
+    create_worker();
+    status = open_md(rest);
+    if (status == UCS_OK) {
+        status = open_iface(rest, tweak);
+    }
+}
+
+Entity::Entity(uct_md_h domain) :
+    component(find_component()), md(domain), owns_md(false)
+{
+    create_worker();
+    status = open_iface({}, {});
+}
+
+void Entity::create_worker()
+{
+    handler = [this](char *data, size_t length, unsigned) {
         received.emplace_back(data, length);
         return UCS_OK;
     };
@@ -128,10 +145,6 @@ Entity::Entity(const Settings &settings, const Tweak &tweak) :
     must_succeed(
             ucs_async_context_create(UCS_ASYNC_MODE_THREAD_SPINLOCK, &async));
     must_succeed(uct_worker_create(async, UCS_THREAD_MODE_SINGLE, &worker));
-    status = open_md(rest);
-    if (status == UCS_OK) {
-        status = open_iface(rest, tweak);
-    }
 }
 
 ucs_status_t Entity::reopen(const Settings &settings)
@@ -160,7 +173,7 @@ Entity::~Entity()
     }
     uct_worker_destroy(worker);
     ucs_async_context_destroy(async);
-    if (md != nullptr) {
+    if (owns_md && (md != nullptr)) {
         uct_md_close(md);
     }
 }

@@ -59,6 +59,8 @@ public:
     using Tweak   = std::function<void(uct_iface_params_t &)>;
 
     explicit Entity(const Settings &settings = {}, const Tweak &tweak = {});
+    // Another worker and interface on a domain, which must outlive them
+    explicit Entity(uct_md_h domain);
     Entity(const Entity &) = delete;
     ~Entity();
 
@@ -85,6 +87,7 @@ public:
     ucs_status_t             status; // of opening the domain and the interface
     uct_component_h          component;
     uct_md_h                 md     = nullptr;
+    ucs_async_context_t     *async  = nullptr;
     uct_worker_h             worker = nullptr;
     uct_iface_h              iface  = nullptr;
     uct_iface_attr_t         attr   = {};
@@ -93,12 +96,13 @@ public:
     std::vector<std::pair<uct_ep_h, ucs_status_t>> failures;
 
 private:
+    void create_worker();
     // Takes out the settings that are the domain's
     ucs_status_t open_md(Settings &settings);
     ucs_status_t open_iface(const Settings &settings, const Tweak &tweak);
     void         start();
 
-    ucs_async_context_t *async = nullptr;
+    bool owns_md = true;
 };
 
 // Bytes that differ with the seed and with the position

@@ -90,6 +90,14 @@ void Child::wait_until_stopped() const
     waitpid(pid, nullptr, WUNTRACED);
 }
 
+bool Child::is_stopped() const
+{
+    siginfo_t info = {};
+
+    return (waitid(P_PID, pid, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0) &&
+           (info.si_pid == pid);
+}
+
 void Child::resume() const
 {
     ::kill(pid, SIGCONT);

@@ -51,6 +51,7 @@ public:
 
     void stop() const;
     void wait_until_stopped() const;
+    bool is_stopped() const;
     void resume() const;
     void kill();
 

@@ -18,6 +18,12 @@ struct Question {
     size_t offset, length, hash;
 };
 
+// A function has the same address on both sides of a fork.
+struct Call {
+    Target::Task task;
+    uint64_t     argument;
+};
+
 struct Memory {
     Memory(const Entity &entity, Kind kind) : md(entity.md)
     {
@@ -85,6 +91,12 @@ serve(const Channel &parent, Kind kind, const Settings &settings)
             parent.put(memory.answer(parent.get<Question>()));
             continue;
         }
+        if (command == "run") {
+            auto call = parent.get<Call>();
+
+            parent.put(call.task(memory.bytes, call.argument));
+            continue;
+        }
 
         is_working = (command == "work") || (is_working && (command != "rest"));
         if (command == "deregister") {
@@ -136,6 +148,13 @@ void Target::tell(const std::string &command) const
 {
     send(command);
     receive();
+}
+
+uint64_t Target::run(Task task, uint64_t argument) const
+{
+    send("run");
+    put(Call{ task, argument });
+    return get<uint64_t>();
 }
 
 bool Target::holds(size_t offset, const std::string &bytes) const

@@ -28,6 +28,10 @@ public:
     // add 1 to its first word
     void tell(const std::string &command) const;
 
+    // Call a function there, between two progress calls.
+    using Task = uint64_t (*)(char *bytes, uint64_t argument);
+    uint64_t run(Task task, uint64_t argument = 0) const;
+
     bool holds(size_t offset, const std::string &bytes) const;
 
     // Progress calls in which it did something
