@@ -103,10 +103,13 @@ check_LTLIBRARIES = %D%/libmain.la %D%/libuct_fixtures.la
 	%D%/field/cancel.cc \
 	%D%/field/containers.cc \
 	%D%/field/death.cc \
+	%D%/field/descriptors.cc \
 	%D%/field/fork.cc \
 	%D%/field/guest.cc \
+	%D%/field/limits.cc \
 	%D%/field/load.cc \
 	%D%/field/mappings.cc \
+	%D%/field/notice.cc \
 	%D%/field/protection.cc \
 	%D%/field/queries.cc \
 	%D%/field/revoke.cc \

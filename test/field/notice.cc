@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+// When we learn of what a peer has done: its death, its close, or its put.
+
+#include "access.h"
+
+#include <poll.h>
+
+namespace {
+
+// A busy machine can only add to a time, so one good try is enough.
+bool is_ever_within(double seconds, const std::function<double()> &measure)
+{
+    for (int tries = 0; tries < 5; ++tries) {
+        if (measure() <= seconds) {
+            return true;
+        }
+    }
+    return false;
+}
+
+double seconds_to_notice_death(bool sleeps)
+{
+    Target    target(Kind::HEAP);
+    Initiator from(target);
+    auto      is_told = [&] { return !from.failures.empty(); };
+
+    must_succeed(from.send(from.ep, "attached"));
+    from.progress();
+    target.kill();
+    return seconds_taken([&] {
+        EXPECT_TRUE(sleeps ? sleep_until(from, is_told) :
+                             from.progress_until(is_told));
+    });
+}
+
+MEMORY_TEST(Notice, ADeathIsToldWithinHalfASecondOfPollingOrSleeping)
+{
+    EXPECT_TRUE(
+            is_ever_within(0.5, [] { return seconds_to_notice_death(false); }));
+    EXPECT_TRUE(
+            is_ever_within(0.5, [] { return seconds_to_notice_death(true); }));
+}
+
+MEMORY_TEST(Notice, AProgramThatSeldomPollsIsAtMost32CallsLate)
+{
+    constexpr int CALLS_IN_HALF_A_SECOND = 50;
+    Target        target(Kind::HEAP);
+    Initiator     from(target);
+    int           calls = 0;
+
+    must_succeed(from.send(from.ep, "attached"));
+    keep_doing([&] { from.progress(); }, 0.02);
+    target.kill();
+    for (; from.failures.empty() && (calls < 200); ++calls) {
+        usleep(500000 / CALLS_IN_HALF_A_SECOND);
+        from.progress();
+    }
+    EXPECT_LE(calls, 32 + CALLS_IN_HALF_A_SECOND);
+}
+
+MEMORY_TEST(Notice, AnEarlierDeathIsToldToEachEndpointThatSendsOrIsChecked)
+{
+    Target target(Kind::HEAP);
+
+    target.kill();
+    Entity   entity;
+    uct_ep_h sending = entity.connect(target.address),
+             checked = entity.connect(target.address);
+    Deadline deadline("noticing an earlier death");
+
+    EXPECT_NE(entity.send(sending, "too late"), UCS_OK);
+    ASSERT_EQ(entity.failures.size(), 1U);
+    EXPECT_EQ(entity.failures[0].first, sending);
+
+    uct_ep_check(checked, 0, nullptr);
+    entity.progress_until([&] { return entity.failures.size() == 2; });
+    EXPECT_EQ(entity.failures.back().first, checked);
+}
+
+MEMORY_TEST(Notice, AnOrderlyCloseIsToldToAnEndpointThatSendsAgain)
+{
+    Child    receiver(idle_receiver());
+    Entity   sender;
+    uct_ep_h ep = sender.connect(receiver.get<Address>());
+    Deadline deadline("noticing a close");
+
+    send_stream(sender, ep, 0, 1);
+    receiver.put(uint32_t(1));
+    ASSERT_TRUE(receiver.succeeded());
+
+    sender.try_send(ep, "once more");
+    EXPECT_TRUE(sleep_until(sender, [&] { return !sender.failures.empty(); }));
+    EXPECT_EQ(sender.failures.size(), 1U);
+}
+
+MEMORY_TEST(Notice, ASleeperWithMemoryRegisteredIsWokenTenTimesASecond)
+{
+    Entity entity;
+    Region region(entity, "for a peer's puts");
+    pollfd event = { -1, POLLIN, 0 };
+    auto   sleep = [&] {
+        do {
+            entity.progress();
+        } while (uct_iface_event_arm(entity.iface, UCT_EVENT_RECV) != UCS_OK);
+        EXPECT_EQ(poll(&event, 1, 2000), 1);
+    };
+
+    must_succeed(uct_iface_event_fd_get(entity.iface, &event.fd));
+
+    // The first sleeps are shorter.
+    keep_doing(sleep, 0.5);
+    for (int i = 0; i < 3; ++i) {
+        EXPECT_TRUE(is_ever_within(0.11, [&] { return seconds_taken(sleep); }));
+    }
+}
+
+} // namespace
