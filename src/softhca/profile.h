@@ -24,10 +24,10 @@ enum {
     SH_ROUNDS_INLINE   = 1 << 5, /* grants the rest of the queue entry */
     SH_IGNORES_INLINE  = 1 << 6, /* reads through the key despite the flag */
     SH_CLAIMS_400_GBPS = 1 << 7,
-    SH_INFLATES_INLINE = 1 << 8, /* a query gives the limit, not the grant */
-    SH_ONE_QP_SLOT     = 1 << 9, /* see lib/qp_table.h */
+    SH_INFLATES_INLINE = 1 << 8,  /* a query gives the limit, not the grant */
+    SH_ONE_QP_SLOT     = 1 << 9,  /* see lib/qp_table.h */
     SH_REFUSES_MUTELY  = 1 << 10, /* no errno for a QP that is too large */
-    SH_USES_LIBMLX5    = 1 << 15 /* which decides all of the above */
+    SH_USES_LIBMLX5    = 1 << 15  /* which decides all of the above */
 };
 
 /* What becomes of a request for more inline bytes than the limit */

@@ -27,9 +27,13 @@
 /* The function that ours hides. Any thread finds the same one. */
 #define SH_NEXT(name) \
     ({ \
-        static __typeof__(name) *_Atomic next; \
+        static void *_Atomic next; \
+        void                *found = next; \
 \
-        (next != NULL) ? next : (next = dlsym(RTLD_NEXT, #name)); \
+        if (found == NULL) { \
+            next = found = dlsym(RTLD_NEXT, #name); \
+        } \
+        (__typeof__(name) *)found; \
     })
 
 /* What programs call for stat() if they were built for glibc before 2.33 */
