@@ -79,10 +79,12 @@ static ucs_status_t uct_xrcinline_verbs_iface_flush(uct_iface_h tl_iface,
     }
 
     if (!uct_xrcinline_verbs_tx_is_idle(&iface->tx)) {
+        uct_xrcinline_iface_lock(&iface->super);
         ucs_list_for_each(peer, &iface->peers.all, list) {
             is_busy |= (peer->state == UCT_XRCINLINE_VERBS_PEER_READY) &&
                        (uct_xrcinline_verbs_peer_start_flush(peer) != 0);
         }
+        uct_xrcinline_iface_unlock(&iface->super);
     }
 
     if (is_busy) {

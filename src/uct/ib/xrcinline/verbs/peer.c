@@ -82,14 +82,16 @@ static void uct_xrcinline_verbs_peer_fail(uct_xrcinline_verbs_peer_t *peer,
     peer->max_inline    = 0;
     peer->credits.watch = peer->credits.sent;
     peer->has_lost      = has_lost;
+
+    uct_xrcinline_iface_lock(&iface->super);
     uct_xrcinline_verbs_peers_remove(&iface->peers.by_id, peer->remote.id,
                                      peer);
-
     ucs_list_for_each(ep, &peer->eps, list) {
         if (has_lost || peer->is_watched) {
             uct_xrcinline_ep_report_failure(&ep->super);
         }
     }
+    uct_xrcinline_iface_unlock(&iface->super);
     uct_xrcinline_verbs_inbox_post(&iface->inbox, &peer->tidy);
 }
 
@@ -327,7 +329,9 @@ static void uct_xrcinline_verbs_peer_destroy(uct_xrcinline_verbs_peer_t *peer)
     }
     uct_xrcinline_verbs_inbox_unlock(&iface->inbox);
 
+    uct_xrcinline_iface_lock(&iface->super);
     ucs_list_del(&peer->list);
+    uct_xrcinline_iface_unlock(&iface->super);
     ucs_free(peer);
 }
 
@@ -395,30 +399,34 @@ uct_xrcinline_verbs_peer_add_ep(uct_xrcinline_verbs_iface_t        *iface,
                                 const uct_xrcinline_verbs_remote_t *remote,
                                 uct_xrcinline_verbs_ep_t           *ep)
 {
-    uct_xrcinline_verbs_peer_t *peer =
-            uct_xrcinline_verbs_peers_get(&iface->peers.by_id, remote->id);
+    uct_xrcinline_verbs_peer_t *peer;
 
+    uct_xrcinline_iface_lock(&iface->super);
+    peer = uct_xrcinline_verbs_peers_get(&iface->peers.by_id, remote->id);
     if (peer == NULL) {
         peer = uct_xrcinline_verbs_peer_create(iface, remote);
-        if (peer == NULL) {
-            return UCS_ERR_NO_MEMORY;
-        }
     }
-
-    ep->super.sq = &peer->super;
-    ucs_list_add_tail(&peer->eps, &ep->list);
-    return UCS_OK;
+    if (peer != NULL) {
+        ep->super.sq = &peer->super;
+        ucs_list_add_tail(&peer->eps, &ep->list);
+    }
+    uct_xrcinline_iface_unlock(&iface->super);
+    return (peer != NULL) ? UCS_OK : UCS_ERR_NO_MEMORY;
 }
 
 void uct_xrcinline_verbs_peer_remove_ep(uct_xrcinline_verbs_peer_t *peer,
                                         uct_xrcinline_verbs_ep_t   *ep)
 {
+    uct_xrcinline_verbs_iface_t *iface = peer->iface;
+
+    uct_xrcinline_iface_lock(&iface->super);
     ucs_list_del(&ep->list);
     if (ucs_list_is_empty(&peer->eps)) {
-        uct_xrcinline_verbs_peers_remove(&peer->iface->peers.by_id,
-                                         peer->remote.id, peer);
-        uct_xrcinline_verbs_inbox_post(&peer->iface->inbox, &peer->tidy);
+        uct_xrcinline_verbs_peers_remove(&iface->peers.by_id, peer->remote.id,
+                                         peer);
+        uct_xrcinline_verbs_inbox_post(&iface->inbox, &peer->tidy);
     }
+    uct_xrcinline_iface_unlock(&iface->super);
 }
 
 void uct_xrcinline_verbs_peers_lose_qp(uct_xrcinline_verbs_qp_t *qp)
@@ -442,6 +450,7 @@ void uct_xrcinline_verbs_peers_abort(uct_xrcinline_verbs_iface_t *iface,
 {
     uct_xrcinline_verbs_peer_t *peer;
 
+    uct_xrcinline_iface_lock(&iface->super);
     ucs_list_for_each(peer, &iface->peers.all, list) {
         if (peer->state == UCT_XRCINLINE_VERBS_PEER_READY) {
             uct_xrcinline_verbs_qp_abort(peer->qp, status, why);
@@ -449,6 +458,7 @@ void uct_xrcinline_verbs_peers_abort(uct_xrcinline_verbs_iface_t *iface,
             uct_xrcinline_verbs_peer_fail(peer, status, why, 1);
         }
     }
+    uct_xrcinline_iface_unlock(&iface->super);
 }
 
 void uct_xrcinline_verbs_peers_init(uct_xrcinline_verbs_iface_t *iface)
