@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# SPDX-License-Identifier: BSD-3-Clause
+#
+# Which folders of src may include which. docs/architecture.md has the picture.
+
+module=uct/ib/xrcinline
+
+# may_include FOLDER: the folders below it, by their paths from src
+may_include() {
+    case $1 in
+    os) ;;
+    queue) echo os ;;
+    softhca | softhca/*) echo os softhca softhca/lib ;;
+    tools) echo os softhca "$module/base" ;;
+    "$module") echo "$module/ucp" ;;
+    "$module/base") echo os ;;
+    "$module/ucp" | "$module/verbs" | "$module/memory/md") echo os "$module/base" ;;
+    "$module/memory/rma") echo queue "$module/memory/md" "$(may_include "$module/memory/md")" ;;
+    "$module/memory") echo "$module/memory/rma" "$(may_include "$module/memory/rma")" ;;
+    esac
+}
+
+# includes: a line "FILE HEADER" for each of our headers that a file includes.
+# It runs in src.
+includes() {
+    local file header
+
+    grep -rE --include='*.[ch]' '^#include [<"]' -- * | sed -E 's/:#include [<"]([^>"]*).*/ \1/' |
+        while read -r file header; do
+            if [[ -f ${file%/*}/$header ]]; then
+                echo "$file $(realpath --relative-to=. "${file%/*}/$header")"
+            elif [[ -f $header ]]; then
+                echo "$file $header"
+            fi
+        done
+}
+
+# check_layers SRC: no file includes a folder above it, and the modules of the
+# memory device, each a .c file with its header, form no cycle
+check_layers() (
+    local file header pairs status=0
+
+    cd "$1" || return
+    pairs=$(includes)
+    while read -r file header; do
+        if [[ " ${file%/*} $(may_include "${file%/*}") " != *" ${header%/*} "* ]]; then
+            echo "src/$file includes src/$header, which is not in a layer below it" >&2
+            status=1
+        fi
+    done <<<"$pairs"
+
+    grep -E "^(os|queue|$module/memory)/" <<<"$pairs" | sed -E 's/\.[ch]( |$)/ /g' |
+        tsort >/dev/null || status=1
+    return $status
+)
