@@ -180,9 +180,13 @@ DEVICE_TEST(SlowDeath, APeerStoppedForTenSecondsIsNotDeclaredDead)
     EXPECT_TRUE(child.succeeded());
 }
 
-MEMORY_TEST(Death, APeerStoppedBeforeWeAttachHoldsUpNoCall)
+MEMORY_TEST(Death, APeerStoppedBeforeItAnswersOurRequestHoldsUpNoCall)
 {
-    Child  child(idle_receiver());
+    drop_capabilities();
+    Child  child([](Channel &parent) {
+        forbid_tracing();
+        idle_receiver()(parent);
+    });
     Entity sender;
     auto   address = child.get<Address>();
     auto   fds     = list_folder("/proc/self/fd");
@@ -376,7 +380,9 @@ DEVICE_TEST(Death, SixteenConnectAtOnceAndAFailedAttachIsRepeated)
 
 MEMORY_TEST(SlowDeath, AnAttachThatKeepsFailingIsReported)
 {
+    drop_capabilities();
     Child        child([](Channel &parent) {
+        forbid_tracing();
         Entity       entity;
         const rlimit none = { 1, 1 };
 

@@ -81,6 +81,14 @@ uct_xrcinline_shm_key_hold(uct_xrcinline_shm_key_t *key)
 
 void uct_xrcinline_shm_key_release(uct_xrcinline_shm_key_t *key);
 
+/* Whether its owner may take the memory away with no fault of ours */
+static inline int
+uct_xrcinline_shm_key_may_expire(const uct_xrcinline_shm_key_t *key)
+{
+    return (key->flags & UCT_XRCINLINE_SHM_KEY_REVOCABLE) ||
+           (key->segment != NULL);
+}
+
 /* Maps what the access needs, if that can be done now. */
 uct_xrcinline_shm_path_t
 uct_xrcinline_shm_key_find_path(uct_xrcinline_shm_key_t *key, int is_write);

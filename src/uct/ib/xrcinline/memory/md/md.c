@@ -119,14 +119,27 @@ void uct_xrcinline_shm_md_remove_region(uct_xrcinline_shm_md_t     *md,
     uct_xrcinline_shm_token_table_remove(&md->token_table, &md->exports,
                                          region);
     uct_xrcinline_shm_regions_remove(&md->regions, region);
+    while (region->num_waiters > 0) {
+        uct_invoke_completion(region->waiters[--region->num_waiters], UCS_OK);
+    }
+    ucs_free(region->waiters);
 }
 
+/* Before UCX 1.16, users take handles of the same bytes for one cached region,
+ * and may invalidate it by a handle that has packed no key. */
 void uct_xrcinline_shm_mem_dereg(uct_md_h tl_md, uct_mem_h memh,
                                  uct_completion_t *comp)
 {
-    uct_xrcinline_shm_md_remove_region(uct_xrcinline_shm_md(tl_md), memh);
-    ucs_free(memh);
-    if (comp != NULL) {
+    uct_xrcinline_shm_md_t     *md     = uct_xrcinline_shm_md(tl_md);
+    uct_xrcinline_shm_region_t *region = memh;
+    int                         is_done =
+            (comp != NULL) &&
+            !(UCT_XRCINLINE_MD_CACHES && !region->is_revocable &&
+              uct_xrcinline_shm_regions_defer(&md->regions, region, comp));
+
+    uct_xrcinline_shm_md_remove_region(md, region);
+    ucs_free(region);
+    if (is_done) {
         uct_invoke_completion(comp, UCS_OK);
     }
 }

@@ -35,7 +35,7 @@ ucs_status_t uct_xrcinline_shm_mem_reg(uct_md_h tl_md, void *address,
                                        size_t length, unsigned flags,
                                        uct_mem_h *memh_p);
 
-/* The completion, if any, is invoked within the call. */
+/* A region's keys are revoked within the call. */
 void uct_xrcinline_shm_mem_dereg(uct_md_h tl_md, uct_mem_h memh,
                                  uct_completion_t *comp);
 

@@ -5,6 +5,7 @@
 #include "region.h"
 
 #include <os/process.h>
+#include <ucs/debug/memtrack_int.h>
 #include <ucs/sys/sys.h>
 
 #include <unistd.h>
@@ -51,6 +52,34 @@ void uct_xrcinline_shm_regions_remove(uct_xrcinline_shm_regions_t *regions,
         xi_lock(&regions->lock);
     }
     xi_unlock(&regions->lock);
+}
+
+int uct_xrcinline_shm_regions_defer(uct_xrcinline_shm_regions_t      *regions,
+                                    const uct_xrcinline_shm_region_t *region,
+                                    uct_completion_t                 *comp)
+{
+    uct_completion_t          **waiters = NULL;
+    uct_xrcinline_shm_region_t *other;
+    unsigned                    index;
+
+    xi_lock(&regions->lock);
+    ucs_ptr_array_for_each(other, index, &regions->by_index) {
+        if (other->is_revocable &&
+            pthread_equal(other->packer, pthread_self()) &&
+            (other->address == region->address) &&
+            (other->length == region->length)) {
+            waiters = ucs_realloc(other->waiters,
+                                  (other->num_waiters + 1) * sizeof(comp),
+                                  "xrcinline invalidations");
+            break;
+        }
+    }
+    if (waiters != NULL) {
+        other->waiters                       = waiters;
+        other->waiters[other->num_waiters++] = comp;
+    }
+    xi_unlock(&regions->lock);
+    return waiters != NULL;
 }
 
 int uct_xrcinline_shm_regions_exist(uct_xrcinline_shm_regions_t *regions)

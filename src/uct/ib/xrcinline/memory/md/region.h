@@ -10,17 +10,22 @@
 
 #include <os/lock.h>
 #include <ucs/datastruct/ptr_array.h>
+#include <uct/api/uct.h>
 
 #include <stdatomic.h>
 
 /* What a uct_mem_h points to */
 typedef struct {
-    uint64_t   address;
-    uint64_t   length;
-    uint64_t   token; /* tells it from earlier regions that had its index */
-    unsigned   index;
-    unsigned   num_holders; /* threads that are serving a command in it */
-    atomic_int is_revocable;
+    uint64_t address;
+    uint64_t length;
+    uint64_t token; /* tells it from earlier regions that had its index */
+    unsigned index;
+    unsigned num_holders; /* threads that are serving a command in it */
+    /* Once it has a key that can be revoked */
+    atomic_int         is_revocable;
+    pthread_t          packer;
+    uct_completion_t **waiters; /* invalidations that end with it */
+    unsigned           num_waiters;
 } uct_xrcinline_shm_region_t;
 
 typedef struct {
@@ -41,6 +46,12 @@ void uct_xrcinline_shm_regions_add(uct_xrcinline_shm_regions_t *regions,
 /* Waits for the threads that hold it, each of which does one bounded copy. */
 void uct_xrcinline_shm_regions_remove(uct_xrcinline_shm_regions_t *regions,
                                       uct_xrcinline_shm_region_t  *region);
+
+/* If this thread has given out a revocable key for another region with the same
+ * bytes, add the completion to that one's waiters, and return 1. */
+int uct_xrcinline_shm_regions_defer(uct_xrcinline_shm_regions_t      *regions,
+                                    const uct_xrcinline_shm_region_t *region,
+                                    uct_completion_t                 *comp);
 
 int uct_xrcinline_shm_regions_exist(uct_xrcinline_shm_regions_t *regions);
 

@@ -38,6 +38,7 @@ uct_xrcinline_shm_token_table_add(uct_xrcinline_shm_token_table_t *table,
         /* Relaxed: the key that a peer needs is sent afterwards. */
         __atomic_store_n(&table->tokens[region->index], region->token,
                          __ATOMIC_RELAXED);
+        region->packer       = pthread_self();
         region->is_revocable = 1;
         name                 = table->segment.name;
     }

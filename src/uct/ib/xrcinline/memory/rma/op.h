@@ -45,7 +45,7 @@ typedef struct {
         void                 *arg;
         const void           *result;
         size_t                length;
-        int                   is_revocable;
+        int                   key_may_expire;
     } request;
 
     /* The access and the list's current entry shrink as it goes. */

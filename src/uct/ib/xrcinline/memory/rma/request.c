@@ -24,13 +24,12 @@ uct_xrcinline_shm_request_post(uct_xrcinline_shm_op_t           *op,
                                uct_unpack_callback_t unpack, void *arg,
                                const void *result)
 {
-    op->state          = UCT_XRCINLINE_SHM_OP_REQUEST;
-    op->request.unpack = unpack;
-    op->request.arg    = arg;
-    op->request.result = result;
-    op->request.length = access->length;
-    op->request.is_revocable =
-            (access->key->flags & UCT_XRCINLINE_SHM_KEY_REVOCABLE) != 0;
+    op->state                  = UCT_XRCINLINE_SHM_OP_REQUEST;
+    op->request.unpack         = unpack;
+    op->request.arg            = arg;
+    op->request.result         = result;
+    op->request.length         = access->length;
+    op->request.key_may_expire = uct_xrcinline_shm_key_may_expire(access->key);
     uct_xrcinline_shm_op_post(op, access->length);
     uct_xrcinline_shm_op_notify(op);
     return UCS_INPROGRESS;
@@ -112,7 +111,7 @@ ucs_status_t uct_xrcinline_shm_request_step(uct_xrcinline_shm_op_t *op)
     return (state == XI_MAILBOX_DONE) ?
                    UCS_OK :
                    uct_xrcinline_shm_target_refused(op->target, state,
-                                                    op->request.is_revocable);
+                                                    op->request.key_may_expire);
 }
 
 /* Yielding lets the target run if it waits for our core. */

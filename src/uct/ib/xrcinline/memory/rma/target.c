@@ -38,13 +38,13 @@ uct_xrcinline_shm_access_check_local(const uct_xrcinline_shm_access_t *access,
 
 ucs_status_t
 uct_xrcinline_shm_target_refused(const uct_xrcinline_shm_target_t *target,
-                                 xi_mailbox_state_t state, int is_revocable)
+                                 xi_mailbox_state_t state, int key_may_expire)
 {
     if (state == XI_MAILBOX_UNMAPPED) {
         return uct_xrcinline_shm_log_unmapped("the peer's");
     }
 
-    if (is_revocable) {
+    if (key_may_expire) {
         ucs_log(target->initiator->failure_level,
                 "xrcinline: the peer has revoked this remote key, or freed its "
                 "memory; see that process's output");

@@ -70,6 +70,6 @@ uct_xrcinline_shm_access_check_local(const uct_xrcinline_shm_access_t *access,
 /* Log why the target's mailbox, in this state, has refused an access. */
 ucs_status_t
 uct_xrcinline_shm_target_refused(const uct_xrcinline_shm_target_t *target,
-                                 xi_mailbox_state_t state, int is_revocable);
+                                 xi_mailbox_state_t state, int key_may_expire);
 
 #endif

@@ -99,8 +99,7 @@ static ucs_status_t uct_xrcinline_shm_round_refused(uct_xrcinline_shm_op_t *op)
     uct_xrcinline_shm_op_withdraw(op);
     return uct_xrcinline_shm_target_refused(
             op->target, xi_mailbox_status_state(op->status),
-            (op->transfer.access.key->flags &
-             UCT_XRCINLINE_SHM_KEY_REVOCABLE) != 0);
+            uct_xrcinline_shm_key_may_expire(op->transfer.access.key));
 }
 
 /* Post the round, and copy chunks from its front until none is left. After a
