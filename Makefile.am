@@ -7,6 +7,7 @@ AM_CFLAGS   = -std=gnu11 $(WARNINGS)
 
 bin_PROGRAMS       =
 noinst_PROGRAMS    =
+EXTRA_PROGRAMS     =
 noinst_LTLIBRARIES =
 dist_doc_DATA      = README.md LICENSE
 EXTRA_DIST         = .clang-format .clang-tidy autogen.sh contrib debian xrcinline.spec

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-EXTRA_DIST += %D%/bench.py %D%/catalog.py %D%/machine.py %D%/plot.py \
-              %D%/report.py %D%/rounds.py
+EXTRA_DIST += %D%/bench.py %D%/catalog.py %D%/contestants.py %D%/launch.py \
+              %D%/machine.py %D%/options.py %D%/plot.py %D%/report.py \
+              %D%/rounds.py
 
 noinst_PROGRAMS += %D%/floor
 %C%_floor_LDADD  = -lpthread
@@ -23,11 +24,32 @@ noinst_PROGRAMS          += %D%/instructions
 endif
 
 if HAVE_MPI
-noinst_PROGRAMS       += %D%/mpi_pair %D%/mpi_crowd
-%C%_mpi_pair_SOURCES   = %D%/mpi_pair.c %D%/mpi_common.h
-%C%_mpi_pair_CPPFLAGS  = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
-%C%_mpi_pair_LDADD     = $(MPI_LIBS)
+noinst_PROGRAMS += %D%/mpi_backlog %D%/mpi_crowd %D%/mpi_pair \
+                   %D%/mpi_patterns %D%/mpi_strided
+
+%C%_mpi_backlog_SOURCES  = %D%/mpi_backlog.c %D%/mpi_common.h
+%C%_mpi_backlog_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+%C%_mpi_backlog_LDADD    = $(MPI_LIBS)
+
 %C%_mpi_crowd_SOURCES  = %D%/mpi_crowd.c %D%/mpi_common.h
 %C%_mpi_crowd_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 %C%_mpi_crowd_LDADD    = $(MPI_LIBS)
+
+%C%_mpi_pair_SOURCES  = %D%/mpi_pair.c %D%/mpi_common.h
+%C%_mpi_pair_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+%C%_mpi_pair_LDADD    = $(MPI_LIBS)
+
+%C%_mpi_patterns_SOURCES  = %D%/mpi_patterns.c %D%/mpi_common.h
+%C%_mpi_patterns_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+%C%_mpi_patterns_LDADD    = $(MPI_LIBS)
+
+%C%_mpi_strided_SOURCES  = %D%/mpi_strided.c %D%/mpi_common.h
+%C%_mpi_strided_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+%C%_mpi_strided_LDADD    = $(MPI_LIBS)
+
+# Built only by name, since it needs FFTW
+EXTRA_PROGRAMS += %D%/mpi_fftw
+%C%_mpi_fftw_SOURCES  = %D%/mpi_fftw.c %D%/mpi_common.h
+%C%_mpi_fftw_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+%C%_mpi_fftw_LDADD    = -lfftw3_mpi -lfftw3 $(MPI_LIBS)
 endif

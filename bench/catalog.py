@@ -1,42 +1,21 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What is measured, and against what."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+
+from contestants import (
+    FEWER,
+    INTEL_MPI,
+    MPICH,
+    NO_IDLERS,
+    POSIX,
+    RC_VERBS,
+    VADER,
+    Contestant,
+)
 
 KIB = 1024
 MIB = 1024 * KIB
-
-
-@dataclass(frozen=True)
-class Contestant:
-    name: str
-    env: dict[str, str] = field(default_factory=dict, compare=False)
-    uct_name: str = ""  # for ucx_perftest's UCT tests
-
-    @property
-    def is_ours(self) -> bool:
-        return self.uct_name == "xrcinline"
-
-
-OUR_ENV = {"UCX_XRCINLINE_REPORT": "y"}
-XRCINLINE = Contestant("xrcinline", OUR_ENV, "xrcinline")
-NO_IDLERS = Contestant("2 of ours", OUR_ENV, "xrcinline")
-FEW = 1000
-FEWER = Contestant(f"{FEW} of ours")
-POSIX = Contestant(
-    "posix+cma",
-    {
-        "UCX_TLS": "posix,cma,self",
-        "OMPI_MCA_pml": "ucx",
-        "OMPI_MCA_pml_ucx_tls": "any",
-        "OMPI_MCA_pml_ucx_devices": "any",
-    },
-    "posix",
-)
-RC_VERBS = Contestant("rc_verbs", {}, "rc_verbs")
-VADER = Contestant(
-    "ob1/vader", {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
-)
 
 
 @dataclass(frozen=True)
@@ -51,6 +30,12 @@ class Test:
     device: str = "memory"
     is_curve: bool = False  # summed up in the table, and drawn
     is_timed: bool = True  # or else it gives KiB, whatever the floor does
+    rounds: int = 9
+
+    @property
+    def kind(self) -> str:
+        """The name without a number of ranks"""
+        return self.name.partition("-")[0]
 
     @property
     def title(self) -> str:
@@ -92,8 +77,26 @@ def crowd(name: str, ranks: int, points: dict[int, int]) -> Test:
 
 
 def memory(ranks: int) -> Test:
-    points = {8: 20, KIB: 20, 4 * KIB: 20, 64 * KIB: 5}
+    points = {8: 20, KIB: 20, 4 * KIB: 20, 64 * KIB: 5, MIB: 1}
     return Test("memory", points, str(ranks), ranks=ranks, is_timed=False)
+
+
+def on_each_core(ranks: int) -> list[Test]:
+    """The sizes of FFTW's matrix give each rank as much as each of two has."""
+    suffix = "" if ranks == 2 else f"-{ranks}"
+    steps = {
+        size: 400 if size <= 256 * KIB else 40
+        for size in [256 << shift for shift in range(0, 16, 2)]
+    }
+    rivals = (*MPI_RIVALS, MPICH, INTEL_MPI)
+    matrices = {
+        size * ranks // 2: count
+        for size, count in [(128 * KIB, 500), (2 * MIB, 50), (8 * MIB, 15)]
+    }
+    return [
+        Test("patterns" + suffix, steps, name, rivals, ranks, is_curve=True)
+        for name in ("halo", "sendrecv", "allreduce")
+    ] + [Test("fftw" + suffix, matrices, "", MPI_RIVALS, ranks, rounds=41)]
 
 
 MPI_RIVALS = (POSIX, VADER)
@@ -103,12 +106,18 @@ CURVE_SIZES = [8 << shift for shift in range(20)]
 THRESHOLDS = [16, 48, 1016, 8248, 32767]
 EDGE_SIZES = [size + step for size in THRESHOLDS for step in (-1, 0, 1)]
 
+STRIDED_BLOCKS = {8: 100_000, 256: 50_000, 2 * KIB: 10_000}
+
 TESTS = [
     Test("am_lat", {8: 300_000}),
     Test("am_bw", {8: 2_000_000}),
     Test("tag_lat", {8: 200_000}),
+    Test("tag_lat", {64: 200_000}),
     Test("tag_lat", {256: 200_000}),
+    Test("tag_lat", {KIB: 100_000}),
+    Test("tag_lat", {2 * KIB: 100_000}),
     Test("tag_lat", {4 * KIB: 50_000}),
+    Test("tag_lat", {8 * KIB: 50_000}),
     Test("tag_bw", {8: 1_000_000}),
     Test("tag_bw", {64 * KIB: 10_000}),
     Test("tag_bw", {MIB: 1_000}),
@@ -139,6 +148,8 @@ TESTS = [
     Test("mpi_lat", {256: 200_000}, rivals=MPI_RIVALS),
     Test("mpi_lat", {4 * KIB: 50_000}, rivals=MPI_RIVALS),
     Test("mpi_lat", {MIB: 500}, rivals=MPI_RIVALS),
+    Test("strided", STRIDED_BLOCKS, "put"),
+    Test("strided", STRIDED_BLOCKS, "get"),
     netpipe(8, 768, 5_000),
     netpipe(KIB, 48 * KIB, 1_000),
     netpipe(64 * KIB, 4 * MIB, 40),
@@ -154,8 +165,13 @@ TESTS = [
     crowd("start", 16, {8: 1}),
     memory(16),
     memory(64),
+    Test("backlog", {MIB: 1_000}, is_timed=False),
     Test("endpoints", {8: 10_000}, rivals=(FEWER,)),
 ]
+
+
+def all_tests(cores: int) -> list[Test]:
+    return on_each_core(2) + (on_each_core(cores) if cores > 2 else []) + TESTS
 
 
 def verbs_tests(device: str) -> list[Test]:

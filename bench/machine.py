@@ -9,13 +9,24 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from catalog import FEW, FEWER, NO_IDLERS, Contestant, Test
+from catalog import Test
+from contestants import (
+    FEW,
+    FEWER,
+    INTEL_MPI,
+    MPICH,
+    NO_IDLERS,
+    XRCINLINE,
+    Contestant,
+)
+from launch import TIMEOUT, Launcher, RunError, open_mpi
 
-TIMEOUT = 300
 
-
-class RunError(Exception):
-    """A run failed, or did not use the transport that it was meant to."""
+def cpu_name() -> str:
+    for line in Path("/proc/cpuinfo").read_text().splitlines():
+        if line.startswith("model name"):
+            return line.partition(": ")[2]
+    return os.uname().machine
 
 
 def free_port() -> int:
@@ -34,21 +45,27 @@ def wait_for_listener(port: int, server: subprocess.Popen[str]) -> None:
         time.sleep(0.002)
 
 
+def point_arguments(test: Test) -> list[str]:
+    return [f"{size}:{count}" for size, count in test.points.items()]
+
+
 @dataclass(frozen=True)
 class Machine:
-    """Where the programs are, and the two CPUs that they run on."""
+    """Where the programs are, and the CPUs that they run on."""
 
     build: Path
-    launcher: Path
-    cpus: tuple[str, str]
+    launcher: Launcher
+    cpus: tuple[str, ...]
 
     def floor(self) -> float:
-        """Nanoseconds for a cache line to cross between the CPUs."""
-        command = [str(self.build / "bench/floor"), *self.cpus]
-        return float(self._run(command, None))
+        """Nanoseconds for a cache line to cross between the first two CPUs."""
+        command = [str(self.build / "bench/floor"), *self.cpus[:2]]
+        return float(self.launcher.run(command, None))
 
     def measure(self, test: Test, who: Contestant) -> dict[int, float]:
         """Nanoseconds, or KiB, for each size."""
+        if test.kind in ("patterns", "fftw", "strided", "backlog"):
+            return self._pinned(test, who)
         if test.name in ("mpi_lat", "mpi_curve", "idle_peers"):
             return self._pair(test, who)
         if test.name in ("allreduce", "alltoall", "memory"):
@@ -62,39 +79,13 @@ class Machine:
             self._crowd("allreduce", test, who)
             return {size: time.monotonic_ns() - start}
         if test.name == "endpoints":
-            command = [str(self.launcher), str(self.build / "bench/endpoints")]
+            command = [str(self.build / "bench/endpoints")]
             command += [str(FEW if who is FEWER else count)]
-            return {size: float(self._run(command, None))}
+            command = self.launcher.wrap(
+                command, XRCINLINE if who is FEWER else who
+            )
+            return {size: float(self.launcher.run(command, None))}
         return {size: self._perftest(test, size, count, who)}
-
-    def _wrap(self, command: list[str], who: Contestant | None) -> list[str]:
-        is_ours = who is not None and who.is_ours
-        return [str(self.launcher), *command] if is_ours else command
-
-    def _run(self, command: list[str], who: Contestant | None) -> str:
-        command = self._wrap(command, who)
-        try:
-            done = subprocess.run(
-                command,
-                env={**os.environ, **(who.env if who else {})},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                timeout=TIMEOUT,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise RunError(str(error)) from error
-
-        problem = ""
-        if done.returncode != 0:
-            problem = "failed"
-        elif who and who.is_ours and not sent_over_xrcinline(done.stderr):
-            problem = "sent nothing over xrcinline"
-        if problem:
-            raise RunError(
-                f"{' '.join(command)} {problem}:\n{done.stdout}{done.stderr}"
-            )
-        return done.stdout
 
     def _perftest(
         self, test: Test, size: int, count: int, who: Contestant
@@ -113,7 +104,7 @@ class Machine:
             command += ["-D", test.variant]
 
         with subprocess.Popen(
-            self._wrap([*command, "-c", self.cpus[0]], who),
+            self.launcher.wrap([*command, "-c", self.cpus[0]], who),
             env={**os.environ, **who.env},
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -122,7 +113,7 @@ class Machine:
             try:
                 wait_for_listener(port, server)
                 client = [*command, "-c", self.cpus[1], "127.0.0.1"]
-                output = self._run(client, who)
+                output = self.launcher.run(client, who)
             finally:
                 server.kill()
 
@@ -133,36 +124,46 @@ class Machine:
             return 1e3 * float(columns[1])
         return 1e9 / float(columns[-1])
 
+    def _pinned(self, test: Test, who: Contestant) -> dict[int, float]:
+        suffix = "-mpich" if who in (MPICH, INTEL_MPI) else ""
+        rank = [str(self.build / f"bench/mpi_{test.kind}{suffix}")]
+        rank += [test.variant] if test.variant else []
+        if test.name == "strided":
+            rank = ["env", "OMPI_MCA_osc=ucx", *rank]
+        command = self.launcher.pinned_job(
+            rank + point_arguments(test), self.cpus[: test.ranks], who
+        )
+        return self._points(command, test, who)
+
     def _pair(self, test: Test, who: Contestant) -> dict[int, float]:
         mode = "plain" if test.variant in ("", "edges") else test.variant
-        command = mpirun(2 if who is NO_IDLERS else test.ranks, yields=False)
-        command += [str(self.build / "bench/mpi_pair"), mode, *self.cpus]
-        return self._points(command, test, who)
+        command = open_mpi(yields=False)
+        command += ["-n", str(2 if who is NO_IDLERS else test.ranks)]
+        command += [str(self.build / "bench/mpi_pair"), mode, *self.cpus[:2]]
+        return self._points(command + point_arguments(test), test, who)
 
     def _crowd(
         self, mode: str, test: Test, who: Contestant
     ) -> dict[int, float]:
-        command = ["taskset", "-c", ",".join(self.cpus)]
-        command += mpirun(test.ranks, yields=True)
+        command = ["taskset", "-c", ",".join(self.cpus[:2])]
+        command += [*open_mpi(yields=True), "-n", str(test.ranks)]
         command += [str(self.build / "bench/mpi_crowd"), mode]
-        return self._points(command, test, who)
+        return self._points(command + point_arguments(test), test, who)
 
     def _points(
         self, command: list[str], test: Test, who: Contestant
     ) -> dict[int, float]:
-        points = [f"{size}:{count}" for size, count in test.points.items()]
-        lines = self._run(command + points, who).splitlines()[-len(points):]
-        return {int(size): float(n) for size, n in map(str.split, lines)}
+        lines = self.launcher.run(command, who).splitlines()
+        rows = map(str.split, lines[-len(test.points):])
+        return {int(size): float(value) for size, value in rows}
 
     def _netpipe(self, test: Test, who: Contestant) -> dict[int, float]:
         first, last = min(test.points), max(test.points)
         with tempfile.NamedTemporaryFile("r") as output:
             rank = ["NPopenmpi", "-p", "0", "-l", str(first), "-u", str(last)]
             rank += ["-n", str(test.points[first]), "-o", output.name]
-            command = mpirun(1, yields=False)
-            command += ["taskset", "-c", self.cpus[0], *rank, ":", "-n", "1"]
-            command += ["taskset", "-c", self.cpus[1], *rank]
-            self._run(command, who)
+            command = self.launcher.pinned_job(rank, self.cpus[:2], who)
+            self.launcher.run(command, who)
             rows = [line.split() for line in output]
 
         # Its times have too few digits. Its rates are in 2^20 bits a second.
@@ -170,17 +171,3 @@ class Machine:
             int(size): 1e9 * int(size) * 8 / (float(rate) * 2**20)
             for size, rate, _ in rows
         }
-
-
-def mpirun(ranks: int, yields: bool) -> list[str]:
-    command = ["mpirun", "--oversubscribe", "--bind-to", "none"]
-    command += ["--mca", "mpi_yield_when_idle", str(int(yields))]
-    return [*command, "-n", str(ranks)]
-
-
-def sent_over_xrcinline(stderr: str) -> bool:
-    return any(
-        line.startswith("xrcinline: device=")
-        and " inline=0 bounce=0 zcopy=0 " not in line
-        for line in stderr.splitlines()
-    )

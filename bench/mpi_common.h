@@ -40,4 +40,31 @@ static inline void parse_point(const char *text, int *size_p, long *times_p)
     }
 }
 
+static inline int compare_times(const void *first, const void *second)
+{
+    return (*(const double *)first > *(const double *)second) -
+           (*(const double *)first < *(const double *)second);
+}
+
+/* Print the median of each rank's seconds, for the slowest rank, in
+ * nanoseconds. */
+static inline void print_slowest_median(int size, double *seconds, long count)
+{
+    double slowest;
+    int    rank;
+
+    qsort(seconds, count, sizeof(*seconds), compare_times);
+    MPI_Reduce(&seconds[count / 2], &slowest, 1, MPI_DOUBLE, MPI_MAX, 0,
+               MPI_COMM_WORLD);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (rank == 0) {
+        printf("%d %.1f\n", size, slowest * 1e9);
+    }
+}
+
+static inline double *new_doubles(size_t count)
+{
+    return (double *)new_buffer(count * sizeof(double));
+}
+
 #endif

@@ -1,18 +1,21 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The size curves as an SVG: times, and then speed-ups."""
+"""The size curves as an SVG: the patterns against every rival, and then
+the speed-ups of all curves."""
 
 from dataclasses import dataclass
 from math import ceil, floor, log2, log10
 from typing import TextIO
 from xml.sax.saxutils import escape
 
-from catalog import KIB, MIB, XRCINLINE
-from report import curves, over_the_better
+from catalog import KIB, MIB
+from contestants import XRCINLINE
+from report import curves, over_the_best
 from rounds import Result
 
 Line = dict[int, float]
 
 WIDTH, HEIGHT = 460, 340  # of a panel
+COLUMNS = 2
 LEFT, RIGHT, TOP, BOTTOM = 58, 22, 34, 46
 
 # These stay apart for colour-blind readers too.
@@ -111,28 +114,52 @@ def times_panel(title: str, curve: list[Result]) -> Panel:
     low, high = extremes(lines)
     powers = range(floor(log10(low)), floor(log10(high)) + 2)
     ticks = {10.0**power: time_label(10.0**power) for power in powers}
-    return Panel(f"Time one way: {title}", lines, ticks)
+    return Panel(f"Time: {title}", lines, ticks)
+
+
+def ratio_ticks(lines: dict[str, Line]) -> dict[float, str]:
+    low, high = extremes(lines)
+    powers = range(min(floor(log2(low)), 0), max(ceil(log2(high)), 1) + 1)
+    return {2.0**power: f"{2.0**power:g}x" for power in powers}
+
+
+def rivals_panel(title: str, curve: list[Result]) -> Panel:
+    lines: dict[str, Line] = {}
+    for each in curve:
+        lines.setdefault(f"over {each.rival}", {})[each.size] = each.speedup
+    return Panel(f"Speed-up: {title}", lines, ratio_ticks(lines))
 
 
 def speedups_panel(found: dict[str, list[Result]]) -> Panel:
-    lines = {title: over_the_better(curve) for title, curve in found.items()}
-    low, high = extremes(lines)
-    powers = range(min(floor(log2(low)), 0), max(ceil(log2(high)), 1) + 1)
-    ticks = {2.0**power: f"{2.0**power:g}x" for power in powers}
-    return Panel("Speed-up over the better rival", lines, ticks)
+    lines = {title: over_the_best(curve) for title, curve in found.items()}
+    return Panel("Speed-up over the best rival", lines, ratio_ticks(lines))
+
+
+def make_panels(results: list[Result]) -> list[Panel]:
+    patterns, others = (
+        curves([r for r in results if (r.test.kind == "patterns") == wanted])
+        for wanted in (True, False)
+    )
+    panels = [rivals_panel(*each) for each in patterns.items()]
+    if patterns:
+        panels.append(times_panel(*next(iter(patterns.items()))))
+    if others:
+        panels.append(times_panel(*next(iter(others.items()))))
+        panels.append(speedups_panel(others))
+    return panels
 
 
 def write_svg(results: list[Result], file: TextIO) -> None:
-    """Needs a curve among the results. The first has its times drawn."""
-    found = curves(results)
-    panels = [times_panel(*next(iter(found.items()))), speedups_panel(found)]
+    """Needs a curve among the results."""
+    panels = make_panels(results)
     parts = [
-        '<svg xmlns="http://www.w3.org/2000/svg" '
-        f'width="{WIDTH * len(panels)}" height="{HEIGHT}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH * COLUMNS}" '
+        f'height="{HEIGHT * ceil(len(panels) / COLUMNS)}" '
         'font-family="sans-serif" font-size="12">',
         '<rect width="100%" height="100%" fill="white"/>',
     ]
     for number, panel in enumerate(panels):
-        parts.append(f'<g transform="translate({number * WIDTH})">')
-        parts += [*panel.draw(), "</g>"]
+        row, column = divmod(number, COLUMNS)
+        place = f"{column * WIDTH} {row * HEIGHT}"
+        parts += [f'<g transform="translate({place})">', *panel.draw(), "</g>"]
     print(*parts, "</svg>", sep="\n", file=file)

@@ -5,7 +5,7 @@ import csv
 from statistics import geometric_mean
 from typing import TextIO
 
-from catalog import XRCINLINE
+from contestants import XRCINLINE
 from rounds import Result
 
 Row = dict[str, str]
@@ -29,6 +29,8 @@ def row(result: Result) -> Row:
         "dropped": str(result.dropped),
         "xrcinline_kib": "" if is_timed else ours,
         "against_kib": "" if is_timed else theirs,
+        "low95": f"{result.interval[0]:.2f}",
+        "high95": f"{result.interval[1]:.2f}",
     }
 
 
@@ -42,7 +44,7 @@ def curves(results: list[Result]) -> dict[str, list[Result]]:
     return found
 
 
-def over_the_better(curve: list[Result]) -> dict[int, float]:
+def over_the_best(curve: list[Result]) -> dict[int, float]:
     """At each size, the speed-up over the rival that does best there"""
     return {
         size: min(each.speedup for each in curve if each.size == size)
@@ -50,17 +52,33 @@ def over_the_better(curve: list[Result]) -> dict[int, float]:
     }
 
 
-def summary(title: str, curve: list[Result]) -> Row:
-    speedups = over_the_better(curve)
-    worst = min(speedups, key=lambda size: speedups[size])
+def summary(title: str, found: list[list[Result]]) -> Row:
+    points = [
+        (speedup, size)
+        for curve in found
+        for size, speedup in over_the_best(curve).items()
+    ]
+    speedups, sizes = zip(*points)
     return {
         "curve": title,
-        "bytes": f"{min(speedups)}-{max(speedups)}",
-        "against": "the better",
-        "geomean": f"{geometric_mean(speedups.values()):.2f}",
-        "worst": f"{speedups[worst]:.2f}",
-        "worst_bytes": str(worst),
+        "bytes": f"{min(sizes)}-{max(sizes)}",
+        "against": "the best",
+        "geomean": f"{geometric_mean(speedups):.2f}",
+        "worst": f"{min(points)[0]:.2f}",
+        "worst_bytes": str(min(points)[1]),
     }
+
+
+def summaries(results: list[Result]) -> list[Row]:
+    """Of each curve, and of all the patterns together"""
+    rows = []
+    groups: dict[str, list[list[Result]]] = {}
+    for title, curve in curves(results).items():
+        rows.append(summary(title, [curve]))
+        if curve[0].test.kind == "patterns":
+            name = title.replace("/" + curve[0].test.variant, "")
+            groups.setdefault(name, []).append(curve)
+    return rows + [summary(*each) for each in groups.items() if each[1][1:]]
 
 
 def print_table(rows: list[Row], remark: str) -> None:
@@ -82,15 +100,16 @@ def print_tables(results: list[Result]) -> None:
         [row(each) for each in single if each.test.is_timed],
         "A test has two rows if its cores were both near and far.\n"
         "Times are for one message one way, or for one collective or job.\n"
-        "A speed-up above 1 is a win.",
+        "A speed-up above 1 is a win. low95 and high95 bound its median.",
     )
     print_table(
-        [summary(*each) for each in curves(results).items()],
-        "Speed-ups over the better rival at each size. The CSV has them all.",
+        summaries(results),
+        "Speed-ups over the best rival at each size. The CSV has them all.",
     )
     print_table(
         [row(each) for each in single if not each.test.is_timed],
-        "Shared memory for each rank, after all-to-alls up to each size.",
+        "memory: shared memory for each rank, after all-to-alls up to each "
+        "size.\nbacklog: what a receiver grows by while 1000 messages wait.",
     )
 
 

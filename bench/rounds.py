@@ -3,9 +3,11 @@
 
 import sys
 from dataclasses import dataclass
+from math import sqrt
 from statistics import median
 
-from catalog import XRCINLINE, Test
+from catalog import Test
+from contestants import XRCINLINE
 from machine import Machine
 
 # A round counts if its slowest floor is within this factor of its fastest.
@@ -50,6 +52,13 @@ class Result:
     @property
     def speedup(self) -> float:
         return median(self.ratios)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Holds the true median 19 times in 20, given 6 rounds or more."""
+        ratios = sorted(self.ratios)
+        outside = max(0, round(len(ratios) / 2 - sqrt(len(ratios)) - 0.5))
+        return ratios[outside], ratios[-1 - outside]
 
     @property
     def floor(self) -> float:

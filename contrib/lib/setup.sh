@@ -191,6 +191,10 @@ take_ucx_options() {
     [[ $ucx_prefix != /usr ]] || return 0
 
     [[ -n $ucx_src ]] || die "--with-ucx also needs --with-ucx-src=DIR, the source of that release"
+    build_apart
+}
+
+build_apart() {
     build=$top/build/ucx-$(cksum <<<"$ucx_prefix" | cut -d ' ' -f 1)
     obj=$build/obj
     prefix=$build/install
