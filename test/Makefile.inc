@@ -128,6 +128,7 @@ check_LTLIBRARIES = %D%/libmain.la %D%/libuct_fixtures.la
 	%D%/gtest/test_address.cc \
 	%D%/gtest/test_am.cc \
 	%D%/gtest/test_attach.cc \
+	%D%/gtest/test_burst.cc \
 	%D%/gtest/test_caps.cc \
 	%D%/gtest/test_share.cc \
 	%D%/gtest/test_keys.cc \

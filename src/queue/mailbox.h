@@ -30,6 +30,8 @@
 typedef enum {
     XI_COMMAND_PUT, /* through the mailbox's buffer */
     XI_COMMAND_GET,
+    XI_COMMAND_BURST_PUT, /* the buffer has entries, each a short access */
+    XI_COMMAND_BURST_GET,
     XI_COMMAND_SHARED_PUT, /* each side copies chunks, straight across */
     XI_COMMAND_SHARED_GET,
     XI_COMMAND_ATOMIC
@@ -37,7 +39,12 @@ typedef enum {
 
 XI_INLINE int xi_command_needs_buffer(uint32_t kind)
 {
-    return kind <= XI_COMMAND_GET;
+    return kind <= XI_COMMAND_BURST_GET;
+}
+
+XI_INLINE int xi_command_is_burst(uint32_t kind)
+{
+    return (kind == XI_COMMAND_BURST_PUT) || (kind == XI_COMMAND_BURST_GET);
 }
 
 typedef struct {
@@ -60,8 +67,45 @@ typedef struct {
             uint64_t compare;
             uint32_t op;
         } atomic;
+        uint32_t block_size; /* of each access of a burst */
     };
 } xi_command_t;
+
+/* A burst's command names a whole region, and its limit counts these. */
+typedef struct {
+    uint64_t offset; /* into the region */
+    char     block[];
+} xi_burst_entry_t;
+
+#define XI_BURST_MAX_BLOCK   4096
+#define XI_BURST_MAX_ENTRIES 1024
+
+XI_INLINE size_t xi_burst_stride(size_t block_size)
+{
+    return sizeof(xi_burst_entry_t) + xi_align_up(block_size, sizeof(uint64_t));
+}
+
+XI_INLINE unsigned xi_burst_capacity(size_t block_size)
+{
+    size_t count = XI_MAILBOX_BUFFER_SIZE / xi_burst_stride(block_size);
+
+    return (count < XI_BURST_MAX_ENTRIES) ? count : XI_BURST_MAX_ENTRIES;
+}
+
+XI_INLINE xi_burst_entry_t *
+xi_burst_entry(char *buffer, size_t block_size, size_t index)
+{
+    return (xi_burst_entry_t *)(buffer + (index * xi_burst_stride(block_size)));
+}
+
+/* Read once, since the other side could change it. Returns whether the block
+ * lies within a region of this length. */
+XI_INLINE int xi_burst_offset(const xi_burst_entry_t *entry, size_t block_size,
+                              uint64_t length, uint64_t *offset_p)
+{
+    *offset_p = __atomic_load_n(&entry->offset, __ATOMIC_RELAXED);
+    return (block_size <= length) && (*offset_p <= length - block_size);
+}
 
 typedef enum {
     XI_MAILBOX_IDLE,

@@ -33,12 +33,14 @@ libxrcinline_la_SOURCES  = \
 	%D%/memory/md/md.c %D%/memory/md/md.h \
 	%D%/memory/md/region.c %D%/memory/md/region.h \
 	%D%/memory/md/revoke.c %D%/memory/md/revoke.h \
+	%D%/memory/rma/burst.c %D%/memory/rma/burst.h \
 	%D%/memory/rma/method.h \
 	%D%/memory/rma/op.c %D%/memory/rma/op.h \
 	%D%/memory/rma/request.c %D%/memory/rma/request.h \
 	%D%/memory/rma/serve.c %D%/memory/rma/serve.h \
 	%D%/memory/rma/share.h \
 	%D%/memory/rma/step.c %D%/memory/rma/step.h \
+	%D%/memory/rma/stride.h \
 	%D%/memory/rma/target.c %D%/memory/rma/target.h \
 	%D%/memory/rma/transfer.c %D%/memory/rma/transfer.h \
 	%D%/memory/access.c %D%/memory/access.h \

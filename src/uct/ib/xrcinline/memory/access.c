@@ -66,6 +66,50 @@ ucs_status_t uct_xrcinline_shm_access_begin(uct_xrcinline_shm_ep_t     *ep,
     return UCS_OK;
 }
 
+/* The burst itself counts as one pending request. */
+static int
+uct_xrcinline_shm_access_joins_burst(uct_xrcinline_shm_ep_t           *ep,
+                                     const uct_xrcinline_shm_access_t *access)
+{
+    const uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(ep);
+
+    return (peer->inflight.ep == &ep->super) &&
+           (peer->super.failure == UCS_OK) &&
+           uct_xrcinline_shm_burst_fits(&peer->op, access) &&
+           ((peer->super.num_pending == 1) ||
+            uct_xrcinline_ep_take_turn(&ep->super));
+}
+
+ucs_status_t
+uct_xrcinline_shm_access_begin_block(uct_xrcinline_shm_ep_t          *ep,
+                                     uct_xrcinline_shm_access_t      *access,
+                                     const uct_xrcinline_shm_block_t *block)
+{
+    uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(ep);
+    uct_completion_t         *comp;
+    ucs_status_t              status;
+
+    if (!access->is_write && (block->comp == NULL)) {
+        return uct_xrcinline_shm_access_begin(ep, access);
+    }
+
+    if (uct_xrcinline_shm_access_joins_burst(ep, access)) {
+        uct_xrcinline_shm_burst_add(&peer->op, access->address, block);
+    } else {
+        status = uct_xrcinline_shm_access_begin(ep, access);
+        if ((status != UCS_OK) ||
+            !uct_xrcinline_shm_burst_begin(&peer->op, access, block, &comp)) {
+            return status;
+        }
+
+        uct_xrcinline_shm_inflight_add(peer, &ep->super, comp);
+        uct_xrcinline_shm_ep_block(ep);
+    }
+
+    ++uct_xrcinline_ep_iface(&ep->super)->counters.bounce_ops;
+    return UCS_INPROGRESS;
+}
+
 ucs_status_t
 uct_xrcinline_shm_access_end(uct_xrcinline_shm_ep_t           *ep,
                              const uct_xrcinline_shm_access_t *access,

@@ -11,10 +11,19 @@
 
 #include "ep.h"
 
+#include <uct/ib/xrcinline/memory/rma/burst.h>
+
 /* Check the access, and set its path. Any other status than UCS_OK is what the
  * operation returns. */
 ucs_status_t uct_xrcinline_shm_access_begin(uct_xrcinline_shm_ep_t     *ep,
                                             uct_xrcinline_shm_access_t *access);
+
+/* The same for a short access, unless it goes in a burst. That gives
+ * UCS_INPROGRESS, and the buffer of a put is free. */
+ucs_status_t
+uct_xrcinline_shm_access_begin_block(uct_xrcinline_shm_ep_t          *ep,
+                                     uct_xrcinline_shm_access_t      *access,
+                                     const uct_xrcinline_shm_block_t *block);
 
 /* Takes the status of making the access, or of starting the peer's operation
  * with it, and returns the one for the user. */

@@ -8,6 +8,7 @@
 #include "inflight.h"
 
 #include <ucs/arch/cpu.h>
+#include <uct/ib/xrcinline/memory/rma/burst.h>
 
 static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_ep_t,
                            const uct_ep_params_t *params)
@@ -116,8 +117,12 @@ int uct_xrcinline_shm_ep_is_ready(uct_xrcinline_ep_t *base_ep)
     uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(ep);
     int                       is_ready;
 
-    if ((peer->super.failure != UCS_OK) || (peer->inflight.ep != NULL)) {
+    if (peer->super.failure != UCS_OK) {
         return 0;
+    }
+    if (peer->inflight.ep != NULL) {
+        return (peer->inflight.ep == base_ep) &&
+               uct_xrcinline_shm_burst_has_room(&peer->op);
     }
 
     switch (ep->need) {

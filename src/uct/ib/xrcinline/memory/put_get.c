@@ -26,10 +26,11 @@ uct_xrcinline_shm_is_short_and_direct(const uct_xrcinline_shm_ep_t *ep,
 }
 
 /* Begin an access of this kind, and make it. It is over unless it is left to
- * the target. */
+ * the target, or has gone in a burst. */
 static ucs_status_t
 uct_xrcinline_shm_copy_short(uct_xrcinline_shm_ep_t *ep, const char *kind,
-                             uct_xrcinline_shm_access_t *access, void *buffer)
+                             uct_xrcinline_shm_access_t *access, void *buffer,
+                             const uct_xrcinline_shm_block_t *block)
 {
     struct iovec iov = { buffer, access->length };
     ucs_status_t status;
@@ -39,7 +40,7 @@ uct_xrcinline_shm_copy_short(uct_xrcinline_shm_ep_t *ep, const char *kind,
                                           UCT_XRCINLINE_SHM_MAX_COPY);
     }
 
-    status = uct_xrcinline_shm_access_begin(ep, access);
+    status = uct_xrcinline_shm_access_begin_block(ep, access, block);
     if (status != UCS_OK) {
         return status;
     }
@@ -48,6 +49,8 @@ uct_xrcinline_shm_copy_short(uct_xrcinline_shm_ep_t *ep, const char *kind,
             &uct_xrcinline_shm_ep_peer(ep)->target, access, &iov, 1, 0,
             access->length);
     if (status == UCS_OK) {
+        uct_xrcinline_shm_stride_note_end(
+                &uct_xrcinline_shm_ep_peer(ep)->target.stride);
         uct_xrcinline_shm_access_count(ep);
     }
     return status;
@@ -81,8 +84,9 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_put_any(
         return uct_xrcinline_shm_ep_check(&ep->super.super.super, 0, NULL);
     }
 
-    status = uct_xrcinline_shm_copy_short(ep, "put_short length", &access,
-                                          (void *)buffer);
+    status = uct_xrcinline_shm_copy_short(
+            ep, "put_short length", &access, (void *)buffer,
+            &(uct_xrcinline_shm_block_t){ .arg = (void *)buffer });
     if (uct_xrcinline_shm_is_left_to_target(&access, status)) {
         status = uct_xrcinline_shm_access_end(
                 ep, &access,
@@ -168,9 +172,11 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_get_short_any(
         return UCS_OK;
     }
 
-    status = (length > 0) ? uct_xrcinline_shm_copy_short(ep, "get_short length",
-                                                         &access, buffer) :
-                            UCS_OK;
+    status = (length > 0) ?
+                     uct_xrcinline_shm_copy_short(
+                             ep, "get_short length", &access, buffer,
+                             &(uct_xrcinline_shm_block_t){ .comp = NULL }) :
+                     UCS_OK;
     if (uct_xrcinline_shm_is_left_to_target(&access, status)) {
         status = uct_xrcinline_shm_access_end(
                 ep, &access,
@@ -215,8 +221,9 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_get_bcopy_any(
         return UCS_OK;
     }
 
-    status = uct_xrcinline_shm_copy_short(ep, "get_bcopy length", &access,
-                                          scratch);
+    status = uct_xrcinline_shm_copy_short(
+            ep, "get_bcopy length", &access, scratch,
+            &(uct_xrcinline_shm_block_t){ unpack_cb, arg, comp });
     if (status == UCS_OK) {
         unpack_cb(arg, scratch, length);
     } else if (uct_xrcinline_shm_is_left_to_target(&access, status)) {

@@ -29,13 +29,23 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_zcopy_any(
         return UCS_OK;
     }
 
-    status = uct_xrcinline_shm_access_begin(ep, &access);
+    status = (is_put || (iovcnt > 1)) ?
+                     uct_xrcinline_shm_access_begin(ep, &access) :
+                     uct_xrcinline_shm_access_begin_block(
+                             ep, &access,
+                             &(uct_xrcinline_shm_block_t){
+                                     uct_xrcinline_shm_request_unpack,
+                                     iov->buffer, comp });
     if (status != UCS_OK) {
         return status;
     }
 
     status = uct_xrcinline_shm_transfer_start(
             &uct_xrcinline_shm_ep_peer(ep)->op, &access, iov, iovcnt);
+    if (access.length <= XI_BURST_MAX_BLOCK) {
+        uct_xrcinline_shm_stride_note_end(
+                &uct_xrcinline_shm_ep_peer(ep)->target.stride);
+    }
     return uct_xrcinline_shm_access_end(ep, &access, status,
                                         UCT_XRCINLINE_SHM_NEED_TURN, comp);
 }

@@ -3,8 +3,9 @@
 /*
  * One operation that outlasts its call, and its use of a mailbox.
  *
- * A request is one command, which the target serves in one go. A transfer is a
- * zero-copy put or get, and goes in rounds.
+ * A request is one command, which the target serves in one go. A burst is
+ * many short accesses. A transfer is a zero-copy put or get, and goes in
+ * rounds.
  */
 
 #ifndef UCT_XRCINLINE_SHM_RMA_OP_H_
@@ -17,6 +18,7 @@
 typedef enum {
     UCT_XRCINLINE_SHM_OP_IDLE,
     UCT_XRCINLINE_SHM_OP_REQUEST,
+    UCT_XRCINLINE_SHM_OP_BURST,
     UCT_XRCINLINE_SHM_OP_NEXT_ROUND,
     UCT_XRCINLINE_SHM_OP_SHARED_ROUND, /* our chunks are done, and the target's
                                           may not be */
@@ -33,6 +35,8 @@ typedef struct {
     unsigned num_served; /* the initiator's count, as it began */
 } uct_xrcinline_shm_round_t;
 
+typedef struct uct_xrcinline_shm_burst_gets uct_xrcinline_shm_burst_gets_t;
+
 typedef struct {
     uct_xrcinline_shm_op_state_t state;
     uct_xrcinline_shm_target_t  *target;
@@ -47,6 +51,14 @@ typedef struct {
         size_t                length;
         int                   key_may_expire;
     } request;
+
+    struct {
+        uct_xrcinline_shm_access_t access; /* the first, which holds the key */
+        unsigned                   count;
+        unsigned                   capacity;
+        ucs_time_t                 waiting_since; /* for the target, or 0 */
+        uct_xrcinline_shm_burst_gets_t *gets;     /* NULL for puts */
+    } burst;
 
     /* The access and the list's current entry shrink as it goes. */
     struct {

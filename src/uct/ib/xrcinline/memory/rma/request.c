@@ -11,8 +11,8 @@
 /* Enough for a target that sleeps to wake */
 #define UCT_XRCINLINE_SHM_GET_NOW_USEC 100
 
-static void
-uct_xrcinline_shm_request_unpack(void *dest, const void *data, size_t length)
+void uct_xrcinline_shm_request_unpack(void *dest, const void *data,
+                                      size_t length)
 {
     memcpy(dest, data, length);
 }

@@ -22,6 +22,10 @@ typedef struct {
     void    *result; /* or NULL */
 } uct_xrcinline_shm_atomic_t;
 
+/* The unpack callback for a plain buffer */
+void uct_xrcinline_shm_request_unpack(void *dest, const void *data,
+                                      size_t length);
+
 /* The buffer is free on return. */
 ucs_status_t
 uct_xrcinline_shm_request_put(uct_xrcinline_shm_op_t           *op,

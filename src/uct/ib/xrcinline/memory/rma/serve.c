@@ -112,6 +112,36 @@ uct_xrcinline_shm_serve_bounce(uct_xrcinline_shm_service_t *service)
     return (served >= command->length) ? XI_MAILBOX_DONE : XI_MAILBOX_POSTED;
 }
 
+static xi_mailbox_state_t
+uct_xrcinline_shm_serve_burst(uct_xrcinline_shm_service_t *service)
+{
+    const xi_command_t *command = &service->command;
+    size_t              size    = command->block_size;
+    int                 is_put  = (command->kind == XI_COMMAND_BURST_PUT);
+    uint64_t            end     = xi_mailbox_limit(service->mailbox), offset;
+    xi_burst_entry_t   *entry;
+    char               *local;
+
+    if ((size > XI_BURST_MAX_BLOCK) || (end > xi_burst_capacity(size))) {
+        return XI_MAILBOX_BAD_KEY;
+    }
+
+    for (; service->served < end; ++service->served) {
+        entry = xi_burst_entry(service->buffer, size, service->served);
+        if (!xi_burst_offset(entry, size, command->length, &offset)) {
+            return XI_MAILBOX_BAD_KEY;
+        }
+
+        local = service->memory + offset;
+        if (command->may_be_unmapped && !xi_process_has_mapped(local, size)) {
+            return XI_MAILBOX_UNMAPPED;
+        }
+        memcpy(is_put ? local : entry->block, is_put ? entry->block : local,
+               size);
+    }
+    return XI_MAILBOX_POSTED;
+}
+
 static int
 uct_xrcinline_shm_service_is_sound(const uct_xrcinline_shm_service_t *service)
 {
@@ -155,6 +185,8 @@ uct_xrcinline_shm_serve_command(uct_xrcinline_shm_server_t  *server,
                         command->atomic.operand, command->atomic.compare,
                         &service->mailbox->old_value);
         service->served = command->length;
+    } else if (xi_command_is_burst(command->kind)) {
+        state = uct_xrcinline_shm_serve_burst(service);
     } else if (xi_command_needs_buffer(command->kind)) {
         state = uct_xrcinline_shm_serve_bounce(service);
     } else {

@@ -4,6 +4,7 @@
 
 #include "step.h"
 
+#include "burst.h"
 #include "request.h"
 #include "transfer.h"
 
@@ -24,6 +25,8 @@ ucs_status_t uct_xrcinline_shm_op_step(uct_xrcinline_shm_op_t *op)
     switch (op->state) {
     case UCT_XRCINLINE_SHM_OP_REQUEST:
         return uct_xrcinline_shm_request_step(op);
+    case UCT_XRCINLINE_SHM_OP_BURST:
+        return uct_xrcinline_shm_burst_step(op);
     case UCT_XRCINLINE_SHM_OP_ABORTING:
         return uct_xrcinline_shm_op_step_abort(op);
     default:
@@ -38,7 +41,8 @@ uct_xrcinline_shm_op_abort(uct_xrcinline_shm_op_t *op, ucs_status_t result)
         xi_socket_is_inherited(op->target->txq->socket)) {
         /* It is between two rounds, or the mailbox is our parent's. */
         op->mailbox = NULL;
-    } else if (op->state == UCT_XRCINLINE_SHM_OP_REQUEST) {
+    } else if ((op->state == UCT_XRCINLINE_SHM_OP_REQUEST) ||
+               (op->state == UCT_XRCINLINE_SHM_OP_BURST)) {
         uct_xrcinline_shm_op_orphan(op);
     } else if (op->state == UCT_XRCINLINE_SHM_OP_BOUNCE_ROUND) {
         xi_mailbox_set_limit(op->mailbox, 0);
@@ -52,7 +56,9 @@ uct_xrcinline_shm_op_abort(uct_xrcinline_shm_op_t *op, ucs_status_t result)
         return uct_xrcinline_shm_op_step_abort(op);
     }
 
-    if (op->state != UCT_XRCINLINE_SHM_OP_REQUEST) {
+    if (op->state == UCT_XRCINLINE_SHM_OP_BURST) {
+        uct_xrcinline_shm_burst_end(op);
+    } else if (op->state != UCT_XRCINLINE_SHM_OP_REQUEST) {
         uct_xrcinline_shm_transfer_end(op);
     }
     op->state = UCT_XRCINLINE_SHM_OP_IDLE;
@@ -72,6 +78,8 @@ int uct_xrcinline_shm_op_waits_for_target(const uct_xrcinline_shm_op_t *op)
 {
     return (op->state == UCT_XRCINLINE_SHM_OP_REQUEST) ||
            (op->state == UCT_XRCINLINE_SHM_OP_SHARED_ROUND) ||
+           ((op->state == UCT_XRCINLINE_SHM_OP_BURST) &&
+            (op->burst.access.path == UCT_XRCINLINE_SHM_PATH_TARGET)) ||
            ((op->state == UCT_XRCINLINE_SHM_OP_BOUNCE_ROUND) &&
             (op->transfer.access.path == UCT_XRCINLINE_SHM_PATH_TARGET));
 }

@@ -7,6 +7,7 @@
 
 #include "method.h"
 #include "share.h"
+#include "stride.h"
 
 #include <queue/txq.h>
 #include <uct/ib/xrcinline/base/settings.h>
@@ -32,8 +33,9 @@ typedef struct {
     xi_process_t                   process;
     pid_t                          own_pid;  /* as it knows us */
     int                            may_copy; /* we, across processes */
-    int                       may_share; /* it, in a way that we can cancel */
-    uct_xrcinline_shm_share_t share;
+    int                        may_share; /* it, in a way that we can cancel */
+    uct_xrcinline_shm_share_t  share;
+    uct_xrcinline_shm_stride_t stride;
     uct_xrcinline_shm_timing_t
             timings[2][UCT_XRCINLINE_SHM_NUM_SIZE_CLASSES]; /* private, and
                                                                mapped */
