@@ -36,6 +36,11 @@ typedef struct {
     /* Changes while the receiver makes progress, which spares its peers the
      * system call that tests it for life */
     uint64_t heartbeat XI_LINE_ALIGNED;
+
+    /* Hints about the receiver's own large transfers, for its peers' choice of
+     * a method */
+    uint64_t rounds;
+    uint64_t bounce_sizes;
 } xi_doorbell_t;
 
 static_assert(sizeof(xi_doorbell_t) == 512, "bump XI_LAYOUT_VERSION");
@@ -43,6 +48,11 @@ static_assert(sizeof(xi_doorbell_t) == 512, "bump XI_LAYOUT_VERSION");
 XI_INLINE uint64_t xi_bits_read(const uint64_t *word)
 {
     return __atomic_load_n(word, __ATOMIC_RELAXED);
+}
+
+XI_INLINE void xi_bits_write(uint64_t *word, uint64_t bits)
+{
+    __atomic_store_n(word, bits, __ATOMIC_RELAXED);
 }
 
 /* Testing first leaves the line shared when there is nothing to change. */

@@ -126,8 +126,9 @@ typedef struct {
     uint64_t     chunks;    /* unclaimed: the first, and above it their end */
     xi_command_t command;
     struct iovec
-            chunk;  /* that the target last tried to claim, at the initiator */
-    pid_t   thread; /* of the target, if it has tried; or else 0 */
+             chunk;  /* that the target last tried to claim, at the initiator */
+    pid_t    thread; /* of the target, if it has tried; or else 0 */
+    uint64_t copy_time; /* clock ticks that the target has spent on a bounce */
 
     uint64_t limit XI_LINE_ALIGNED;
 } xi_mailbox_t;

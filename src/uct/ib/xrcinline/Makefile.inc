@@ -34,9 +34,11 @@ libxrcinline_la_SOURCES  = \
 	%D%/memory/md/region.c %D%/memory/md/region.h \
 	%D%/memory/md/revoke.c %D%/memory/md/revoke.h \
 	%D%/memory/rma/burst.c %D%/memory/rma/burst.h \
+	%D%/memory/rma/exchange.h \
 	%D%/memory/rma/method.h \
 	%D%/memory/rma/op.c %D%/memory/rma/op.h \
 	%D%/memory/rma/request.c %D%/memory/rma/request.h \
+	%D%/memory/rma/round.c %D%/memory/rma/round.h \
 	%D%/memory/rma/serve.c %D%/memory/rma/serve.h \
 	%D%/memory/rma/share.h \
 	%D%/memory/rma/step.c %D%/memory/rma/step.h \

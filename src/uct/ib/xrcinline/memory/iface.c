@@ -253,6 +253,8 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_iface_t, uct_md_h md,
                                              "peers on this node share memory",
                                      .inline_asked = request,
                                      .base_bytes   = self->rxq.segment.size };
+    uct_xrcinline_shm_exchange_init(&self->peers.tx.initiator.exchange,
+                                    self->rxq.layout.doorbell);
     uct_xrcinline_shm_timers_init(self);
     self->owes_wakeup  = 0;
     self->saw_distance = 0;

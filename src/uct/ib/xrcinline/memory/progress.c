@@ -110,7 +110,6 @@ uct_xrcinline_shm_progress_serve(uct_xrcinline_shm_iface_t *iface)
 {
     unsigned count = uct_xrcinline_shm_serve(&iface->server, &iface->rxq);
 
-    iface->peers.tx.initiator.num_served += count;
     iface->owes_wakeup |= (count > 0);
 
     /* There is no fence before this look, so it may miss a sender that is just

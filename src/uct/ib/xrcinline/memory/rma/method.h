@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * Whether sharing a large copy with the target beats the other method: bouncing
- * for private memory, and copying alone for mapped memory. That depends on the
- * size, and on whether the two cores share a cache, which changes as processes
- * move. So both are timed in use, and the slower one is tried again now and
- * then.
+ * Which of two methods copies a large transfer faster. That depends on the CPU,
+ * on the size, and on whether the two cores share a cache, which changes as
+ * processes move. So both are timed in use, and the slower one is tried again
+ * now and then.
  */
 
 #ifndef UCT_XRCINLINE_SHM_RMA_METHOD_H_
@@ -33,48 +32,54 @@ typedef enum {
                                        buffer */
 } uct_xrcinline_shm_method_t;
 
-/* For one size. Zeroed memory knows nothing yet, and favours sharing. */
+/* For one size. Zeroed memory knows nothing yet, and favours the usual method
+ * over its rival. */
 typedef struct {
-    float cost[2]; /* clock ticks a byte: of the other method, and of sharing */
-    uint8_t count; /* of rounds, modulo 256 */
-    uint8_t was_shared; /* the last one that was timed */
-    uint8_t run;        /* rounds in a row like that one, up to 2 */
+    float   cost[2];   /* clock ticks a byte: the usual method's, the rival's */
+    uint8_t count;     /* of rounds, modulo 256 */
+    uint8_t was_rival; /* the last one that was timed */
+    uint8_t run;       /* rounds in a row like that one, up to 2 */
 } uct_xrcinline_shm_timing_t;
 
-static inline uct_xrcinline_shm_timing_t *
-uct_xrcinline_shm_timing_for(uct_xrcinline_shm_timing_t *timings, size_t length)
+static inline unsigned uct_xrcinline_shm_size_class(size_t length)
 {
-    return &timings[ucs_min(ucs_ilog2(length) -
-                                    UCT_XRCINLINE_SHM_MIN_SHARED_SHIFT,
-                            UCT_XRCINLINE_SHM_NUM_SIZE_CLASSES - 1)];
+    return ucs_min(ucs_ilog2(length) - UCT_XRCINLINE_SHM_MIN_SHARED_SHIFT,
+                   UCT_XRCINLINE_SHM_NUM_SIZE_CLASSES - 1);
 }
 
 static inline int
-uct_xrcinline_shm_timing_next_is_shared(uct_xrcinline_shm_timing_t *timing)
+uct_xrcinline_shm_timing_rival_wins(const uct_xrcinline_shm_timing_t *timing)
 {
-    uint8_t into_trial = timing->count++ - UCT_XRCINLINE_SHM_TRIAL_START;
-    int     sharing_wins =
-            (timing->cost[0] == 0) || (timing->cost[1] <= timing->cost[0]);
+    return (timing->cost[1] != 0) && (timing->cost[1] < timing->cost[0]);
+}
 
-    return sharing_wins != (into_trial < UCT_XRCINLINE_SHM_TRIAL_LENGTH);
+/* Count a round, and return whether it is to try the method not in use. */
+static inline int
+uct_xrcinline_shm_timing_next_is_trial(uct_xrcinline_shm_timing_t *timing)
+{
+    return (uint8_t)(timing->count++ - UCT_XRCINLINE_SHM_TRIAL_START) <
+           UCT_XRCINLINE_SHM_TRIAL_LENGTH;
 }
 
 static inline void
-uct_xrcinline_shm_timing_note(uct_xrcinline_shm_timing_t *timing, int is_shared,
+uct_xrcinline_shm_timing_note(uct_xrcinline_shm_timing_t *timing, int is_rival,
                               size_t length, ucs_time_t time)
 {
     float  cost  = (float)time / (float)length;
-    float *known = &timing->cost[is_shared];
+    float *known = &timing->cost[is_rival];
+    int    is_stale;
 
     timing->run =
-            (is_shared == timing->was_shared) ? ucs_min(timing->run + 1, 2) : 0;
-    timing->was_shared = is_shared;
+            (is_rival == timing->was_rival) ? ucs_min(timing->run + 1, 2) : 0;
+    timing->was_rival = is_rival;
     if (timing->run == 0) {
         return;
     }
 
     /* An interruption makes a round look slow; nothing makes one fast. */
-    if ((timing->run == 1) || (*known == 0) || (cost < *known)) {
+    is_stale = (timing->run == 1) &&
+               (is_rival != uct_xrcinline_shm_timing_rival_wins(timing));
+    if (is_stale || (*known == 0) || (cost < *known)) {
         *known = cost;
     } else {
         *known += (ucs_min(cost, 2 * *known) - *known) / 8;

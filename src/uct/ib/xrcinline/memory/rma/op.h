@@ -32,7 +32,12 @@ typedef struct {
     size_t                     moved; /* by us */
     ucs_time_t                 started;
     ucs_time_t                 last_target_progress;
-    unsigned num_served; /* the initiator's count, as it began */
+    ucs_time_t
+             copy_time; /* of a bounce: ours, and at its end the target's too */
+    uint64_t target_rounds; /* from its doorbell, as this one began */
+    int is_open; /* it has a choice of methods, and is counted in our doorbell
+                  */
+    int is_exchange;
 } uct_xrcinline_shm_round_t;
 
 typedef struct uct_xrcinline_shm_burst_gets uct_xrcinline_shm_burst_gets_t;

@@ -7,6 +7,7 @@
 #include "target.h"
 
 #include <queue/atomic.h>
+#include <ucs/time/time.h>
 
 #include <errno.h>
 
@@ -82,10 +83,11 @@ uct_xrcinline_shm_serve_bounce(uct_xrcinline_shm_service_t *service)
 {
     const xi_command_t *command = &service->command;
     uint64_t            served  = service->served;
-    uint64_t most   = ucs_min(command->length, served + XI_MAILBOX_BUFFER_SIZE);
-    int      is_put = (command->kind == XI_COMMAND_PUT);
-    uint64_t end, size;
-    char    *shared, *local;
+    uint64_t   most = ucs_min(command->length, served + XI_MAILBOX_BUFFER_SIZE);
+    int        is_put = (command->kind == XI_COMMAND_PUT);
+    ucs_time_t start  = ucs_get_time();
+    uint64_t   end, size;
+    char      *shared, *local;
 
     if (command->may_be_unmapped && (served < most) &&
         !xi_process_has_mapped(service->memory + served, most - served)) {
@@ -108,6 +110,7 @@ uct_xrcinline_shm_serve_bounce(uct_xrcinline_shm_service_t *service)
         }
     }
 
+    service->mailbox->copy_time += ucs_get_time() - start;
     service->served = served;
     return (served >= command->length) ? XI_MAILBOX_DONE : XI_MAILBOX_POSTED;
 }

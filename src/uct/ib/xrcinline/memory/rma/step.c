@@ -40,7 +40,8 @@ uct_xrcinline_shm_op_abort(uct_xrcinline_shm_op_t *op, ucs_status_t result)
     if ((op->mailbox == NULL) ||
         xi_socket_is_inherited(op->target->txq->socket)) {
         /* It is between two rounds, or the mailbox is our parent's. */
-        op->mailbox = NULL;
+        op->mailbox                = NULL;
+        op->transfer.round.is_open = 0;
     } else if ((op->state == UCT_XRCINLINE_SHM_OP_REQUEST) ||
                (op->state == UCT_XRCINLINE_SHM_OP_BURST)) {
         uct_xrcinline_shm_op_orphan(op);

@@ -5,7 +5,7 @@
 #ifndef UCT_XRCINLINE_SHM_RMA_TARGET_H_
 #define UCT_XRCINLINE_SHM_RMA_TARGET_H_
 
-#include "method.h"
+#include "exchange.h"
 #include "share.h"
 #include "stride.h"
 
@@ -22,8 +22,8 @@ typedef struct {
     ucs_log_level_t      failure_level;
     int                  is_under_valgrind;
     int                  saw_denial;
-    unsigned num_served; /* commands, by this interface for others */
-    size_t   quota;      /* a round starts only while this is not 0 */
+    size_t               quota; /* a round starts only while this is not 0 */
+    uct_xrcinline_shm_exchange_t exchange;
 } uct_xrcinline_shm_initiator_t;
 
 /* Zeroed memory is a target that is not attached, and can only be mapped. */
@@ -36,6 +36,7 @@ typedef struct {
     int                        may_share; /* it, in a way that we can cancel */
     uct_xrcinline_shm_share_t  share;
     uct_xrcinline_shm_stride_t stride;
+    unsigned exchanges; /* rounds for which it still counts as exchanging */
     uct_xrcinline_shm_timing_t
             timings[2][UCT_XRCINLINE_SHM_NUM_SIZE_CLASSES]; /* private, and
                                                                mapped */

@@ -4,6 +4,8 @@
 
 #include "transfer.h"
 
+#include "round.h"
+
 #include <ucs/time/time.h>
 #include <uct/base/uct_iov.inl>
 
@@ -14,46 +16,24 @@
 /* About what we copy before the target has seen the command */
 #define UCT_XRCINLINE_SHM_HEAD_START 4096
 
-/* A target that leaves a bounce round alone for this long has other work. */
-#define UCT_XRCINLINE_SHM_PATIENCE_USEC 30
-
-/* One that stays busy for this long may be stopped. */
+/* A target that stays busy for this long may be stopped. */
 #define UCT_XRCINLINE_SHM_RECALL_USEC 10000
 
 static int
-uct_xrcinline_shm_round_has_waited(const uct_xrcinline_shm_round_t *round,
-                                   double                           usec)
+uct_xrcinline_shm_round_is_overdue(const uct_xrcinline_shm_round_t *round)
 {
     return ucs_get_time() - round->last_target_progress >
-           ucs_time_from_usec(usec);
-}
-
-static uct_xrcinline_shm_timing_t *
-uct_xrcinline_shm_round_timing(const uct_xrcinline_shm_op_t *op)
-{
-    return uct_xrcinline_shm_timing_for(
-            op->target->timings[op->transfer.access.path ==
-                                UCT_XRCINLINE_SHM_PATH_MAPPED],
-            op->transfer.round.length);
+           ucs_time_from_usec(UCT_XRCINLINE_SHM_RECALL_USEC);
 }
 
 /* This much of the round is done. A later one has the rest. */
 static ucs_status_t
 uct_xrcinline_shm_round_end(uct_xrcinline_shm_op_t *op, size_t done)
 {
-    uct_xrcinline_shm_access_t      *access = &op->transfer.access;
-    const uct_xrcinline_shm_round_t *round  = &op->transfer.round;
-    struct iovec                    *entry  = op->transfer.entry;
+    uct_xrcinline_shm_access_t *access = &op->transfer.access;
+    struct iovec               *entry  = op->transfer.entry;
 
-    if ((done == round->length) && (done >= UCT_XRCINLINE_SHM_MIN_SHARED) &&
-        ((round->method != UCT_XRCINLINE_SHM_METHOD_ALONE) ||
-         (access->path == UCT_XRCINLINE_SHM_PATH_MAPPED))) {
-        uct_xrcinline_shm_timing_note(uct_xrcinline_shm_round_timing(op),
-                                      round->method ==
-                                              UCT_XRCINLINE_SHM_METHOD_SHARED,
-                                      done, ucs_get_time() - round->started);
-    }
-
+    uct_xrcinline_shm_round_close(op, done);
     op->state = UCT_XRCINLINE_SHM_OP_NEXT_ROUND;
     access->address += done;
     access->length -= done;
@@ -146,8 +126,7 @@ static ucs_status_t uct_xrcinline_shm_shared_step(uct_xrcinline_shm_op_t *op)
 
     if (uct_xrcinline_shm_op_withdraw(op)) {
         served = xi_mailbox_status_served(op->status);
-    } else if (!uct_xrcinline_shm_round_has_waited(
-                       round, UCT_XRCINLINE_SHM_RECALL_USEC)) {
+    } else if (!uct_xrcinline_shm_round_is_overdue(round)) {
         return UCS_INPROGRESS;
     } else if (!uct_xrcinline_shm_op_recall(op)) {
         round->last_target_progress = ucs_get_time();
@@ -167,10 +146,15 @@ uct_xrcinline_shm_bounce_move(uct_xrcinline_shm_op_t *op, size_t served)
     size_t                     end =
             is_put ? ucs_min(round->length, served + XI_MAILBOX_BUFFER_SIZE) :
                                          served;
-    char  *buffer = uct_xrcinline_shm_op_buffer(op), *shared, *local;
-    size_t size;
+    char      *buffer = uct_xrcinline_shm_op_buffer(op), *shared, *local;
+    ucs_time_t start;
+    size_t     size;
 
-    while (round->moved < end) {
+    if (round->moved >= end) {
+        return;
+    }
+
+    for (start = ucs_get_time(); round->moved < end;) {
         size   = xi_mailbox_piece(round->moved, end);
         shared = buffer + (round->moved % XI_MAILBOX_BUFFER_SIZE);
         local  = (char *)op->transfer.entry->iov_base + round->moved;
@@ -182,6 +166,7 @@ uct_xrcinline_shm_bounce_move(uct_xrcinline_shm_op_t *op, size_t served)
                          ucs_min(round->length,
                                  round->moved + XI_MAILBOX_BUFFER_SIZE));
     }
+    round->copy_time += ucs_get_time() - start;
 }
 
 static void uct_xrcinline_shm_bounce_begin(uct_xrcinline_shm_op_t *op)
@@ -192,6 +177,7 @@ static void uct_xrcinline_shm_bounce_begin(uct_xrcinline_shm_op_t *op)
     uct_xrcinline_shm_op_write_command(
             op, access->is_write ? XI_COMMAND_PUT : XI_COMMAND_GET, access,
             round->length);
+    op->mailbox->copy_time = 0;
     uct_xrcinline_shm_op_post(
             op, access->is_write ?
                         0 :
@@ -200,23 +186,17 @@ static void uct_xrcinline_shm_bounce_begin(uct_xrcinline_shm_op_t *op)
     uct_xrcinline_shm_bounce_move(op, 0);
     uct_xrcinline_shm_op_notify(op);
     round->last_target_progress = ucs_get_time();
-    round->num_served           = op->target->initiator->num_served;
 }
 
 /* A target that is stopped in a put would write when it goes on, so that one
  * has to be waited for. */
 static int uct_xrcinline_shm_bounce_give_up(uct_xrcinline_shm_op_t *op)
 {
-    const uct_xrcinline_shm_round_t *round = &op->transfer.round;
-
-    if ((op->transfer.access.path == UCT_XRCINLINE_SHM_PATH_TARGET) ||
-        !uct_xrcinline_shm_round_has_waited(round,
-                                            UCT_XRCINLINE_SHM_PATIENCE_USEC)) {
+    if (!uct_xrcinline_shm_round_is_neglected(op)) {
         return 0;
     }
     if (!uct_xrcinline_shm_op_withdraw(op) && !op->transfer.access.is_write &&
-        uct_xrcinline_shm_round_has_waited(round,
-                                           UCT_XRCINLINE_SHM_RECALL_USEC)) {
+        uct_xrcinline_shm_round_is_overdue(&op->transfer.round)) {
         uct_xrcinline_shm_op_orphan(op);
     }
     return op->mailbox == NULL;
@@ -234,11 +214,10 @@ static ucs_status_t uct_xrcinline_shm_bounce_step(uct_xrcinline_shm_op_t *op)
 
     served = ucs_min(xi_mailbox_status_served(op->status), round->length);
     uct_xrcinline_shm_bounce_move(op, served);
-    if ((served == round->length) && uct_xrcinline_shm_op_withdraw(op)) {
-        if (op->target->initiator->num_served != round->num_served) {
-            /* Transfers go both ways, so neither core is spare. */
-            uct_xrcinline_shm_share_note(&op->target->share, 0, round->length);
-        }
+    if ((served == round->length) &&
+        (xi_mailbox_status_state(op->status) == XI_MAILBOX_DONE)) {
+        round->copy_time += op->mailbox->copy_time;
+        uct_xrcinline_shm_op_withdraw(op);
         return uct_xrcinline_shm_round_end(op, served);
     }
 
@@ -254,43 +233,11 @@ static ucs_status_t uct_xrcinline_shm_bounce_step(uct_xrcinline_shm_op_t *op)
     return UCS_INPROGRESS;
 }
 
-static uct_xrcinline_shm_method_t
-uct_xrcinline_shm_round_choose(const uct_xrcinline_shm_op_t *op)
-{
-    const uct_xrcinline_shm_access_t *access = &op->transfer.access;
-    uct_xrcinline_shm_target_t       *target = op->target;
-
-    if (access->path == UCT_XRCINLINE_SHM_PATH_TARGET) {
-        return UCT_XRCINLINE_SHM_METHOD_BOUNCE;
-    }
-    if ((op->transfer.round.length < UCT_XRCINLINE_SHM_MIN_SHARED) ||
-        !target->may_share || access->key->is_own ||
-        (access->key->process_id != target->process.id)) {
-        return UCT_XRCINLINE_SHM_METHOD_ALONE;
-    }
-    if (target->initiator->setting == UCT_XRCINLINE_COPY_SHARED) {
-        return UCT_XRCINLINE_SHM_METHOD_SHARED;
-    }
-    if (!uct_xrcinline_shm_share_target_is_idle(&target->share)) {
-        return uct_xrcinline_shm_share_is_worth_offering(&target->share) ?
-                       UCT_XRCINLINE_SHM_METHOD_SHARED :
-                       UCT_XRCINLINE_SHM_METHOD_ALONE;
-    }
-    if (uct_xrcinline_shm_timing_next_is_shared(
-                uct_xrcinline_shm_round_timing(op))) {
-        return UCT_XRCINLINE_SHM_METHOD_SHARED;
-    }
-    return (access->path == UCT_XRCINLINE_SHM_PATH_MAPPED) ?
-                   UCT_XRCINLINE_SHM_METHOD_ALONE :
-                   UCT_XRCINLINE_SHM_METHOD_BOUNCE;
-}
-
 static ucs_status_t
 uct_xrcinline_shm_round_begin(uct_xrcinline_shm_op_t *op, size_t length)
 {
     uct_xrcinline_shm_access_t *access = &op->transfer.access;
     uct_xrcinline_shm_round_t  *round  = &op->transfer.round;
-    ucs_time_t                  now    = ucs_get_time();
     ucs_status_t                status = uct_xrcinline_shm_access_check_local(
                            access, op->transfer.entry->iov_base, length);
 
@@ -302,10 +249,7 @@ uct_xrcinline_shm_round_begin(uct_xrcinline_shm_op_t *op, size_t length)
         access->path = UCT_XRCINLINE_SHM_PATH_TARGET;
     }
 
-    *round        = (uct_xrcinline_shm_round_t){ .length               = length,
-                                                 .started              = now,
-                                                 .last_target_progress = now };
-    round->method = uct_xrcinline_shm_round_choose(op);
+    uct_xrcinline_shm_round_open(op, length);
     if ((round->method == UCT_XRCINLINE_SHM_METHOD_SHARED) &&
         uct_xrcinline_shm_op_take_mailbox(op, 0)) {
         uct_xrcinline_shm_shared_begin(op);
@@ -345,6 +289,7 @@ uct_xrcinline_shm_transfer_begin_round(uct_xrcinline_shm_op_t *op,
 
 void uct_xrcinline_shm_transfer_end(uct_xrcinline_shm_op_t *op)
 {
+    uct_xrcinline_shm_round_close(op, 0);
     op->state = UCT_XRCINLINE_SHM_OP_IDLE;
     uct_xrcinline_shm_key_release(op->transfer.access.key);
     op->transfer.access.key = NULL;
