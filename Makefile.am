@@ -29,5 +29,6 @@ include src/uct/ib/xrcinline/Makefile.inc
 include src/softhca/Makefile.inc
 include src/tools/Makefile.inc
 include bench/Makefile.inc
+include bench/contention/Makefile.inc
 include examples/Makefile.inc
 include test/Makefile.inc
