@@ -127,6 +127,39 @@ xi_txq_may_follow(const xi_txq_t *txq, const xi_fifo_t *fifo, xi_cursor_t tail)
            xi_txq_chain_is_sound(txq, ring, xi_fifo_head(fifo), tail);
 }
 
+/* Whether a record at this tail would come after another sender's */
+static int
+xi_txq_follows(const xi_txq_t *txq, const xi_fifo_t *fifo, xi_cursor_t tail)
+{
+    return (fifo != txq->fifo) || !xi_cursor_equal(tail, txq->tail);
+}
+
+/* For a FIFO that we do not lease. Gives the head that it went by. */
+static int xi_txq_can_append(const xi_txq_t *txq, const xi_fifo_t *fifo,
+                             xi_cursor_t tail, xi_cursor_t *head,
+                             int need_buffer)
+{
+    /* A head from before another sender's turn says nothing about the slots. */
+    if (xi_txq_follows(txq, fifo, tail)) {
+        *head = xi_fifo_head(fifo);
+        return xi_txq_fits(txq, tail, *head, tail.bytes, need_buffer);
+    }
+
+    *head = txq->head;
+    return xi_txq_has_room(txq, fifo, tail, head, txq->streak_start,
+                           need_buffer);
+}
+
+/* A hint that needs no write, so refused senders can share the FIFO's lines. */
+static int
+xi_txq_looks_full(const xi_txq_t *txq, const xi_fifo_t *fifo, int need_buffer)
+{
+    xi_cursor_t head;
+
+    return !xi_txq_can_append(txq, fifo, xi_fifo_tail(fifo), &head,
+                              need_buffer);
+}
+
 /* Become the owner of a FIFO, if it is free, sound and has room. */
 static int xi_txq_try_fifo(xi_txq_t *txq, xi_fifo_t *fifo, int need_buffer)
 {
@@ -136,20 +169,17 @@ static int xi_txq_try_fifo(xi_txq_t *txq, xi_fifo_t *fifo, int need_buffer)
     int         follows;
 
     if ((xi_fifo_owner(fifo) != XI_FIFO_NO_OWNER) ||
+        xi_txq_looks_full(txq, fifo, need_buffer) ||
         !xi_fifo_take(fifo, XI_FIFO_NO_OWNER, txq->id)) {
         return 0;
     }
 
-    /* A head from before another sender's turn says nothing about the slots. */
     tail       = xi_fifo_tail(fifo);
     generation = xi_fifo_generation(fifo);
-    follows    = !is_last || !xi_cursor_equal(tail, txq->tail);
-    head       = follows ? xi_fifo_head(fifo) : txq->head;
+    follows    = xi_txq_follows(txq, fifo, tail);
     if ((is_last ? (generation != txq->generation) :
                    xi_generation_is_broken(generation)) ||
-        !xi_txq_has_room(txq, fifo, tail, &head,
-                         follows ? tail.bytes : txq->streak_start,
-                         need_buffer) ||
+        !xi_txq_can_append(txq, fifo, tail, &head, need_buffer) ||
         (tail.bytes < head.bytes) ||
         (follows && !xi_txq_may_follow(txq, fifo, tail))) {
         xi_fifo_hand_back(fifo, XI_FIFO_NO_OWNER);
