@@ -300,11 +300,57 @@ void xi_txq_extend_tiny(xi_txq_t *txq)
     }
 }
 
+/* Senders use the FIFOs that cannot be leased only for want of others. */
+static int xi_txq_queue_is_contended(const xi_txq_t *txq)
+{
+    unsigned leasable = xi_txq_num_leasable(txq);
+    uint64_t rest =
+            (UINT64_C(1) << (txq->layout.geometry.num_fifos - leasable)) - 1;
+
+    return (xi_doorbell_read(txq->layout.doorbell) >> leasable) == rest;
+}
+
+/* The doorbell lags by two sweeps, so it alone must not slow a lone stream. */
+static int xi_txq_others_have_backlog(const xi_txq_t *txq)
+{
+    const xi_fifo_t *fifo = txq->layout.fifos + xi_txq_num_leasable(txq);
+
+    for (; fifo < txq->layout.fifos + txq->layout.geometry.num_fifos; ++fifo) {
+        if ((fifo != txq->fifo) &&
+            (xi_fifo_head(fifo).bytes < xi_fifo_tail(fifo).bytes)) {
+            return 1;
+        }
+    }
+    return 0;
+}
+
+/* The FIFO must have records up to this position. The receiver is then sure to
+ * get there, and to wake us if we sleep. */
+static void xi_txq_await(xi_txq_t *txq, xi_fifo_t *fifo, uint64_t position)
+{
+    txq->awaited      = fifo;
+    txq->awaited_head = position;
+    txq->is_queuing   = 1;
+}
+
+/* We have filled our FIFO. The next room in it is for other senders, who could
+ * never win it from a leaseholder, and seldom from one with more slots. */
+static void xi_txq_end_turn(xi_txq_t *txq)
+{
+    if (xi_txq_others_have_backlog(txq)) {
+        xi_txq_cleanup(txq);
+        xi_txq_await(txq, txq->fifo, txq->sent);
+    }
+}
+
 /* Find room in the leased FIFO. */
 static int xi_txq_renew(xi_txq_t *txq, int need_buffer)
 {
     if (!xi_txq_has_room(txq, txq->fifo, txq->tail, &txq->head,
                          txq->streak_start, need_buffer)) {
+        if (xi_txq_queue_is_contended(txq)) {
+            xi_txq_end_turn(txq);
+        }
         return 0;
     }
 
@@ -312,8 +358,78 @@ static int xi_txq_renew(xi_txq_t *txq, int need_buffer)
     return 1;
 }
 
+/* A linear congruential generator, which the id makes our own */
+static unsigned xi_txq_random(xi_txq_t *txq)
+{
+    txq->random = (txq->random * UINT64_C(6364136223846793005)) + (txq->id | 1);
+    return (unsigned)(txq->random >> 33);
+}
+
+/* Take a FIFO, or await the first full one. Starting at random gives all who
+ * queue the same chance, and parts those whom one credit has let go. */
+static int xi_txq_try_or_await(xi_txq_t *txq, int need_buffer)
+{
+    unsigned   num_fifos = txq->layout.geometry.num_fifos;
+    unsigned   first     = xi_txq_random(txq);
+    xi_fifo_t *fifo;
+    uint64_t   head;
+    unsigned   i;
+
+    for (i = 0; i < num_fifos; ++i) {
+        fifo = &txq->layout.fifos[(first + i) % num_fifos];
+        if (xi_txq_try_fifo(txq, fifo, need_buffer)) {
+            return 1;
+        }
+
+        head = xi_fifo_head(fifo).bytes;
+        if ((head < xi_fifo_tail(fifo).bytes) &&
+            xi_txq_looks_full(txq, fifo, need_buffer)) {
+            xi_txq_await(txq, fifo, head + 1);
+            break;
+        }
+    }
+    return 0;
+}
+
+/* Our first choice has failed, and there are more senders than FIFOs. */
+static int xi_txq_contend(xi_txq_t *txq, int need_buffer)
+{
+    if (!xi_txq_is_drained(txq)) {
+        if (xi_txq_looks_full(txq, txq->fifo, need_buffer)) {
+            xi_txq_end_turn(txq);
+        }
+        return 0;
+    }
+
+    /* One look at them all, since the receiver may not be running. */
+    return (!txq->is_queuing && xi_txq_try_any_fifo(txq, need_buffer)) ||
+           xi_txq_try_or_await(txq, need_buffer);
+}
+
+static int
+xi_txq_try_first_choice(xi_txq_t *txq, xi_fifo_t *awaited, int need_buffer)
+{
+    /* Only a sender with no records left awaits another FIFO than its own. */
+    if ((awaited != NULL) && (awaited != txq->fifo)) {
+        return xi_txq_try_fifo(txq, awaited, need_buffer);
+    }
+    return (xi_txq_wants_to_move(txq) &&
+            xi_txq_try_quiet_fifo(txq, need_buffer)) ||
+           ((txq->fifo != NULL) &&
+            xi_txq_try_fifo(txq, txq->fifo, need_buffer));
+}
+
 int xi_txq_acquire(xi_txq_t *txq, int need_buffer)
 {
+    xi_fifo_t *awaited = txq->awaited;
+
+    /* Before the audit, which would read a second FIFO's line */
+    if ((awaited != NULL) &&
+        (xi_fifo_head(awaited).bytes < txq->awaited_head)) {
+        return 0;
+    }
+
+    txq->awaited = NULL;
     xi_txq_audit(txq);
     if (txq->fault != NULL) {
         return 0;
@@ -321,11 +437,11 @@ int xi_txq_acquire(xi_txq_t *txq, int need_buffer)
     if (txq->lease_bit != 0) {
         return xi_txq_renew(txq, need_buffer);
     }
-    if (xi_txq_wants_to_move(txq) && xi_txq_try_quiet_fifo(txq, need_buffer)) {
+    if (xi_txq_try_first_choice(txq, awaited, need_buffer)) {
         return 1;
     }
-    if ((txq->fifo != NULL) && xi_txq_try_fifo(txq, txq->fifo, need_buffer)) {
-        return 1;
+    if (xi_txq_queue_is_contended(txq)) {
+        return xi_txq_contend(txq, need_buffer);
     }
     return xi_txq_is_drained(txq) && xi_txq_try_any_fifo(txq, need_buffer);
 }
@@ -439,7 +555,8 @@ void xi_txq_finish(xi_txq_t *txq)
         return;
     }
 
-    txq->sent = txq->tail.bytes;
+    txq->sent       = txq->tail.bytes;
+    txq->is_queuing = 0;
     ++txq->streak;
     if (xi_txq_may_lease(txq)) {
         txq->lease_bit = bit;
@@ -462,4 +579,8 @@ void xi_txq_sweep(xi_txq_t *txq)
         txq->streak = 0;
     }
     txq->swept_tail = txq->tail.bytes;
+
+    /* The awaited FIFO may have broken, or another may have room by now. */
+    txq->awaited    = NULL;
+    txq->is_queuing = 0;
 }

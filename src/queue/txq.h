@@ -10,6 +10,10 @@
  *
  * A sender changes FIFOs only when the receiver has consumed all that it put
  * in the old one, which keeps its messages in order. No call waits.
+ *
+ * When senders outnumber the FIFOs and fill them, they take turns. One that has
+ * filled a FIFO gives up its lease, and is refused until its records are
+ * consumed. One that finds no room watches the head of a single full FIFO.
  */
 
 #ifndef XI_TXQ_H_
@@ -57,6 +61,12 @@ typedef struct {
     uint64_t           receiver_id;
     unsigned           max_inline;
     const char        *fault; /* why nothing can be sent any more, or NULL */
+
+    /* Taking turns */
+    xi_fifo_t *awaited;      /* if not NULL, we are refused until its head */
+    uint64_t   awaited_head; /* has come this far, or until the next sweep */
+    int        is_queuing;   /* we have awaited one since our last message */
+    uint64_t   random;
 } xi_txq_t;
 
 /* The inline bytes that a sender is granted when it asks for this many */
@@ -69,7 +79,8 @@ void xi_txq_init(xi_txq_t *txq, const xi_layout_t *layout, uint64_t id,
 /* Give back the lease, if any. Committed messages still arrive. */
 void xi_txq_cleanup(xi_txq_t *txq);
 
-/* Give back a lease that was not used since the last call. */
+/* Give back a lease that was not used since the last call, and let a refused
+ * sender look at every FIFO again. */
 void xi_txq_sweep(xi_txq_t *txq);
 
 /* Set the fault if the receiver has dropped any of our messages. */
