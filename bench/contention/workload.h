@@ -11,21 +11,23 @@
 
 typedef struct {
     const transport_t *transport;
-    int                in_steps; /* one message each, until all have arrived */
-    size_t             length;
-    unsigned           num_senders; /* below CORES_MAX */
+
+    int      in_steps; /* one message each, until all have arrived */
+    size_t   length;
+    unsigned num_senders;  /* below CORES_MAX */
     unsigned num_messages; /* to count, after half as many to warm up */
     uint64_t seed;
 } workload_t;
 
 typedef struct {
     cache_counts_t cache;
-    uint64_t       refusals; /* sends that failed */
-    uint64_t       polls; /* progress calls in which a request stayed pending */
-    uint64_t handovers;   /* messages that follow another sender's in a FIFO */
+
+    uint64_t refusals;  /* sends that failed */
+    uint64_t polls;     /* tests that left a request pending */
+    uint64_t handovers; /* messages that follow another sender's in a FIFO */
     uint64_t ticks;
     uint64_t fewest_received; /* from any one sender */
-    uint64_t longest_wait;    /* in messages received while one was refused */
+    uint64_t longest_wait;    /* messages received while one was being sent */
 } workload_counts_t;
 
 /* Exits if it cannot run, if a message is out of order, or if none arrives. */

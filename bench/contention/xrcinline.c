@@ -5,15 +5,16 @@
 
 #include "config.h"
 
+/* Before the hooks, which are not for these headers */
+#include <string.h>
+#include <ucs/time/time.h>
+
 #include "hooks.h"
 
 #include "cores.h"
 #include "transport.h"
 #include <queue/rxq.h>
 #include <queue/txq.h>
-
-#include <string.h>
-#include <ucs/time/time.h>
 
 #define ucs_get_time() cores_now()
 #include <uct/ib/xrcinline/memory/batching.h>
