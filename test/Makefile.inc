@@ -24,6 +24,7 @@ TESTS = \
 	%D%/soak.test \
 	%D%/models.test \
 	%D%/threads.test \
+	%D%/contention.test \
 	%D%/sanitizers.test \
 	%D%/adapter.test \
 	%D%/ucx-suite.test

@@ -35,15 +35,13 @@ static void print_row(const workload_t *workload)
     fflush(stdout);
 }
 
-/* Enough for the warm-up to fill the queue, in a whole number of steps */
+/* A stream needs several turns for each sender, and steps an even number. */
 static unsigned count_messages(const workload_t *workload)
 {
-    unsigned total = workload->in_steps                  ? 2048 :
-                     (workload->length < BOUNCED_LENGTH) ? 131072 :
-                                                           16384;
-    unsigned steps = total / workload->num_senders / 2 * 2;
+    unsigned streamed = (workload->length < BOUNCED_LENGTH) ? 131072 : 16384;
+    unsigned total    = workload->in_steps ? 2048 : streamed;
 
-    return steps * workload->num_senders;
+    return total - (total % (2 * workload->num_senders));
 }
 
 static void print_rows(workload_t workload)
