@@ -95,7 +95,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         xi_fdpass_send(pair[1], NULL, 0, bytes, length,
                        (choice & 2) ? -1 : rxq.fd);
     } else {
-        xi_socket_send(socket.addr.id, bytes, length,
+        xi_socket_send(sock.addr.id, bytes, length,
                        (choice & 2) ? -1 :
                        (choice & 4) ? rxq.fd :
                                       pair[1]);
@@ -109,7 +109,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         /* A request gets the segment only with the key. */
         if (!(choice & 1) &&
             (memcmp(bytes + offsetof(xi_attach_msg_t, key), &sock.addr.key,
-                    sizeof(socket.addr.key)) != 0)) {
+                    sizeof(sock.addr.key)) != 0)) {
             abort();
         }
         use(&input, attach.segment);

@@ -54,7 +54,8 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe,
     sh_context_t *ours = sh_context(context);
     sh_cq_t *cq  = sh_fault("ibv_create_cq") ? NULL : calloc(1, sizeof(*cq));
     sh_msg_t msg = { .op = SH_OP_CREATE_CQ,
-                     .cq = { SH_HANDLE(sh_comp_channel_t, channel), cqe } };
+                     .cq = { .channel = SH_HANDLE(sh_comp_channel_t, channel),
+                             .size    = cqe } };
     int      error;
 
     if (cq == NULL) {

@@ -22,9 +22,10 @@ static int sh_srq_create(const sh_command_t                 *command,
                          const struct ib_uverbs_create_xsrq *request)
 {
     const struct mlx5_ib_create_srq *driver = command->driver_request;
-    sh_msg_t                         msg    = { .op = SH_OP_CREATE_SRQ,
-                                                .srq = { request->pd_handle, request->xrcd_handle,
-                                                         request->cq_handle } };
+    sh_msg_t                         msg    = { .op  = SH_OP_CREATE_SRQ,
+                                                .srq = { .pd = request->pd_handle,
+                                                         .xrcd = request->xrcd_handle,
+                                                         .cq = request->cq_handle } };
     sh_mlx5_queue_t                 *layout = &msg.srq.mlx5;
     sh_uobject_t                    *srq;
     int                              error;

@@ -69,7 +69,8 @@ int uct_xrcinline_shm_regions_defer(uct_xrcinline_shm_regions_t      *regions,
             (other->address == region->address) &&
             (other->length == region->length)) {
             waiters = ucs_realloc(other->waiters,
-                                  (other->num_waiters + 1) * sizeof(comp),
+                                  (other->num_waiters + 1) *
+                                          sizeof(uct_completion_t *),
                                   "xrcinline invalidations");
             break;
         }
