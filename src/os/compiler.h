@@ -5,6 +5,8 @@
 #ifndef XI_COMPILER_H_
 #define XI_COMPILER_H_
 
+#include <stddef.h>
+
 #define XI_INLINE      static inline __attribute__((always_inline))
 #define xi_likely(x)   __builtin_expect(!!(x), 1)
 #define xi_unlikely(x) __builtin_expect(!!(x), 0)
@@ -26,6 +28,14 @@ XI_INLINE void xi_prefetch_for_write(const char *address)
 #else
     __builtin_prefetch(address, 1);
 #endif
+}
+
+/* libc picks its copy for this CPU at run time. A compiler that knows a bound
+ * on the size would put in a string instruction of its own choice instead. */
+XI_INLINE void xi_copy(void *dest, const void *src, size_t size)
+{
+    __asm__("" : "+r"(size));
+    __builtin_memcpy(dest, src, size);
 }
 
 #endif

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define XI_SEGMENT_SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
@@ -118,6 +119,21 @@ int xi_segment_map(xi_segment_t *segment, int fd)
         madvise(segment->base, segment->size, MADV_DONTDUMP);
     }
     return ret;
+}
+
+int xi_segment_map_again(xi_segment_t *copy, const xi_segment_t *segment)
+{
+    /* UCX's memory hooks would take libc's mremap() for an unmapping. */
+    long base = syscall(SYS_mremap, segment->base, 0, segment->size,
+                        MREMAP_MAYMOVE);
+
+    if (base == -1) {
+        return -errno;
+    }
+
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): syscall() gives an integer */
+    *copy = (xi_segment_t){ (void *)base, segment->size };
+    return 0;
 }
 
 void xi_segment_unmap(const xi_segment_t *segment)

@@ -31,6 +31,9 @@ int xi_segment_create(xi_segment_t *segment, const char *label, uint64_t id,
  * If there is no room for it, the size is set all the same. */
 int xi_segment_map(xi_segment_t *segment, int fd);
 
+/* Map it once more, for a user that may outlast the first mapping. */
+int xi_segment_map_again(xi_segment_t *copy, const xi_segment_t *segment);
+
 /* Does nothing to a zeroed structure. */
 void xi_segment_unmap(const xi_segment_t *segment);
 

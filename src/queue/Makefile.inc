@@ -6,6 +6,8 @@ libxi_queue_la_CFLAGS  = $(AM_CFLAGS) -fvisibility=hidden
 libxi_queue_la_SOURCES = \
 	%D%/atomic.h \
 	%D%/doorbell.h \
+	%D%/duplex.h \
+	%D%/duplexes.c %D%/duplexes.h \
 	%D%/fifo.h \
 	%D%/layout.c %D%/layout.h \
 	%D%/mailbox.h \

@@ -49,10 +49,16 @@ static size_t xi_geometry_mailboxes_offset(const xi_geometry_t *geometry)
            (geometry->num_fifos * sizeof(xi_fifo_t));
 }
 
-static size_t xi_geometry_rings_offset(const xi_geometry_t *geometry)
+static size_t xi_geometry_duplexes_offset(const xi_geometry_t *geometry)
 {
     return xi_geometry_mailboxes_offset(geometry) +
            (XI_LAYOUT_NUM_MAILBOXES * sizeof(xi_mailbox_t));
+}
+
+static size_t xi_geometry_rings_offset(const xi_geometry_t *geometry)
+{
+    return xi_geometry_duplexes_offset(geometry) +
+           (XI_DUPLEX_NUM_HOSTED * sizeof(xi_duplex_control_t));
 }
 
 static size_t xi_geometry_mailbox_buffers_offset(const xi_geometry_t *geometry)
@@ -63,10 +69,19 @@ static size_t xi_geometry_mailbox_buffers_offset(const xi_geometry_t *geometry)
     return xi_align_up(end, XI_LAYOUT_MAX_ALIGN);
 }
 
-static size_t xi_geometry_buffers_offset(const xi_geometry_t *geometry)
+static size_t xi_geometry_duplex_buffers_offset(const xi_geometry_t *geometry)
 {
     return xi_geometry_mailbox_buffers_offset(geometry) +
            ((size_t)XI_LAYOUT_NUM_BUFFERED_MAILBOXES * XI_MAILBOX_BUFFER_SIZE);
+}
+
+static size_t xi_geometry_buffers_offset(const xi_geometry_t *geometry)
+{
+    size_t end = xi_geometry_duplex_buffers_offset(geometry) +
+                 (xi_geometry_duplex_stride(geometry) * XI_DUPLEX_NUM_HOSTED *
+                  XI_DUPLEX_NUM_BUFFERS);
+
+    return xi_align_up(end, XI_LAYOUT_MAX_ALIGN);
 }
 
 static size_t xi_geometry_buffer_stride(const xi_geometry_t *geometry)
@@ -95,6 +110,12 @@ xi_layout_init(xi_layout_t *layout, char *base, const xi_geometry_t *geometry)
             (xi_mailbox_t *)(base + xi_geometry_mailboxes_offset(geometry));
     layout->mailbox_buffers =
             base + xi_geometry_mailbox_buffers_offset(geometry);
+    layout->duplexes =
+            (xi_duplex_control_t *)(base +
+                                    xi_geometry_duplexes_offset(geometry));
+    layout->duplex_payloads = base +
+                              xi_geometry_duplex_buffers_offset(geometry) +
+                              geometry->headroom;
     layout->buffer_stride = xi_geometry_buffer_stride(geometry);
     layout->payloads =
             base + xi_geometry_buffers_offset(geometry) + geometry->headroom;

@@ -3,8 +3,8 @@
 /*
  * Where the parts of a receive queue lie in its segment:
  *
- *     header | doorbell | FIFOs | mailboxes | rings | mailbox buffers | bounce
- * buffers
+ *     header | doorbell | FIFOs | mailboxes | duplexes | rings |
+ *     mailbox buffers | duplex buffers | bounce buffers
  *
  * The size depends on the geometry alone, never on the number of senders. Each
  * process works from a checked private copy of the geometry.
@@ -14,6 +14,7 @@
 #define XI_LAYOUT_H_
 
 #include "doorbell.h"
+#include "duplex.h"
 #include "fifo.h"
 #include "mailbox.h"
 #include "record.h"
@@ -60,14 +61,16 @@ static_assert(sizeof(xi_layout_header_t) == 640, "bump XI_LAYOUT_VERSION");
 
 /* One process's view of a queue */
 typedef struct {
-    xi_geometry_t  geometry;
-    xi_doorbell_t *doorbell;
-    xi_fifo_t     *fifos;
-    char          *rings;
-    char          *payloads; /* of bounce buffer 0 */
-    size_t         buffer_stride;
-    xi_mailbox_t  *mailboxes;
-    char          *mailbox_buffers;
+    xi_geometry_t        geometry;
+    xi_doorbell_t       *doorbell;
+    xi_fifo_t           *fifos;
+    char                *rings;
+    char                *payloads; /* of bounce buffer 0 */
+    size_t               buffer_stride;
+    xi_mailbox_t        *mailboxes;
+    char                *mailbox_buffers;
+    xi_duplex_control_t *duplexes;
+    char                *duplex_payloads; /* of buffer 0 of the first */
 } xi_layout_t;
 
 /* Returns NULL if the geometry is within the limits, or else what is wrong. */
@@ -102,6 +105,16 @@ XI_INLINE unsigned xi_geometry_num_buffers(const xi_geometry_t *geometry)
 XI_INLINE size_t xi_geometry_ring_stride(const xi_geometry_t *geometry)
 {
     return geometry->ring_size + xi_align_up(XI_RECORD_MAX_SIZE, XI_LINE_SIZE);
+}
+
+/* A duplex's buffer holds a bounced message, or a piece of a mailbox's. */
+XI_INLINE size_t xi_geometry_duplex_stride(const xi_geometry_t *geometry)
+{
+    size_t size = (geometry->buffer_size < XI_MAILBOX_PIECE_SIZE) ?
+                          XI_MAILBOX_PIECE_SIZE :
+                          geometry->buffer_size;
+
+    return xi_align_up(geometry->headroom + size, geometry->align);
 }
 
 XI_INLINE char *xi_layout_ring(const xi_layout_t *layout, unsigned fifo)

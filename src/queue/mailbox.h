@@ -19,8 +19,12 @@
 #include <stdint.h>
 #include <sys/uio.h>
 
-#define XI_MAILBOX_BUFFER_SIZE 131072
-#define XI_MAILBOX_PIECE_SIZE  16384
+#define XI_MAILBOX_BUFFER_SIZE 65536
+#define XI_MAILBOX_PIECE_SIZE  8192
+#define XI_MAILBOX_NUM_PIECES  (XI_MAILBOX_BUFFER_SIZE / XI_MAILBOX_PIECE_SIZE)
+
+/* For a duplex or a piece: none, so the mailbox's own buffer is used */
+#define XI_MAILBOX_NO_DUPLEX 0
 
 /* Socket ids are odd, so neither of these is one. The target frees an orphan
  * when it has served its command. */
@@ -67,35 +71,37 @@ typedef struct {
             uint64_t compare;
             uint32_t op;
         } atomic;
+        uint32_t duplex;     /* of a get: 1 + the target's place for it */
         uint32_t block_size; /* of each access of a burst */
     };
 } xi_command_t;
 
-/* A burst's command names a whole region, and its limit counts these. */
+/* A burst's command names a whole region, and its limit counts these. They go
+ * round the mailbox's buffer. */
 typedef struct {
     uint64_t offset; /* into the region */
     char     block[];
 } xi_burst_entry_t;
 
-#define XI_BURST_MAX_BLOCK   4096
-#define XI_BURST_MAX_ENTRIES 1024
+#define XI_BURST_MAX_BLOCK 16384
 
 XI_INLINE size_t xi_burst_stride(size_t block_size)
 {
     return sizeof(xi_burst_entry_t) + xi_align_up(block_size, sizeof(uint64_t));
 }
 
-XI_INLINE unsigned xi_burst_capacity(size_t block_size)
+/* Entries that the buffer holds at once */
+XI_INLINE unsigned xi_burst_window(size_t block_size)
 {
-    size_t count = XI_MAILBOX_BUFFER_SIZE / xi_burst_stride(block_size);
-
-    return (count < XI_BURST_MAX_ENTRIES) ? count : XI_BURST_MAX_ENTRIES;
+    return XI_MAILBOX_BUFFER_SIZE / (unsigned)xi_burst_stride(block_size);
 }
 
 XI_INLINE xi_burst_entry_t *
-xi_burst_entry(char *buffer, size_t block_size, size_t index)
+xi_burst_entry(char *buffer, size_t block_size, unsigned index)
 {
-    return (xi_burst_entry_t *)(buffer + (index * xi_burst_stride(block_size)));
+    return (xi_burst_entry_t *)(buffer +
+                                ((index % xi_burst_window(block_size)) *
+                                 xi_burst_stride(block_size)));
 }
 
 /* Read once, since the other side could change it. Returns whether the block
@@ -129,6 +135,8 @@ typedef struct {
              chunk;  /* that the target last tried to claim, at the initiator */
     pid_t    thread; /* of the target, if it has tried; or else 0 */
     uint64_t copy_time; /* clock ticks that the target has spent on a bounce */
+    uint8_t  pieces[XI_MAILBOX_NUM_PIECES]; /* 1 + the duplex's buffer that has
+                                               each */
 
     uint64_t limit XI_LINE_ALIGNED;
 } xi_mailbox_t;
@@ -262,6 +270,12 @@ XI_INLINE pid_t xi_mailbox_cancel_chunks(xi_mailbox_t *mailbox)
     __atomic_store_n(&mailbox->chunk.iov_len, 0, __ATOMIC_RELAXED);
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     return __atomic_load_n(&mailbox->thread, __ATOMIC_RELAXED);
+}
+
+XI_INLINE uint8_t *xi_mailbox_piece_at(xi_mailbox_t *mailbox, uint64_t position)
+{
+    return &mailbox->pieces[(position / XI_MAILBOX_PIECE_SIZE) %
+                            XI_MAILBOX_NUM_PIECES];
 }
 
 /* The bytes from this position that go in one piece, without passing the end */

@@ -49,6 +49,7 @@ typedef struct {
     unsigned id;
     int      bounced;
     unsigned slot; /* if so */
+    int      is_duplex_ref;
 } xi_message_t;
 
 typedef enum {
@@ -157,9 +158,11 @@ XI_INLINE xi_rxq_result_t xi_rxq_peek(const xi_rxq_t      *rxq,
         return XI_RXQ_EMPTY;
     }
 
-    message->id      = xi_record_id(header);
-    message->length  = xi_record_length(header);
-    message->bounced = (header & XI_RECORD_BOUNCE) != 0;
+    message->id            = xi_record_id(header);
+    message->length        = xi_record_length(header);
+    message->bounced       = (header & XI_RECORD_BOUNCE) != 0;
+    message->is_duplex_ref = (header & (XI_RECORD_BOUNCE | XI_RECORD_DUPLEX)) ==
+                             XI_RECORD_DUPLEX;
     if (xi_unlikely(message->bounced)) {
         message->slot =
                 xi_record_slot(record, rxq->layout.geometry.fifo_buffers);

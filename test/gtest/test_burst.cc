@@ -128,7 +128,7 @@ void put_and_get(const Target &target, const Settings &settings, size_t size)
 
 TEST_F(Burst, EveryBlockArrivesWhoeverCopiesIt)
 {
-    for (size_t size : { 1, 8, 13, 256, 4096, 4097 }) {
+    for (size_t size : { 1, 8, 13, 256, 4096, 16384, 16385 }) {
         Target resting(Kind::HEAP), working(Kind::HEAP), needed(Kind::HEAP);
 
         put_and_get(resting, {}, size);

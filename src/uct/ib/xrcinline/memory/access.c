@@ -71,7 +71,7 @@ static int
 uct_xrcinline_shm_access_joins_burst(uct_xrcinline_shm_ep_t           *ep,
                                      const uct_xrcinline_shm_access_t *access)
 {
-    const uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(ep);
+    uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(ep);
 
     return (peer->inflight.ep == &ep->super) &&
            (peer->super.failure == UCS_OK) &&

@@ -150,11 +150,36 @@ ucs_status_t uct_xrcinline_shm_ep_am_short_iov(uct_ep_h tl_ep, uint8_t id,
     return UCS_OK;
 }
 
+/* Room for a payload in a duplex's buffer, or else in the FIFO's, or NULL.
+ * Sets the duplex only if it is that one's. */
+static UCS_F_ALWAYS_INLINE char *
+uct_xrcinline_shm_ep_reserve_bounce(uct_xrcinline_ep_t *ep,
+                                    xi_duplex_t       **duplex_p)
+{
+    uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_am_peer(ep);
+    xi_duplex_t              *duplex =
+            uct_xrcinline_shm_peer_is_attached(peer) ?
+                                 uct_xrcinline_shm_target_duplex(&peer->target) :
+                                 NULL;
+    char *buffer = (duplex != NULL) ? xi_duplex_next(duplex) : NULL;
+
+    if (buffer == NULL) {
+        *duplex_p = NULL;
+        return uct_xrcinline_shm_ep_reserve(ep, xi_txq_reserve_bounce);
+    }
+
+    *duplex_p = duplex;
+    return (uct_xrcinline_shm_ep_reserve(ep, xi_txq_reserve_inline) != NULL) ?
+                   buffer :
+                   NULL;
+}
+
 /* A message that turns out short moves to the ring. Its buffer then stays in
  * our cache, and the receiver has fewer lines to fetch. */
 static UCS_F_ALWAYS_INLINE void
-uct_xrcinline_shm_ep_commit_bounce(uct_xrcinline_ep_t *ep, uint8_t id,
-                                   const char *payload, size_t length)
+uct_xrcinline_shm_ep_commit_bounce(uct_xrcinline_ep_t *ep, xi_duplex_t *duplex,
+                                   uint8_t id, const char *payload,
+                                   size_t length)
 {
     uct_xrcinline_iface_t    *iface = uct_xrcinline_ep_iface(ep);
     uct_xrcinline_shm_peer_t *peer  = uct_xrcinline_shm_am_peer(ep);
@@ -166,9 +191,14 @@ uct_xrcinline_shm_ep_commit_bounce(uct_xrcinline_ep_t *ep, uint8_t id,
         ucs_min(peer->txq.max_inline, UCT_XRCINLINE_SHM_AM_MOVE_LIMIT)) {
         memcpy(xi_txq_reserve_inline(&peer->txq), payload, length);
         xi_txq_commit_inline(&peer->txq, id, length);
+    } else if (duplex != NULL) {
+        xi_duplex_commit(duplex, &peer->txq, id, length);
     } else {
         xi_txq_commit_bounce(&peer->txq, id, length);
         peer->tx->unprepared = peer;
+        if (uct_xrcinline_shm_target_duplex(&peer->target) == NULL) {
+            uct_xrcinline_shm_target_wants_duplex(&peer->target, 1);
+        }
     }
 }
 
@@ -178,6 +208,7 @@ ssize_t uct_xrcinline_shm_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
 {
     uct_xrcinline_ep_t *ep    = ucs_derived_of(tl_ep, uct_xrcinline_ep_t);
     size_t              limit = uct_xrcinline_ep_iface(ep)->caps.bounce_size;
+    xi_duplex_t        *duplex;
     size_t              length;
     char               *dest;
 
@@ -185,7 +216,7 @@ ssize_t uct_xrcinline_shm_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
         return UCS_ERR_INVALID_PARAM;
     }
 
-    dest = uct_xrcinline_shm_ep_reserve(ep, xi_txq_reserve_bounce);
+    dest = uct_xrcinline_shm_ep_reserve_bounce(ep, &duplex);
     if (ucs_unlikely(dest == NULL)) {
         return uct_xrcinline_shm_am_refuse(ep);
     }
@@ -197,7 +228,7 @@ ssize_t uct_xrcinline_shm_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
     }
 
     UCT_TL_EP_STAT_OP(&ep->super, AM, BCOPY, length);
-    uct_xrcinline_shm_ep_commit_bounce(ep, id, dest, length);
+    uct_xrcinline_shm_ep_commit_bounce(ep, duplex, id, dest, length);
     return (ssize_t)length;
 }
 
@@ -211,9 +242,10 @@ uct_xrcinline_shm_ep_am_zcopy(uct_ep_h tl_ep, uint8_t id, const void *header,
 {
     uct_xrcinline_ep_t *ep    = ucs_derived_of(tl_ep, uct_xrcinline_ep_t);
     size_t              limit = uct_xrcinline_ep_iface(ep)->caps.bounce_size;
-    size_t length = header_length + uct_iov_total_length(iov, iovcnt);
-    char  *dest, *next;
-    size_t i;
+    size_t       length = header_length + uct_iov_total_length(iov, iovcnt);
+    xi_duplex_t *duplex;
+    char        *dest, *next;
+    size_t       i;
 
     if (!uct_xrcinline_ep_check_short(ep, id, 0)) {
         return UCS_ERR_INVALID_PARAM;
@@ -227,7 +259,7 @@ uct_xrcinline_shm_ep_am_zcopy(uct_ep_h tl_ep, uint8_t id, const void *header,
         return uct_xrcinline_ep_too_large("am_zcopy length", length, limit);
     }
 
-    dest = uct_xrcinline_shm_ep_reserve(ep, xi_txq_reserve_bounce);
+    dest = uct_xrcinline_shm_ep_reserve_bounce(ep, &duplex);
     if (ucs_unlikely(dest == NULL)) {
         return uct_xrcinline_shm_am_refuse(ep);
     }
@@ -240,6 +272,6 @@ uct_xrcinline_shm_ep_am_zcopy(uct_ep_h tl_ep, uint8_t id, const void *header,
     }
 
     UCT_TL_EP_STAT_OP(&ep->super, AM, ZCOPY, length);
-    uct_xrcinline_shm_ep_commit_bounce(ep, id, dest, length);
+    uct_xrcinline_shm_ep_commit_bounce(ep, duplex, id, dest, length);
     return UCS_OK;
 }

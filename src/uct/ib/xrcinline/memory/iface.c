@@ -32,7 +32,7 @@
 #define UCT_XRCINLINE_SHM_BANDWIDTH       (14.0 * UCS_GBYTE)
 #define UCT_XRCINLINE_SHM_PACK_BANDWIDTH  (4.0 * UCS_GBYTE)
 #define UCT_XRCINLINE_SHM_BOUNCE_OVERHEAD 30e-9
-#define UCT_XRCINLINE_SHM_COPY_OVERHEAD   800e-9
+#define UCT_XRCINLINE_SHM_COPY_OVERHEAD   6e-6
 #define UCT_XRCINLINE_SHM_COPY_BANDWIDTH  (22.0 * UCS_GBYTE)
 
 static ucs_status_t
@@ -47,8 +47,9 @@ uct_xrcinline_shm_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
     return UCS_OK;
 }
 
-/* A zero-copy access costs a system call if the memory is private, and it then
- * has both cores. */
+/* A zero-copy access has both cores. Its overhead is what a rendezvous takes
+ * beyond an eager message of middling size, which puts UCP's threshold near 48
+ * KiB. */
 static uct_xrcinline_costs_t
 uct_xrcinline_shm_estimate(uct_ep_operation_t operation)
 {
@@ -191,7 +192,8 @@ uct_xrcinline_shm_iface_init_access(uct_xrcinline_shm_iface_t *iface,
         .setting           = setting,
         .failure_level     = iface->super.super.config.failure_level,
         .is_under_valgrind = md->is_under_valgrind,
-        .quota             = SIZE_MAX
+        .quota             = SIZE_MAX,
+        .duplexes          = &iface->duplexes
     };
 
     caps->max_zcopy   = SIZE_MAX;
@@ -202,6 +204,7 @@ uct_xrcinline_shm_iface_init_access(uct_xrcinline_shm_iface_t *iface,
                                  &initiator);
     iface->server = (uct_xrcinline_shm_server_t){
         .regions  = &md->regions,
+        .duplexes = &iface->duplexes,
         .may_copy = (setting != UCT_XRCINLINE_COPY_RING)
     };
     if (iface->server.may_copy) {
@@ -255,6 +258,7 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_iface_t, uct_md_h md,
                                      .base_bytes   = self->rxq.segment.size };
     uct_xrcinline_shm_exchange_init(&self->peers.tx.initiator.exchange,
                                     self->rxq.layout.doorbell);
+    xi_duplexes_init(&self->duplexes, &self->rxq.layout, &self->socket);
     uct_xrcinline_shm_timers_init(self);
     self->owes_wakeup  = 0;
     self->saw_distance = 0;
@@ -280,6 +284,7 @@ static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_shm_iface_t)
      */
     uct_xrcinline_iface_shut_down(&self->super);
     uct_xrcinline_shm_peers_cleanup(&self->peers);
+    xi_duplexes_cleanup(&self->duplexes);
     if (!xi_socket_is_inherited(&self->socket)) {
         xi_rxq_close(&self->rxq);
     }

@@ -36,6 +36,7 @@ typedef struct {
     uct_xrcinline_shm_peers_t    peers;
     int      owes_wakeup; /* to senders that wait for us to consume or serve */
     xi_rxq_t rxq;
+    xi_duplexes_t   duplexes;
     uct_recv_desc_t release_desc;
     size_t          rx_headroom;
 

@@ -8,29 +8,72 @@
 #include "recv.h"
 #include "timers.h"
 
-/* With no spare to take its place, the buffer is only lent to the handler. */
+/* Returns whether the handler has kept the message's buffer. */
+static UCS_F_ALWAYS_INLINE int
+uct_xrcinline_shm_progress_invoke(uct_xrcinline_shm_iface_t *iface,
+                                  const xi_message_t *message, int may_keep)
+{
+    uct_base_iface_t *base    = &iface->super.super;
+    uct_recv_desc_t  *release = &iface->release_desc;
+    ucs_status_t      status;
+
+    UCS_STATIC_ASSERT(UCT_AM_ID_MAX == XI_RECORD_NUM_IDS);
+    xi_message_prefetch(message);
+    uct_iface_trace_am(base, UCT_AM_TRACE_TYPE_RECV, message->id, message->data,
+                       message->length, "RX");
+
+    status = uct_iface_invoke_am(base, message->id, message->data,
+                                 message->length,
+                                 may_keep ? UCT_CB_PARAM_FLAG_DESC : 0);
+    if (!may_keep || (status != UCS_INPROGRESS)) {
+        return 0;
+    }
+
+    /* uct_recv_desc(), for a headroom that may be odd */
+    memcpy((char *)message->data - iface->rx_headroom - sizeof(void *),
+           &release, sizeof(void *));
+    return 1;
+}
+
+static UCS_F_NOINLINE void uct_xrcinline_shm_progress_deliver_duplex(
+        uct_xrcinline_shm_iface_t *iface, unsigned id,
+        const volatile xi_duplex_ref_t *shared)
+{
+    xi_duplex_ref_t ref     = *shared;
+    xi_duplex_t    *duplex  = xi_duplexes_named(&iface->duplexes, ref.place);
+    xi_message_t    message = { .length = ref.length, .id = id };
+
+    if ((duplex == NULL) || (ref.length > iface->super.caps.bounce_size) ||
+        ((message.data = xi_duplex_take(duplex, ref.buffer)) == NULL)) {
+        ucs_error("xrcinline: a message is lost, since its record names no "
+                  "buffer of its sender's: "
+                  "look for a stray write in this process or in that one");
+        return;
+    }
+
+    __builtin_prefetch(message.data);
+    if (uct_xrcinline_shm_progress_invoke(
+                iface, &message,
+                iface->rxq.layout.geometry.spare_buffers > 0)) {
+        ++duplex->num_pins;
+    } else {
+        xi_duplex_reuse(duplex, ref.buffer);
+    }
+}
+
+/* With no spare to take its place, a FIFO's buffer is only lent to the handler.
+ */
 static UCS_F_ALWAYS_INLINE void
 uct_xrcinline_shm_progress_deliver(uct_xrcinline_shm_iface_t *iface,
                                    xi_rxq_fifo_t             *fifo,
                                    const xi_message_t        *message)
 {
-    uct_base_iface_t *base = &iface->super.super;
-    unsigned flags = (message->bounced && xi_rxq_can_keep(&iface->rxq)) ?
-                             UCT_CB_PARAM_FLAG_DESC :
-                             0;
-    uct_recv_desc_t *release = &iface->release_desc;
-    ucs_status_t     status;
-
-    UCS_STATIC_ASSERT(UCT_AM_ID_MAX == XI_RECORD_NUM_IDS);
-    uct_iface_trace_am(base, UCT_AM_TRACE_TYPE_RECV, message->id, message->data,
-                       message->length, "RX");
-
-    status = uct_iface_invoke_am(base, message->id, message->data,
-                                 message->length, flags);
-    if (flags && (status == UCS_INPROGRESS)) {
-        /* uct_recv_desc(), for a headroom that may be odd */
-        memcpy((char *)message->data - iface->rx_headroom - sizeof(void *),
-               &release, sizeof(void *));
+    if (ucs_unlikely(message->is_duplex_ref)) {
+        uct_xrcinline_shm_progress_deliver_duplex(iface, message->id,
+                                                  message->data);
+    } else if (uct_xrcinline_shm_progress_invoke(
+                       iface, message,
+                       message->bounced && xi_rxq_can_keep(&iface->rxq))) {
         xi_rxq_keep(&iface->rxq, fifo, message);
     }
 }
@@ -60,7 +103,6 @@ uct_xrcinline_shm_progress_drain(uct_xrcinline_shm_iface_t *iface,
             break;
         }
 
-        xi_message_prefetch(&message);
         uct_xrcinline_shm_progress_deliver(iface, fifo, &message);
         xi_rxq_consume(fifo, &message);
 
@@ -69,7 +111,11 @@ uct_xrcinline_shm_progress_drain(uct_xrcinline_shm_iface_t *iface,
         if (message.bounced) {
             xi_rxq_credit(fifo);
         }
-    } while (++count < budget);
+
+        /* A duplex has traffic both ways. If we followed the partner's next
+         * message as it is written, our own would be late, and each side would
+         * wait for the other in turn. */
+    } while ((++count < budget) && !message.is_duplex_ref);
 
     xi_rxq_credit(fifo);
     iface->owes_wakeup = 1;
@@ -101,6 +147,19 @@ uct_xrcinline_shm_progress_drain_all(uct_xrcinline_shm_iface_t *iface)
                xi_rxq_has_record(rxq, fifo)) {
             count += uct_xrcinline_shm_progress_drain(iface, index);
         }
+    }
+    return count;
+}
+
+static UCS_F_NOINLINE unsigned
+uct_xrcinline_shm_progress_run_timers(uct_xrcinline_shm_iface_t *iface)
+{
+    uint32_t ending = uct_xrcinline_shm_timers_run(iface);
+    unsigned count  = 0;
+
+    if (ending != 0) {
+        count = uct_xrcinline_shm_progress_drain_all(iface);
+        xi_duplexes_end(&iface->duplexes, ending);
     }
     return count;
 }
@@ -151,7 +210,7 @@ unsigned uct_xrcinline_shm_iface_progress(uct_iface_h tl_iface)
         count += uct_xrcinline_pending_dispatch(&iface->super);
     }
     if (ucs_unlikely(--iface->timers.polls_left == 0)) {
-        uct_xrcinline_shm_timers_run(iface);
+        count += uct_xrcinline_shm_progress_run_timers(iface);
     }
 
     /* What a failed peer had sent comes before the news of its failure. */

@@ -81,7 +81,9 @@ static void uct_xrcinline_shm_recv_release(uct_recv_desc_t *self, void *desc)
     uct_xrcinline_shm_iface_t *iface =
             ucs_container_of(self, uct_xrcinline_shm_iface_t, release_desc);
 
-    xi_rxq_release(&iface->rxq, desc);
+    if (!xi_duplexes_release(&iface->duplexes, desc)) {
+        xi_rxq_release(&iface->rxq, desc);
+    }
 }
 
 ucs_status_t

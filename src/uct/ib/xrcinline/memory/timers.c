@@ -31,7 +31,7 @@ uct_xrcinline_shm_timers_is_due(ucs_time_t *next_p, ucs_time_t now, double msec)
     return 1;
 }
 
-static void
+static uint32_t
 uct_xrcinline_shm_timers_sweep(uct_xrcinline_shm_iface_t *iface, ucs_time_t now)
 {
     uct_xrcinline_shm_timers_t *timers = &iface->timers;
@@ -57,10 +57,12 @@ uct_xrcinline_shm_timers_sweep(uct_xrcinline_shm_iface_t *iface, ucs_time_t now)
                                         UCT_XRCINLINE_SHM_WATCH_MSEC)) {
         uct_xrcinline_shm_peers_watch(&iface->peers);
         uct_xrcinline_shm_mappings_reclaim(&iface->socket);
+        return xi_duplexes_look(&iface->duplexes);
     }
+    return 0;
 }
 
-void uct_xrcinline_shm_timers_run(uct_xrcinline_shm_iface_t *iface)
+uint32_t uct_xrcinline_shm_timers_run(uct_xrcinline_shm_iface_t *iface)
 {
     uct_xrcinline_shm_timers_t *timers = &iface->timers;
     ucs_time_t                  now    = ucs_get_time();
@@ -70,8 +72,9 @@ void uct_xrcinline_shm_timers_run(uct_xrcinline_shm_iface_t *iface)
     if (uct_xrcinline_shm_timers_is_due(&timers->next_sweep, now,
                                         UCT_XRCINLINE_SHM_SWEEP_MSEC)) {
         timers->polls_left = 1;
-        uct_xrcinline_shm_timers_sweep(iface, now);
+        return uct_xrcinline_shm_timers_sweep(iface, now);
     }
+    return 0;
 }
 
 void uct_xrcinline_shm_timers_arm(uct_xrcinline_shm_iface_t *iface)

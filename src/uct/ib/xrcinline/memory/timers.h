@@ -13,8 +13,9 @@
 
 void uct_xrcinline_shm_timers_init(uct_xrcinline_shm_iface_t *iface);
 
-/* For when polls_left has run out */
-void uct_xrcinline_shm_timers_run(uct_xrcinline_shm_iface_t *iface);
+/* For when polls_left has run out. Returns the places of the duplexes that end
+ * once the queue is drained. */
+uint32_t uct_xrcinline_shm_timers_run(uct_xrcinline_shm_iface_t *iface);
 
 /* The user is going to sleep: see that it wakes for what is due. */
 void uct_xrcinline_shm_timers_arm(uct_xrcinline_shm_iface_t *iface);

@@ -9,11 +9,14 @@
 /* About what a few system calls take */
 #define UCT_XRCINLINE_SHM_BURST_PATIENCE_USEC 5
 
+/* Bounds the work of the call that ends a burst */
+#define UCT_XRCINLINE_SHM_BURST_MAX_BLOCKS 1024
+
 /* It outlives the burst, since a user's completion may start another. */
 struct uct_xrcinline_shm_burst_gets {
     uct_completion_t          super;
     unsigned                  count;
-    uct_xrcinline_shm_block_t blocks[];
+    uct_xrcinline_shm_block_t blocks[UCT_XRCINLINE_SHM_BURST_MAX_BLOCKS];
 };
 
 static void uct_xrcinline_shm_burst_complete_gets(uct_completion_t *comp)
@@ -28,12 +31,10 @@ static void uct_xrcinline_shm_burst_complete_gets(uct_completion_t *comp)
     ucs_free(gets);
 }
 
-static uct_xrcinline_shm_burst_gets_t *
-uct_xrcinline_shm_burst_new_gets(unsigned capacity)
+static uct_xrcinline_shm_burst_gets_t *uct_xrcinline_shm_burst_new_gets(void)
 {
     uct_xrcinline_shm_burst_gets_t *gets =
-            ucs_malloc(sizeof(*gets) + (capacity * sizeof(*gets->blocks)),
-                       "xrcinline burst");
+            ucs_malloc(sizeof(*gets), "xrcinline burst");
 
     if (gets != NULL) {
         gets->super = (uct_completion_t){ uct_xrcinline_shm_burst_complete_gets,
@@ -58,7 +59,6 @@ int uct_xrcinline_shm_burst_begin(uct_xrcinline_shm_op_t           *op,
     int needs_target = (access->path == UCT_XRCINLINE_SHM_PATH_TARGET) ||
                        !op->target->may_copy;
     uct_xrcinline_shm_access_t region = *access;
-    unsigned                   capacity;
 
     if ((access->path == UCT_XRCINLINE_SHM_PATH_MAPPED) ||
         (access->length > XI_BURST_MAX_BLOCK) || access->key->is_own ||
@@ -69,10 +69,8 @@ int uct_xrcinline_shm_burst_begin(uct_xrcinline_shm_op_t           *op,
         return 0;
     }
 
-    capacity       = xi_burst_capacity(access->length);
-    op->burst.gets = access->is_write ?
-                             NULL :
-                             uct_xrcinline_shm_burst_new_gets(capacity);
+    op->burst.gets =
+            access->is_write ? NULL : uct_xrcinline_shm_burst_new_gets();
     if (!access->is_write && (op->burst.gets == NULL)) {
         op->status = xi_mailbox_status_make(XI_MAILBOX_IDLE, 0);
         uct_xrcinline_shm_op_withdraw(op);
@@ -84,7 +82,7 @@ int uct_xrcinline_shm_burst_begin(uct_xrcinline_shm_op_t           *op,
     op->burst.access.path =
             needs_target ? UCT_XRCINLINE_SHM_PATH_TARGET : access->path;
     op->burst.count    = 0;
-    op->burst.capacity = capacity;
+    op->burst.num_done = 0;
     uct_xrcinline_shm_key_hold(access->key);
 
     region.address = access->key->address;
@@ -98,6 +96,57 @@ int uct_xrcinline_shm_burst_begin(uct_xrcinline_shm_op_t           *op,
     return 1;
 }
 
+/* The blocks below this one have been copied to or from the target. */
+static void
+uct_xrcinline_shm_burst_advance(uct_xrcinline_shm_op_t *op, uint64_t end)
+{
+    const uct_xrcinline_shm_block_t *block;
+
+    for (; op->burst.num_done < ucs_min(end, op->burst.count);
+         ++op->burst.num_done) {
+        if (op->burst.gets != NULL) {
+            block = &op->burst.gets->blocks[op->burst.num_done];
+            block->unpack(block->arg,
+                          uct_xrcinline_shm_burst_entry(op, op->burst.num_done)
+                                  ->block,
+                          op->burst.access.length);
+        }
+    }
+}
+
+static int
+uct_xrcinline_shm_burst_window_is_full(const uct_xrcinline_shm_op_t *op)
+{
+    return op->burst.count - op->burst.num_done ==
+           xi_burst_window(op->burst.access.length);
+}
+
+int uct_xrcinline_shm_burst_has_room(uct_xrcinline_shm_op_t *op)
+{
+    if ((op->state != UCT_XRCINLINE_SHM_OP_BURST) ||
+        (op->burst.count == UCT_XRCINLINE_SHM_BURST_MAX_BLOCKS)) {
+        return 0;
+    }
+
+    if (uct_xrcinline_shm_burst_window_is_full(op)) {
+        uct_xrcinline_shm_burst_advance(
+                op, xi_mailbox_status_served(xi_mailbox_status(op->mailbox)));
+    }
+    return !uct_xrcinline_shm_burst_window_is_full(op);
+}
+
+int uct_xrcinline_shm_burst_fits(uct_xrcinline_shm_op_t           *op,
+                                 const uct_xrcinline_shm_access_t *access)
+{
+    return uct_xrcinline_shm_burst_has_room(op) &&
+           (access->key == op->burst.access.key) &&
+           (access->length == op->burst.access.length) &&
+           (access->is_write == op->burst.access.is_write) &&
+           uct_xrcinline_shm_is_within(access->address, access->length,
+                                       access->key->address,
+                                       access->key->length);
+}
+
 void uct_xrcinline_shm_burst_add(uct_xrcinline_shm_op_t *op, uint64_t address,
                                  const uct_xrcinline_shm_block_t *block)
 {
@@ -106,7 +155,7 @@ void uct_xrcinline_shm_burst_add(uct_xrcinline_shm_op_t *op, uint64_t address,
 
     entry->offset = address - op->burst.access.key->address;
     if (op->burst.access.is_write) {
-        memcpy(entry->block, block->arg, op->burst.access.length);
+        xi_copy(entry->block, block->arg, op->burst.access.length);
     } else {
         op->burst.gets->blocks[op->burst.gets->count++] = *block;
     }
@@ -164,18 +213,6 @@ static int uct_xrcinline_shm_burst_is_left_alone(uct_xrcinline_shm_op_t *op,
             ucs_time_from_usec(UCT_XRCINLINE_SHM_BURST_PATIENCE_USEC));
 }
 
-static void uct_xrcinline_shm_burst_unpack(const uct_xrcinline_shm_op_t *op)
-{
-    const uct_xrcinline_shm_burst_gets_t *gets = op->burst.gets;
-    unsigned                              i;
-
-    for (i = 0; (gets != NULL) && (i < gets->count); ++i) {
-        gets->blocks[i].unpack(gets->blocks[i].arg,
-                               uct_xrcinline_shm_burst_entry(op, i)->block,
-                               op->burst.access.length);
-    }
-}
-
 void uct_xrcinline_shm_burst_end(uct_xrcinline_shm_op_t *op)
 {
     op->state = UCT_XRCINLINE_SHM_OP_IDLE;
@@ -186,10 +223,11 @@ ucs_status_t uct_xrcinline_shm_burst_step(uct_xrcinline_shm_op_t *op)
 {
     uint64_t           last_status = op->status;
     xi_mailbox_state_t state       = uct_xrcinline_shm_op_poll(op);
-    unsigned           served =
-            ucs_min(xi_mailbox_status_served(op->status), op->burst.count);
-    ucs_status_t status;
+    unsigned           served;
+    ucs_status_t       status;
 
+    uct_xrcinline_shm_burst_advance(op, xi_mailbox_status_served(op->status));
+    served = op->burst.num_done;
     if (state > XI_MAILBOX_DONE) {
         status = uct_xrcinline_shm_target_refused(
                 op->target, state,
@@ -209,11 +247,12 @@ ucs_status_t uct_xrcinline_shm_burst_step(uct_xrcinline_shm_op_t *op)
     }
 
     if (status == UCS_OK) {
-        uct_xrcinline_shm_burst_unpack(op);
+        uct_xrcinline_shm_burst_advance(op, op->burst.count);
     }
     uct_xrcinline_shm_op_withdraw(op);
     uct_xrcinline_shm_burst_end(op);
-    uct_xrcinline_shm_stride_note_burst(&op->target->stride, served);
+    uct_xrcinline_shm_stride_note_burst(&op->target->stride, served,
+                                        op->burst.access.length);
     uct_xrcinline_shm_stride_note_end(&op->target->stride);
     return status;
 }

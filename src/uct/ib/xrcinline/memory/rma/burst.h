@@ -29,26 +29,11 @@ int uct_xrcinline_shm_burst_begin(uct_xrcinline_shm_op_t           *op,
                                   uct_completion_t                **comp_p);
 
 /* Whether the operation is a burst that could take a further access */
-static inline int
-uct_xrcinline_shm_burst_has_room(const uct_xrcinline_shm_op_t *op)
-{
-    return (op->state == UCT_XRCINLINE_SHM_OP_BURST) &&
-           (op->burst.count < op->burst.capacity);
-}
+int uct_xrcinline_shm_burst_has_room(uct_xrcinline_shm_op_t *op);
 
 /* Whether this access could join the operation */
-static inline int
-uct_xrcinline_shm_burst_fits(const uct_xrcinline_shm_op_t     *op,
-                             const uct_xrcinline_shm_access_t *access)
-{
-    return uct_xrcinline_shm_burst_has_room(op) &&
-           (access->key == op->burst.access.key) &&
-           (access->length == op->burst.access.length) &&
-           (access->is_write == op->burst.access.is_write) &&
-           uct_xrcinline_shm_is_within(access->address, access->length,
-                                       access->key->address,
-                                       access->key->length);
-}
+int uct_xrcinline_shm_burst_fits(uct_xrcinline_shm_op_t           *op,
+                                 const uct_xrcinline_shm_access_t *access);
 
 void uct_xrcinline_shm_burst_add(uct_xrcinline_shm_op_t *op, uint64_t address,
                                  const uct_xrcinline_shm_block_t *block);

@@ -37,7 +37,8 @@ typedef struct {
     uint64_t target_rounds; /* from its doorbell, as this one began */
     int is_open; /* it has a choice of methods, and is counted in our doorbell
                   */
-    int is_exchange;
+    int          is_exchange;
+    xi_duplex_t *duplex; /* pinned, for the pieces of a bounced get; or NULL */
 } uct_xrcinline_shm_round_t;
 
 typedef struct uct_xrcinline_shm_burst_gets uct_xrcinline_shm_burst_gets_t;
@@ -60,9 +61,9 @@ typedef struct {
     struct {
         uct_xrcinline_shm_access_t access; /* the first, which holds the key */
         unsigned                   count;
-        unsigned                   capacity;
-        ucs_time_t                 waiting_since; /* for the target, or 0 */
-        uct_xrcinline_shm_burst_gets_t *gets;     /* NULL for puts */
+        unsigned   num_done;      /* whose entries may be used again */
+        ucs_time_t waiting_since; /* for the target, or 0 */
+        uct_xrcinline_shm_burst_gets_t *gets; /* NULL for puts */
     } burst;
 
     /* The access and the list's current entry shrink as it goes. */

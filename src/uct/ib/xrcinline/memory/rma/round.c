@@ -68,6 +68,24 @@ uct_xrcinline_shm_round_choose(uct_xrcinline_shm_op_t *op)
                        UCT_XRCINLINE_SHM_METHOD_BOUNCE;
 }
 
+/* The target's own get gives its buffers back. One is asked for under either
+ * method, since the choice between them depends on it. */
+static void uct_xrcinline_shm_round_pin_duplex(uct_xrcinline_shm_op_t *op)
+{
+    uct_xrcinline_shm_round_t *round = &op->transfer.round;
+    xi_duplex_t *duplex = uct_xrcinline_shm_target_duplex(op->target);
+
+    if (duplex == NULL) {
+        uct_xrcinline_shm_target_wants_duplex(op->target,
+                                              XI_MAILBOX_NUM_PIECES);
+        return;
+    }
+
+    round->duplex      = duplex;
+    duplex->idle_looks = 0;
+    ++duplex->num_pins;
+}
+
 void uct_xrcinline_shm_round_open(uct_xrcinline_shm_op_t *op, size_t length)
 {
     uct_xrcinline_shm_round_t *round = &op->transfer.round;
@@ -82,6 +100,9 @@ void uct_xrcinline_shm_round_open(uct_xrcinline_shm_op_t *op, size_t length)
                 &op->target->initiator->exchange,
                 uct_xrcinline_shm_round_doorbell(op));
         round->method = uct_xrcinline_shm_round_choose(op);
+        if (round->is_exchange && !op->transfer.access.is_write) {
+            uct_xrcinline_shm_round_pin_duplex(op);
+        }
     } else if (op->transfer.access.path == UCT_XRCINLINE_SHM_PATH_TARGET) {
         round->method = UCT_XRCINLINE_SHM_METHOD_BOUNCE;
     }
@@ -99,6 +120,10 @@ void uct_xrcinline_shm_round_close(uct_xrcinline_shm_op_t *op, size_t done)
     }
 
     round->is_open = 0;
+    if (round->duplex != NULL) {
+        --round->duplex->num_pins;
+    }
+
     if (uct_xrcinline_shm_exchange_end_round(
                 &target->initiator->exchange,
                 uct_xrcinline_shm_round_doorbell(op), round->target_rounds)) {

@@ -77,9 +77,45 @@ static void uct_xrcinline_shm_serve_shared(uct_xrcinline_shm_server_t  *server,
     service->served = command->length - end;
 }
 
-/* One buffer's worth at most, so that other work gets its turn */
+/* The duplex that a get's initiator has pinned, or NULL */
+static xi_duplex_t *
+uct_xrcinline_shm_serve_find_duplex(uct_xrcinline_shm_server_t        *server,
+                                    const uct_xrcinline_shm_service_t *service)
+{
+    xi_duplex_t *duplex =
+            (service->command.kind == XI_COMMAND_GET) ?
+                    xi_duplexes_named(server->duplexes,
+                                      service->command.duplex - 1) :
+                    NULL;
+
+    return ((duplex != NULL) &&
+            (duplex->partner == xi_mailbox_owner(service->mailbox))) ?
+                   duplex :
+                   NULL;
+}
+
+/* Where the piece of a get at this position goes */
+static char *
+uct_xrcinline_shm_serve_place_piece(const uct_xrcinline_shm_service_t *service,
+                                    xi_duplex_t *duplex, uint64_t position)
+{
+    char *buffer = (duplex != NULL) ? xi_duplex_next(duplex) : NULL;
+
+    *xi_mailbox_piece_at(service->mailbox, position) =
+            (buffer != NULL) ? (1 + xi_duplex_give(duplex)) :
+                               XI_MAILBOX_NO_DUPLEX;
+    return (buffer != NULL) ?
+                   buffer :
+                   (service->buffer + (position % XI_MAILBOX_BUFFER_SIZE));
+}
+
+/* One buffer's worth at most, so that other work gets its turn. An idle
+ * initiator is told of each two pieces, so that its copy overlaps ours. In an
+ * exchange it has its own to serve meanwhile, and telling it would only cost
+ * cache misses. */
 static xi_mailbox_state_t
-uct_xrcinline_shm_serve_bounce(uct_xrcinline_shm_service_t *service)
+uct_xrcinline_shm_serve_bounce(uct_xrcinline_shm_service_t *service,
+                               xi_duplex_t                 *duplex)
 {
     const xi_command_t *command = &service->command;
     uint64_t            served  = service->served;
@@ -87,25 +123,35 @@ uct_xrcinline_shm_serve_bounce(uct_xrcinline_shm_service_t *service)
     int        is_put = (command->kind == XI_COMMAND_PUT);
     ucs_time_t start  = ucs_get_time();
     uint64_t   end, size;
-    char      *shared, *local;
+    char      *local;
 
     if (command->may_be_unmapped && (served < most) &&
         !xi_process_has_mapped(service->memory + served, most - served)) {
         return XI_MAILBOX_UNMAPPED;
     }
 
-    for (;;) {
-        end = xi_mailbox_limit(service->mailbox);
-        if (served >= ucs_min(end, most)) {
+    for (end = served; served < most;) {
+        end = (served < end) ?
+                      end :
+                      ucs_min(xi_mailbox_limit(service->mailbox), most);
+        if (served >= end) {
             break;
         }
 
-        size   = xi_mailbox_piece(served, ucs_min(end, most));
-        shared = service->buffer + (served % XI_MAILBOX_BUFFER_SIZE);
-        local  = service->memory + served;
-        memcpy(is_put ? local : shared, is_put ? shared : local, size);
+        size  = xi_mailbox_piece(served, end);
+        local = service->memory + served;
+        if (is_put) {
+            xi_copy(local, service->buffer + (served % XI_MAILBOX_BUFFER_SIZE),
+                    size);
+        } else {
+            xi_copy(uct_xrcinline_shm_serve_place_piece(service, duplex,
+                                                        served),
+                    local, size);
+        }
+
         served += size;
-        if (served < most) {
+        if ((duplex == NULL) && (served < most) &&
+            (served % (2 * XI_MAILBOX_PIECE_SIZE) == 0)) {
             xi_mailbox_set_status(service->mailbox, XI_MAILBOX_BUSY, served);
         }
     }
@@ -121,15 +167,22 @@ uct_xrcinline_shm_serve_burst(uct_xrcinline_shm_service_t *service)
     const xi_command_t *command = &service->command;
     size_t              size    = command->block_size;
     int                 is_put  = (command->kind == XI_COMMAND_BURST_PUT);
-    uint64_t            end     = xi_mailbox_limit(service->mailbox), offset;
-    xi_burst_entry_t   *entry;
-    char               *local;
+    uint64_t          end = xi_mailbox_limit(service->mailbox), offset, copied;
+    xi_burst_entry_t *entry;
+    char             *local;
 
-    if ((size > XI_BURST_MAX_BLOCK) || (end > xi_burst_capacity(size))) {
+    if ((size > XI_BURST_MAX_BLOCK) ||
+        (end - service->served > xi_burst_window(size))) {
         return XI_MAILBOX_BAD_KEY;
     }
 
-    for (; service->served < end; ++service->served) {
+    for (copied = 0; service->served < end; ++service->served, copied += size) {
+        if (copied >= XI_MAILBOX_PIECE_SIZE) {
+            copied = 0;
+            xi_mailbox_set_status(service->mailbox, XI_MAILBOX_BUSY,
+                                  service->served);
+        }
+
         entry = xi_burst_entry(service->buffer, size, service->served);
         if (!xi_burst_offset(entry, size, command->length, &offset)) {
             return XI_MAILBOX_BAD_KEY;
@@ -139,8 +192,8 @@ uct_xrcinline_shm_serve_burst(uct_xrcinline_shm_service_t *service)
         if (command->may_be_unmapped && !xi_process_has_mapped(local, size)) {
             return XI_MAILBOX_UNMAPPED;
         }
-        memcpy(is_put ? local : entry->block, is_put ? entry->block : local,
-               size);
+        xi_copy(is_put ? local : entry->block, is_put ? entry->block : local,
+                size);
     }
     return XI_MAILBOX_POSTED;
 }
@@ -191,7 +244,8 @@ uct_xrcinline_shm_serve_command(uct_xrcinline_shm_server_t  *server,
     } else if (xi_command_is_burst(command->kind)) {
         state = uct_xrcinline_shm_serve_burst(service);
     } else if (xi_command_needs_buffer(command->kind)) {
-        state = uct_xrcinline_shm_serve_bounce(service);
+        state = uct_xrcinline_shm_serve_bounce(
+                service, uct_xrcinline_shm_serve_find_duplex(server, service));
     } else {
         uct_xrcinline_shm_serve_shared(server, service, quota);
     }

@@ -5,6 +5,7 @@
 #ifndef UCT_XRCINLINE_SHM_RMA_SERVE_H_
 #define UCT_XRCINLINE_SHM_RMA_SERVE_H_
 
+#include <queue/duplexes.h>
 #include <queue/rxq.h>
 #include <uct/ib/xrcinline/memory/md/region.h>
 
@@ -18,6 +19,7 @@ typedef struct {
 
 typedef struct {
     uct_xrcinline_shm_regions_t *regions;
+    xi_duplexes_t               *duplexes;
     int                          may_copy; /* across processes */
     uct_xrcinline_shm_client_t
             clients[UCT_XRCINLINE_SHM_NUM_CLIENTS]; /* the latest, by the hash

@@ -15,6 +15,9 @@
 #define UCT_XRCINLINE_SHM_STRIDE_MIN_RUN       16
 #define UCT_XRCINLINE_SHM_STRIDE_MAX_DOUBLINGS 8
 
+/* A burst pays if the target serves a run of blocks, or this many bytes. */
+#define UCT_XRCINLINE_SHM_STRIDE_MIN_BYTES 32768
+
 /* A caller that takes longer between two does something else meanwhile. */
 #define UCT_XRCINLINE_SHM_STRIDE_MAX_GAP_USEC 2
 
@@ -54,9 +57,10 @@ uct_xrcinline_shm_stride_note_end(uct_xrcinline_shm_stride_t *stride)
 /* The target has served this many of a burst's blocks. */
 static inline void
 uct_xrcinline_shm_stride_note_burst(uct_xrcinline_shm_stride_t *stride,
-                                    unsigned                    served)
+                                    unsigned served, size_t length)
 {
-    if (served >= UCT_XRCINLINE_SHM_STRIDE_MIN_RUN) {
+    if ((served >= UCT_XRCINLINE_SHM_STRIDE_MIN_RUN) ||
+        (served * length >= UCT_XRCINLINE_SHM_STRIDE_MIN_BYTES)) {
         stride->doublings = 0;
     } else {
         stride->doublings +=

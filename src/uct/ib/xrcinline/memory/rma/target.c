@@ -10,6 +10,7 @@ void uct_xrcinline_shm_target_init(uct_xrcinline_shm_target_t *target,
                                    xi_txq_t *txq, const xi_attach_t *attach)
 {
     target->txq      = txq;
+    target->segment  = &attach->segment;
     target->process  = xi_layout_receiver(&attach->segment, attach->owner_pid);
     target->own_pid  = attach->own_pid;
     target->may_copy = (target->initiator->setting != UCT_XRCINLINE_COPY_RING);

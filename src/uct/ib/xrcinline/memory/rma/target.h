@@ -9,7 +9,7 @@
 #include "share.h"
 #include "stride.h"
 
-#include <queue/txq.h>
+#include <queue/duplexes.h>
 #include <uct/ib/xrcinline/base/settings.h>
 #include <uct/ib/xrcinline/memory/md/key.h>
 
@@ -24,6 +24,7 @@ typedef struct {
     int                  saw_denial;
     size_t               quota; /* a round starts only while this is not 0 */
     uct_xrcinline_shm_exchange_t exchange;
+    xi_duplexes_t               *duplexes;
 } uct_xrcinline_shm_initiator_t;
 
 /* Zeroed memory is a target that is not attached, and can only be mapped. */
@@ -36,6 +37,8 @@ typedef struct {
     int                        may_share; /* it, in a way that we can cancel */
     uct_xrcinline_shm_share_t  share;
     uct_xrcinline_shm_stride_t stride;
+    const xi_segment_t        *segment; /* of the txq */
+    xi_duplex_demand_t         demand;
     unsigned exchanges; /* rounds for which it still counts as exchanging */
     uct_xrcinline_shm_timing_t
             timings[2][UCT_XRCINLINE_SHM_NUM_SIZE_CLASSES]; /* private, and
@@ -54,6 +57,23 @@ typedef struct {
 
 void uct_xrcinline_shm_target_init(uct_xrcinline_shm_target_t *target,
                                    xi_txq_t *txq, const xi_attach_t *attach);
+
+/* Our open duplex with an attached target, or NULL */
+static UCS_F_ALWAYS_INLINE xi_duplex_t *
+uct_xrcinline_shm_target_duplex(const uct_xrcinline_shm_target_t *target)
+{
+    return xi_duplexes_find(target->initiator->duplexes,
+                            target->txq->receiver_id);
+}
+
+/* This many buffers could have been a duplex's, if it had one. */
+static inline void
+uct_xrcinline_shm_target_wants_duplex(uct_xrcinline_shm_target_t *target,
+                                      unsigned                    count)
+{
+    xi_duplexes_note(target->initiator->duplexes, &target->demand, count,
+                     target->txq, target->segment);
+}
 
 /*
  * Copy a list of this total length to or from the access's address plus offset.

@@ -137,8 +137,34 @@ static ucs_status_t uct_xrcinline_shm_shared_step(uct_xrcinline_shm_op_t *op)
     return uct_xrcinline_shm_round_finish(op, served);
 }
 
-/* Copy our side of the buffer as far as the target's allows. */
-static void
+/* Copy the round's next piece. Returns 0 if the target has named a buffer for
+ * it that it cannot have held. */
+static int
+uct_xrcinline_shm_bounce_move_piece(uct_xrcinline_shm_op_t *op, size_t size)
+{
+    const uct_xrcinline_shm_round_t *round = &op->transfer.round;
+    char *local  = (char *)op->transfer.entry->iov_base + round->moved;
+    char *shared = uct_xrcinline_shm_op_buffer(op) +
+                   (round->moved % XI_MAILBOX_BUFFER_SIZE);
+    unsigned piece = (round->duplex != NULL) ?
+                             *(volatile uint8_t *)xi_mailbox_piece_at(
+                                     op->mailbox, round->moved) :
+                             XI_MAILBOX_NO_DUPLEX;
+
+    if (op->transfer.access.is_write) {
+        xi_copy(shared, local, size);
+    } else if (piece == XI_MAILBOX_NO_DUPLEX) {
+        xi_copy(local, shared, size);
+    } else if ((shared = xi_duplex_take(round->duplex, piece - 1)) != NULL) {
+        xi_copy(local, shared, size);
+        xi_duplex_reuse(round->duplex, piece - 1);
+    }
+    return shared != NULL;
+}
+
+/* Copy our side of the buffer as far as the target's allows. Returns as above.
+ */
+static int
 uct_xrcinline_shm_bounce_move(uct_xrcinline_shm_op_t *op, size_t served)
 {
     uct_xrcinline_shm_round_t *round  = &op->transfer.round;
@@ -146,19 +172,19 @@ uct_xrcinline_shm_bounce_move(uct_xrcinline_shm_op_t *op, size_t served)
     size_t                     end =
             is_put ? ucs_min(round->length, served + XI_MAILBOX_BUFFER_SIZE) :
                                          served;
-    char      *buffer = uct_xrcinline_shm_op_buffer(op), *shared, *local;
     ucs_time_t start;
     size_t     size;
 
     if (round->moved >= end) {
-        return;
+        return 1;
     }
 
     for (start = ucs_get_time(); round->moved < end;) {
-        size   = xi_mailbox_piece(round->moved, end);
-        shared = buffer + (round->moved % XI_MAILBOX_BUFFER_SIZE);
-        local  = (char *)op->transfer.entry->iov_base + round->moved;
-        memcpy(is_put ? shared : local, is_put ? local : shared, size);
+        size = xi_mailbox_piece(round->moved, end);
+        if (!uct_xrcinline_shm_bounce_move_piece(op, size)) {
+            return 0;
+        }
+
         round->moved += size;
         xi_mailbox_set_limit(
                 op->mailbox,
@@ -167,6 +193,7 @@ uct_xrcinline_shm_bounce_move(uct_xrcinline_shm_op_t *op, size_t served)
                                  round->moved + XI_MAILBOX_BUFFER_SIZE));
     }
     round->copy_time += ucs_get_time() - start;
+    return 1;
 }
 
 static void uct_xrcinline_shm_bounce_begin(uct_xrcinline_shm_op_t *op)
@@ -176,7 +203,10 @@ static void uct_xrcinline_shm_bounce_begin(uct_xrcinline_shm_op_t *op)
 
     uct_xrcinline_shm_op_write_command(
             op, access->is_write ? XI_COMMAND_PUT : XI_COMMAND_GET, access,
-            round->length);
+            round->length)
+            ->duplex       = (round->duplex != NULL) ?
+                                     (1 + round->duplex->partner_place) :
+                                     XI_MAILBOX_NO_DUPLEX;
     op->mailbox->copy_time = 0;
     uct_xrcinline_shm_op_post(
             op, access->is_write ?
@@ -213,7 +243,11 @@ static ucs_status_t uct_xrcinline_shm_bounce_step(uct_xrcinline_shm_op_t *op)
     }
 
     served = ucs_min(xi_mailbox_status_served(op->status), round->length);
-    uct_xrcinline_shm_bounce_move(op, served);
+    if (!uct_xrcinline_shm_bounce_move(op, served)) {
+        xi_mailbox_set_limit(op->mailbox, 0);
+        uct_xrcinline_shm_op_orphan(op);
+        return uct_xrcinline_shm_round_end(op, round->moved);
+    }
     if ((served == round->length) &&
         (xi_mailbox_status_state(op->status) == XI_MAILBOX_DONE)) {
         round->copy_time += op->mailbox->copy_time;

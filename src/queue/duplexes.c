@@ -1,0 +1,252 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "duplexes.h"
+
+void xi_duplexes_init(xi_duplexes_t *duplexes, const xi_layout_t *layout,
+                      const xi_socket_t *socket)
+{
+    *duplexes = (xi_duplexes_t){ .layout = layout, .socket = socket };
+}
+
+static int xi_duplexes_is_hosted(unsigned place)
+{
+    return place < XI_DUPLEX_NUM_HOSTED;
+}
+
+/* Ids are random, so each interface is the guest of half its peers. */
+static int xi_duplexes_is_guest(uint64_t id, uint64_t peer)
+{
+    return (id != peer) && ((id < peer) == (((id ^ peer) >> 1) & 1));
+}
+
+static xi_duplex_t *xi_duplexes_fill(xi_duplexes_t *duplexes, unsigned place,
+                                     const xi_layout_t *layout, unsigned hosted)
+{
+    size_t stride = xi_geometry_duplex_stride(&layout->geometry);
+
+    duplexes->in_use |= UINT32_C(1) << place;
+    duplexes->places[place] =
+            (xi_duplex_t){ .state = XI_DUPLEX_OPEN,
+                           .payloads =
+                                   layout->duplex_payloads +
+                                   (stride * XI_DUPLEX_NUM_BUFFERS * hosted),
+                           .stride  = stride,
+                           .control = &layout->duplexes[hosted] };
+    return &duplexes->places[place];
+}
+
+/* Take note of a guest that has opened a place of our segment. */
+static void xi_duplexes_admit(xi_duplexes_t *duplexes, unsigned place)
+{
+    const xi_duplex_control_t *control = &duplexes->layout->duplexes[place];
+    xi_duplex_t               *duplex;
+
+    if ((duplexes->places[place].state == XI_DUPLEX_UNUSED) &&
+        (xi_duplex_state(&control->guest_state) != XI_DUPLEX_UNUSED)) {
+        duplex = xi_duplexes_fill(duplexes, place, duplexes->layout, place);
+        duplex->partner       = xi_duplex_guest(control);
+        duplex->partner_place = control->guest_place;
+    }
+}
+
+static unsigned xi_duplexes_find_room(const xi_layout_t *layout)
+{
+    unsigned hosted = 0;
+
+    while ((hosted < XI_DUPLEX_NUM_HOSTED) &&
+           (xi_duplex_guest(&layout->duplexes[hosted]) != XI_DUPLEX_NO_GUEST)) {
+        ++hosted;
+    }
+    return hosted;
+}
+
+static int
+xi_duplexes_buffers_are_alike(const xi_geometry_t *a, const xi_geometry_t *b)
+{
+    return (a->buffer_size == b->buffer_size) && (a->headroom == b->headroom) &&
+           (a->align == b->align);
+}
+
+static void xi_duplexes_open(xi_duplexes_t *duplexes, const xi_txq_t *txq,
+                             const xi_segment_t *segment)
+{
+    unsigned hosted = xi_duplexes_find_room(&txq->layout);
+    unsigned place  = XI_DUPLEX_NUM_HOSTED +
+                     __builtin_ctz(~(duplexes->in_use >> XI_DUPLEX_NUM_HOSTED));
+    xi_segment_t mapping;
+    xi_layout_t  layout;
+    xi_duplex_t *duplex;
+    unsigned     i;
+
+    if ((hosted == XI_DUPLEX_NUM_HOSTED) || (place == XI_DUPLEX_NUM_PLACES) ||
+        (xi_segment_map_again(&mapping, segment) != 0)) {
+        return;
+    }
+    if ((xi_layout_parse(&layout, &mapping) != NULL) ||
+        !xi_duplexes_buffers_are_alike(&layout.geometry,
+                                       &duplexes->layout->geometry) ||
+        !xi_duplex_claim(&layout.duplexes[hosted], txq->id)) {
+        xi_segment_unmap(&mapping);
+        return;
+    }
+
+    duplex                = xi_duplexes_fill(duplexes, place, &layout, hosted);
+    duplex->partner       = txq->receiver_id;
+    duplex->partner_place = hosted;
+    duplex->mapping       = mapping;
+    for (i = XI_DUPLEX_NUM_BUFFERS; i > 0; --i) {
+        xi_duplex_take(duplex, i - 1);
+        xi_duplex_reuse(duplex, i - 1);
+    }
+
+    duplex->control->guest_place = place;
+    xi_duplex_set_state(&duplex->control->guest_state, XI_DUPLEX_OPEN);
+}
+
+void xi_duplexes_note(xi_duplexes_t *duplexes, xi_duplex_demand_t *demand,
+                      unsigned count, const xi_txq_t *txq,
+                      const xi_segment_t *segment)
+{
+    uint64_t epoch = duplexes->num_bounced / XI_DUPLEXES_EPOCH;
+    unsigned place;
+
+    duplexes->num_bounced += count;
+    demand->count = count + ((demand->epoch == epoch) ? demand->count : 0);
+    demand->epoch = epoch;
+    if (demand->count < XI_DUPLEXES_EARN) {
+        return;
+    }
+
+    demand->count = 0;
+    if (xi_duplexes_is_guest(txq->id, txq->receiver_id)) {
+        xi_duplexes_open(duplexes, txq, segment);
+        return;
+    }
+    for (place = 0; xi_duplexes_is_hosted(place); ++place) {
+        xi_duplexes_admit(duplexes, place);
+    }
+}
+
+xi_duplex_t *xi_duplexes_named(xi_duplexes_t *duplexes, unsigned place)
+{
+    if (xi_duplexes_is_hosted(place)) {
+        xi_duplexes_admit(duplexes, place);
+    }
+    return ((place < XI_DUPLEX_NUM_PLACES) &&
+            (duplexes->places[place].state != XI_DUPLEX_UNUSED)) ?
+                   &duplexes->places[place] :
+                   NULL;
+}
+
+/* Returns whether it may end once our queue is drained. A pin holds it open. */
+static int xi_duplexes_look_at(xi_duplexes_t *duplexes, unsigned place)
+{
+    xi_duplex_t         *duplex  = &duplexes->places[place];
+    xi_duplex_control_t *control = duplex->control;
+    int                  is_host = xi_duplexes_is_hosted(place);
+    uint32_t partner_state = xi_duplex_state(is_host ? &control->guest_state :
+                                                       &control->host_state);
+    int      is_over;
+
+    if (duplex->num_pins > 0) {
+        return 0;
+    }
+
+    is_over =
+            (partner_state >= (is_host ? XI_DUPLEX_LEFT : XI_DUPLEX_CLOSED)) ||
+            ((duplex->idle_looks > 0) &&
+             xi_socket_is_gone(duplexes->socket, duplex->partner));
+    duplex->idle_looks += (duplex->idle_looks <= XI_DUPLEXES_IDLE_LOOKS);
+    if (is_over || (partner_state >= XI_DUPLEX_CLOSED) ||
+        (duplex->idle_looks > XI_DUPLEXES_IDLE_LOOKS)) {
+        duplex->state = XI_DUPLEX_CLOSED;
+        xi_duplex_set_state(is_host ? &control->host_state :
+                                      &control->guest_state,
+                            XI_DUPLEX_CLOSED);
+    }
+    return is_over;
+}
+
+/* A guest may die between its claim and its opening, having sent nothing. */
+static void xi_duplexes_reclaim(xi_duplexes_t *duplexes, unsigned place)
+{
+    xi_duplex_control_t *control = &duplexes->layout->duplexes[place];
+    uint64_t             guest   = xi_duplex_guest(control);
+
+    if ((guest != XI_DUPLEX_NO_GUEST) &&
+        xi_socket_is_gone(duplexes->socket, guest) &&
+        (xi_duplex_state(&control->guest_state) == XI_DUPLEX_UNUSED)) {
+        xi_duplex_free(control);
+    }
+}
+
+uint32_t xi_duplexes_look(xi_duplexes_t *duplexes)
+{
+    uint32_t over = 0;
+    unsigned place;
+
+    for (place = 0; place < XI_DUPLEX_NUM_PLACES; ++place) {
+        if (xi_duplexes_named(duplexes, place) != NULL) {
+            over |= (uint32_t)xi_duplexes_look_at(duplexes, place) << place;
+        } else if (xi_duplexes_is_hosted(place)) {
+            xi_duplexes_reclaim(duplexes, place);
+        }
+    }
+    return over;
+}
+
+static void xi_duplexes_end_one(xi_duplexes_t *duplexes, unsigned place)
+{
+    xi_duplex_t *duplex = &duplexes->places[place];
+
+    if (xi_duplexes_is_hosted(place)) {
+        xi_duplex_free(duplex->control);
+    } else if (!xi_socket_is_inherited(duplexes->socket)) {
+        xi_duplex_set_state(&duplex->control->guest_state, XI_DUPLEX_LEFT);
+    }
+
+    xi_segment_unmap(&duplex->mapping);
+    *duplex = (xi_duplex_t){ .state = XI_DUPLEX_UNUSED };
+    duplexes->in_use &= ~(UINT32_C(1) << place);
+}
+
+/* The user may have kept a message since the look. */
+void xi_duplexes_end(xi_duplexes_t *duplexes, uint32_t places)
+{
+    for (; places != 0; places &= places - 1) {
+        if (duplexes->places[__builtin_ctz(places)].num_pins == 0) {
+            xi_duplexes_end_one(duplexes, __builtin_ctz(places));
+        }
+    }
+}
+
+int xi_duplexes_release(xi_duplexes_t *duplexes, const void *address)
+{
+    xi_duplex_t *duplex;
+    uint32_t     left;
+    uintptr_t    offset;
+
+    for (left = duplexes->in_use; left != 0; left &= left - 1) {
+        duplex = &duplexes->places[__builtin_ctz(left)];
+        offset = (uintptr_t)address + duplexes->layout->geometry.headroom -
+                 (uintptr_t)duplex->payloads;
+        if (offset < XI_DUPLEX_NUM_BUFFERS * duplex->stride) {
+            xi_duplex_reuse(duplex, offset / duplex->stride);
+            --duplex->num_pins;
+            return 1;
+        }
+    }
+    return 0;
+}
+
+/* Our guests may still be reading, so their places are not freed. */
+void xi_duplexes_cleanup(xi_duplexes_t *duplexes)
+{
+    unsigned place;
+
+    for (place = XI_DUPLEX_NUM_HOSTED; place < XI_DUPLEX_NUM_PLACES; ++place) {
+        if (duplexes->places[place].state != XI_DUPLEX_UNUSED) {
+            xi_duplexes_end_one(duplexes, place);
+        }
+    }
+}
