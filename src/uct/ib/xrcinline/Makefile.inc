@@ -66,6 +66,7 @@ libxrcinline_la_SOURCES  = \
 	%D%/memory/zcopy.c %D%/memory/zcopy.h \
 	%D%/ucp/init.c %D%/ucp/init.h \
 	%D%/ucp/ompi_tcp.c %D%/ucp/ompi_tcp.h \
+	%D%/ucp/rndv.c %D%/ucp/rndv.h \
 	%D%/ucp/survey.c %D%/ucp/survey.h \
 	%D%/ucp/tls.c %D%/ucp/tls.h
 

@@ -13,6 +13,7 @@
 #include "init.h"
 
 #include "ompi_tcp.h"
+#include "rndv.h"
 #include "survey.h"
 #include "tls.h"
 
@@ -32,6 +33,8 @@ typedef struct {
 
 typedef struct {
     uct_xrcinline_ucp_setting_t tls, alloc_prio, net_devices;
+    uct_xrcinline_ucp_setting_t rndv_perf_diff, rndv_fallback;
+    int                         serves_node;
     int                         offers_verbs;
 } uct_xrcinline_ucp_plan_t;
 
@@ -140,6 +143,36 @@ static void uct_xrcinline_ucp_plan_tcp(uct_xrcinline_ucp_plan_t *plan)
     }
 }
 
+static int
+uct_xrcinline_ucp_is(ucp_config_t *config, const char *name, const char *value)
+{
+    uct_xrcinline_ucp_setting_t setting;
+
+    uct_xrcinline_ucp_read(config, name, &setting);
+    return strcmp(setting.given, value) == 0;
+}
+
+/*
+ * UCP's newer protocols follow our estimates. Its older ones begin a rendezvous
+ * just above a bounce buffer's size, whatever we report. RNDV_THRESH would also
+ * lower the threshold of blocking sends, from 256 KiB. The fallback does not,
+ * and UCP takes it if a rendezvous is said to cost nothing.
+ */
+static void uct_xrcinline_ucp_plan_rndv(uct_xrcinline_ucp_plan_t *plan,
+                                        ucp_config_t             *config)
+{
+    if (plan->serves_node &&
+        !(plan->offers_verbs && uct_xrcinline_ucp_has_adapter()) &&
+        uct_xrcinline_ucp_is(config, "PROTO_ENABLE", "n") &&
+        (strcmp(plan->rndv_perf_diff.given, "1.000") == 0) &&
+        (strcmp(plan->rndv_fallback.given, "inf") == 0) &&
+        uct_xrcinline_rndv_is_ours()) {
+        ucs_string_buffer_appendf(&plan->rndv_perf_diff.changed, "100");
+        ucs_string_buffer_appendf(&plan->rndv_fallback.changed,
+                                  UCT_XRCINLINE_RNDV_THRESH);
+    }
+}
+
 static ucs_status_t uct_xrcinline_ucp_plan(uct_xrcinline_ucp_plan_t *plan)
 {
     const char              *tls       = plan->tls.given;
@@ -166,6 +199,7 @@ static ucs_status_t uct_xrcinline_ucp_plan(uct_xrcinline_ucp_plan_t *plan)
         dropped = (is_chosen ? 0 : UCT_XRCINLINE_TLS_SHM) |
                   uct_xrcinline_ucp_plan_verbs(plan, verbs);
         uct_xrcinline_ucp_plan_alloc(&plan->alloc_prio);
+        plan->serves_node = 1;
     }
 
     uct_xrcinline_tls_rewrite(tls, dropped, &plan->tls.changed);
@@ -198,6 +232,8 @@ static void uct_xrcinline_ucp_apply(ucp_config_t             *config,
     uct_xrcinline_ucp_set(config, &plan->tls, is_undone);
     uct_xrcinline_ucp_set(config, &plan->alloc_prio, is_undone);
     uct_xrcinline_ucp_set(config, &plan->net_devices, is_undone);
+    uct_xrcinline_ucp_set(config, &plan->rndv_perf_diff, is_undone);
+    uct_xrcinline_ucp_set(config, &plan->rndv_fallback, is_undone);
     uct_xrcinline_hide_verbs(!is_undone && !plan->offers_verbs);
 }
 
@@ -226,9 +262,12 @@ uct_xrcinline_ucp_init(uct_xrcinline_ucp_init_func_t *next, unsigned major,
     uct_xrcinline_ucp_read(used, "TLS", &plan.tls);
     uct_xrcinline_ucp_read(used, "ALLOC_PRIO", &plan.alloc_prio);
     uct_xrcinline_ucp_read(used, "NET_DEVICES", &plan.net_devices);
+    uct_xrcinline_ucp_read(used, "RNDV_PERF_DIFF", &plan.rndv_perf_diff);
+    uct_xrcinline_ucp_read(used, "RNDV_THRESH_FALLBACK", &plan.rndv_fallback);
     status = uct_xrcinline_ucp_plan(&plan);
     if (status == UCS_OK) {
         uct_xrcinline_ucp_plan_tcp(&plan);
+        uct_xrcinline_ucp_plan_rndv(&plan, used);
         uct_xrcinline_ucp_apply(used, &plan, 0);
         status = (ucs_status_t)next(major, minor, params, used, context_p);
         uct_xrcinline_ucp_apply(used, &plan, 1);
