@@ -47,22 +47,45 @@ static void uct_xrcinline_shm_ep_forget_key(uct_xrcinline_shm_ep_t *ep)
 
 static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_shm_ep_t)
 {
-    uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(self);
-
-    uct_xrcinline_ep_pending_purge(&self->super.super.super, NULL, NULL);
-    if (peer->inflight.ep == &self->super) {
-        uct_xrcinline_shm_inflight_cancel_now(peer);
-    }
-
     uct_xrcinline_shm_ep_forget_key(self);
     uct_xrcinline_shm_ep_unblock(self);
-    uct_xrcinline_shm_peers_put(&uct_xrcinline_shm_ep_iface(self)->peers, peer);
+    uct_xrcinline_shm_peers_put(&uct_xrcinline_shm_ep_iface(self)->peers,
+                                uct_xrcinline_shm_ep_peer(self));
 }
 
 UCS_CLASS_DEFINE(uct_xrcinline_shm_ep_t, uct_xrcinline_ep_t);
-UCS_CLASS_DEFINE_NEW_FUNC(uct_xrcinline_shm_ep_t, uct_ep_t,
-                          const uct_ep_params_t *);
-UCS_CLASS_DEFINE_DELETE_FUNC(uct_xrcinline_shm_ep_t, uct_ep_t);
+
+/* The lock is recursive, so taking it once for all the steps is the cheapest.
+ */
+ucs_status_t
+uct_xrcinline_shm_ep_create(const uct_ep_params_t *params, uct_ep_h *ep_p)
+{
+    const uct_xrcinline_iface_t *iface =
+            &uct_xrcinline_shm_iface(params->iface)->super;
+    ucs_status_t status;
+
+    uct_xrcinline_iface_lock(iface);
+    status = UCS_CLASS_NEW(uct_xrcinline_shm_ep_t,
+                           (uct_xrcinline_shm_ep_t **)ep_p, params);
+    uct_xrcinline_iface_unlock(iface);
+    return status;
+}
+
+/* Users' callbacks and any wait come before the lock. */
+void uct_xrcinline_shm_ep_destroy(uct_ep_h tl_ep)
+{
+    uct_xrcinline_shm_ep_t      *ep    = uct_xrcinline_shm_ep(tl_ep);
+    const uct_xrcinline_iface_t *iface = uct_xrcinline_ep_iface(&ep->super);
+
+    uct_xrcinline_ep_pending_purge(tl_ep, NULL, NULL);
+    if (uct_xrcinline_shm_ep_peer(ep)->inflight.ep == &ep->super) {
+        uct_xrcinline_shm_inflight_cancel_now(uct_xrcinline_shm_ep_peer(ep));
+    }
+
+    uct_xrcinline_iface_lock(iface);
+    UCS_CLASS_DELETE(uct_xrcinline_shm_ep_t, ep);
+    uct_xrcinline_iface_unlock(iface);
+}
 
 void uct_xrcinline_shm_ep_block(uct_xrcinline_shm_ep_t *ep)
 {

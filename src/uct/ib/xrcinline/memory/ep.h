@@ -28,9 +28,10 @@ typedef struct {
     ucs_list_link_t          blocked_list;
 } uct_xrcinline_shm_ep_t;
 
-UCS_CLASS_DECLARE_NEW_FUNC(uct_xrcinline_shm_ep_t, uct_ep_t,
-                           const uct_ep_params_t *);
-UCS_CLASS_DECLARE_DELETE_FUNC(uct_xrcinline_shm_ep_t, uct_ep_t);
+ucs_status_t
+uct_xrcinline_shm_ep_create(const uct_ep_params_t *params, uct_ep_h *ep_p);
+
+void uct_xrcinline_shm_ep_destroy(uct_ep_h tl_ep);
 
 ucs_status_t uct_xrcinline_shm_ep_pending_add(uct_ep_h           tl_ep,
                                               uct_pending_req_t *req,

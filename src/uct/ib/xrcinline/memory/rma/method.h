@@ -22,7 +22,7 @@
 /* Of every 256 rounds, a few use the slower method. The first after a change
  * finds the caches as the other method left them, and is not counted. */
 #define UCT_XRCINLINE_SHM_TRIAL_START  32
-#define UCT_XRCINLINE_SHM_TRIAL_LENGTH 3
+#define UCT_XRCINLINE_SHM_TRIAL_LENGTH 4
 
 typedef enum {
     UCT_XRCINLINE_SHM_METHOD_ALONE,

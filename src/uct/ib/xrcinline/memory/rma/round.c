@@ -108,12 +108,29 @@ void uct_xrcinline_shm_round_open(uct_xrcinline_shm_op_t *op, size_t length)
     }
 }
 
+/* Handing the pieces over adds about a twelfth to a bounce's copies. One that
+ * was given up has the kernel's copy still to come. */
+static void
+uct_xrcinline_shm_round_note_exchange(const uct_xrcinline_shm_op_t *op,
+                                      size_t done, ucs_time_t time)
+{
+    const uct_xrcinline_shm_round_t *round = &op->transfer.round;
+    uct_xrcinline_shm_exchange_t *exchange = &op->target->initiator->exchange;
+    int is_bounce = (round->method == UCT_XRCINLINE_SHM_METHOD_BOUNCE);
+
+    if (done < round->length) {
+        time += uct_xrcinline_shm_exchange_kernel_time(exchange, round->length);
+    } else if (is_bounce) {
+        time = round->copy_time + (round->copy_time / 12);
+    }
+    uct_xrcinline_shm_exchange_note(exchange, is_bounce, round->length, time);
+}
+
 void uct_xrcinline_shm_round_close(uct_xrcinline_shm_op_t *op, size_t done)
 {
     uct_xrcinline_shm_round_t  *round  = &op->transfer.round;
     uct_xrcinline_shm_target_t *target = op->target;
-    int        is_bounce = (round->method == UCT_XRCINLINE_SHM_METHOD_BOUNCE);
-    ucs_time_t time;
+    ucs_time_t                  time;
 
     if (!round->is_open) {
         return;
@@ -133,16 +150,14 @@ void uct_xrcinline_shm_round_close(uct_xrcinline_shm_op_t *op, size_t done)
     }
     if (done < round->length) {
         target->exchanges = 0;
-        return;
     }
 
     time = ucs_get_time() - round->started;
     if (round->is_exchange) {
-        uct_xrcinline_shm_exchange_note(&target->initiator->exchange, is_bounce,
-                                        done,
-                                        is_bounce ? round->copy_time : time);
-    } else if ((round->method != UCT_XRCINLINE_SHM_METHOD_ALONE) ||
-               (op->transfer.access.path == UCT_XRCINLINE_SHM_PATH_MAPPED)) {
+        uct_xrcinline_shm_round_note_exchange(op, done, time);
+    } else if ((done == round->length) &&
+               ((round->method != UCT_XRCINLINE_SHM_METHOD_ALONE) ||
+                (op->transfer.access.path == UCT_XRCINLINE_SHM_PATH_MAPPED))) {
         uct_xrcinline_shm_timing_note(
                 uct_xrcinline_shm_round_timing(op),
                 round->method != UCT_XRCINLINE_SHM_METHOD_SHARED, done, time);
