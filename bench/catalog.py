@@ -77,7 +77,7 @@ def crowd(name: str, ranks: int, points: dict[int, int]) -> Test:
 
 
 def memory(ranks: int) -> Test:
-    points = {8: 20, KIB: 20, 4 * KIB: 20, 64 * KIB: 5, MIB: 1}
+    points = {8: 20, KIB: 20, 4 * KIB: 20, 64 * KIB: 5, 256 * KIB: 2, MIB: 1}
     return Test("memory", points, str(ranks), ranks=ranks, is_timed=False)
 
 

@@ -24,8 +24,8 @@
 #include <assert.h>
 #include <stdint.h>
 
-/* Enough for 64 KiB on its way in each direction */
-#define XI_DUPLEX_NUM_BUFFERS 20
+/* Enough for 128 KiB on its way in each direction */
+#define XI_DUPLEX_NUM_BUFFERS 32
 
 /* An interface's places: those of its own segment, and then as a guest */
 #define XI_DUPLEX_NUM_HOSTED 4

@@ -185,6 +185,7 @@ uint32_t xi_duplexes_look(xi_duplexes_t *duplexes)
     uint32_t over = 0;
     unsigned place;
 
+    duplexes->is_receiving = 0;
     for (place = 0; place < XI_DUPLEX_NUM_PLACES; ++place) {
         if (xi_duplexes_named(duplexes, place) != NULL) {
             over |= (uint32_t)xi_duplexes_look_at(duplexes, place) << place;

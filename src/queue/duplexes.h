@@ -24,7 +24,9 @@
 #define XI_DUPLEXES_IDLE_LOOKS 4
 
 typedef struct {
-    uint32_t           in_use;      /* a bit for each place */
+    uint32_t in_use;  /* a bit for each place */
+    int is_receiving; /* the owner sets it for a bounced message, and a look
+                         clears it */
     uint64_t           num_bounced; /* buffers, to peers that had no duplex */
     const xi_layout_t *layout;      /* these two are our own */
     const xi_socket_t *socket;

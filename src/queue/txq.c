@@ -5,6 +5,9 @@
 /* Bytes of a buffer to ask for in one call, which delays the next poll */
 #define XI_TXQ_PREPARE_STEP 1024
 
+/* Busy FIFOs up to which a sender may use more than the first slots */
+#define XI_TXQ_MAX_BACKLOGS 4
+
 unsigned xi_txq_inline_grant(size_t request)
 {
     return (request < XI_RECORD_MAX_INLINE) ? request : XI_RECORD_MAX_INLINE;
@@ -52,13 +55,25 @@ static uint64_t xi_txq_limit(const xi_txq_t *txq, xi_cursor_t head)
            XI_RECORD_SIZE(txq->max_inline);
 }
 
+/* If each of many senders had a backlog, the whole segment would take memory.
+ */
+static int xi_txq_has_few_rivals(const xi_txq_t *txq)
+{
+    return __builtin_popcountll(xi_doorbell_read(txq->layout.doorbell)) <=
+           XI_TXQ_MAX_BACKLOGS;
+}
+
 /* Our own records in the FIFO start at the given position. */
 static uint64_t xi_txq_free_slots(const xi_txq_t *txq, xi_cursor_t tail,
                                   xi_cursor_t head, uint64_t start)
 {
-    return ~(tail.buffers ^ head.buffers) &
-           (UINT64_MAX >> (64 - txq->layout.geometry.fifo_buffers)) &
-           ((head.bytes >= start) ? UINT64_MAX : XI_FIFO_FIRST_SLOT_BITS);
+    uint64_t slots = ~(tail.buffers ^ head.buffers) &
+                     (UINT64_MAX >> (64 - txq->layout.geometry.fifo_buffers));
+
+    return ((slots & XI_FIFO_FIRST_SLOT_BITS) ||
+            ((head.bytes >= start) && xi_txq_has_few_rivals(txq))) ?
+                   slots :
+                   0;
 }
 
 static int xi_txq_fits(const xi_txq_t *txq, xi_cursor_t tail, xi_cursor_t head,

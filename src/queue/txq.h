@@ -26,7 +26,7 @@
 #define XI_TXQ_LEASE_STREAK 16
 
 /* The longest message for xi_txq_commit_tiny() */
-#define XI_TXQ_MAX_TINY 24
+#define XI_TXQ_MAX_TINY 56
 
 /* How far ahead of a stream to ask for the ring's lines */
 #define XI_TXQ_PREFETCH 256

@@ -119,7 +119,7 @@ ucs_status_t uct_xrcinline_shm_ep_am_short(uct_ep_h tl_ep, uint8_t id,
     record = xi_txq_reserve_tiny(txq);
     dest   = record + XI_RECORD_HEADER_SIZE;
     memcpy(dest, &header, sizeof(header));
-    uct_xrcinline_shm_copy_tiny(dest + sizeof(header), payload, length);
+    uct_xrcinline_shm_copy_within_line(dest + sizeof(header), payload, length);
     uct_xrcinline_shm_ep_count_inline(ep, id, dest, total);
     xi_txq_commit_tiny(txq, record, id, total);
     return xi_txq_needs_finish(txq) ? uct_xrcinline_shm_ep_finish(txq) : UCS_OK;
@@ -196,7 +196,8 @@ uct_xrcinline_shm_ep_commit_bounce(uct_xrcinline_ep_t *ep, xi_duplex_t *duplex,
     } else {
         xi_txq_commit_bounce(&peer->txq, id, length);
         peer->tx->unprepared = peer;
-        if (uct_xrcinline_shm_target_duplex(&peer->target) == NULL) {
+        if (peer->tx->initiator.duplexes->is_receiving &&
+            (uct_xrcinline_shm_target_duplex(&peer->target) == NULL)) {
             uct_xrcinline_shm_target_wants_duplex(&peer->target, 1);
         }
     }

@@ -32,7 +32,24 @@ uct_xrcinline_shm_copy_tiny(char *dest, const char *src, size_t length)
     }
 }
 
-/* The same for memory that another core may be polling: a word in one store */
+/* The same for up to 48 bytes, which fill a record's first line */
+static UCS_F_ALWAYS_INLINE void
+uct_xrcinline_shm_copy_within_line(char *dest, const char *src, size_t length)
+{
+    if (ucs_likely(length <= UCT_XRCINLINE_SHM_COPY_MAX_TINY)) {
+        uct_xrcinline_shm_copy_tiny(dest, src, length);
+        return;
+    }
+
+    memcpy(dest, src, 16);
+    if (length > 32) {
+        memcpy(dest + 16, src + 16, 16);
+    }
+    memcpy(dest + length - 16, src + length - 16, 16);
+}
+
+/* Up to two words of memory that another core may be polling: a word in one
+ * store */
 static UCS_F_ALWAYS_INLINE void
 uct_xrcinline_shm_copy_word_or_tiny(char *dest, const char *src, size_t length)
 {

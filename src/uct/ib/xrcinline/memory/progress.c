@@ -110,6 +110,7 @@ uct_xrcinline_shm_progress_drain(uct_xrcinline_shm_iface_t *iface,
          * the next is read. */
         if (message.bounced) {
             xi_rxq_credit(fifo);
+            iface->duplexes.is_receiving = 1;
         }
 
         /* A duplex has traffic both ways. If we followed the partner's next

@@ -5,8 +5,9 @@
 #ifndef UCT_XRCINLINE_UCP_RNDV_H_
 #define UCT_XRCINLINE_UCP_RNDV_H_
 
-/* Half of a duplex, since it carries both directions. A rendezvous costs three
- * more trips between the cores, which only longer messages make up for. */
+/* A rendezvous costs three more trips between the cores, which only messages of
+ * about this length make up for. It also keeps them from piling up unreceived.
+ */
 #define UCT_XRCINLINE_RNDV_THRESH "80K"
 
 /* It applies to every peer and every kind of memory. So the job's launcher must

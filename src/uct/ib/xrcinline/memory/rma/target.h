@@ -58,12 +58,15 @@ typedef struct {
 void uct_xrcinline_shm_target_init(uct_xrcinline_shm_target_t *target,
                                    xi_txq_t *txq, const xi_attach_t *attach);
 
-/* Our open duplex with an attached target, or NULL */
+/* Our open duplex with an attached target, or NULL. Valgrind would take what we
+ * receive in a buffer for as undefined as what we last sent in it. */
 static UCS_F_ALWAYS_INLINE xi_duplex_t *
 uct_xrcinline_shm_target_duplex(const uct_xrcinline_shm_target_t *target)
 {
-    return xi_duplexes_find(target->initiator->duplexes,
-                            target->txq->receiver_id);
+    return target->initiator->is_under_valgrind ?
+                   NULL :
+                   xi_duplexes_find(target->initiator->duplexes,
+                                    target->txq->receiver_id);
 }
 
 /* This many buffers could have been a duplex's, if it had one. */
@@ -71,8 +74,10 @@ static inline void
 uct_xrcinline_shm_target_wants_duplex(uct_xrcinline_shm_target_t *target,
                                       unsigned                    count)
 {
-    xi_duplexes_note(target->initiator->duplexes, &target->demand, count,
-                     target->txq, target->segment);
+    if (!target->initiator->is_under_valgrind) {
+        xi_duplexes_note(target->initiator->duplexes, &target->demand, count,
+                         target->txq, target->segment);
+    }
 }
 
 /*
