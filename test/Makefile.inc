@@ -131,6 +131,8 @@ check_LTLIBRARIES = %D%/libmain.la %D%/libuct_fixtures.la
 	%D%/gtest/test_attach.cc \
 	%D%/gtest/test_burst.cc \
 	%D%/gtest/test_caps.cc \
+	%D%/gtest/test_duplex.cc \
+	%D%/gtest/test_exchange.cc \
 	%D%/gtest/test_share.cc \
 	%D%/gtest/test_keys.cc \
 	%D%/gtest/test_pending.cc \

@@ -231,6 +231,26 @@ TEST_F(Corruption, BadRecordIsNamedAndItsSenderFails)
     EXPECT_TRUE(bystander.failures.empty());
 }
 
+TEST_F(Corruption, ARecordThatNamesNoBufferOfADuplexIsNamedAndSkipped)
+{
+    Entity   entity;
+    uct_ep_h ep = entity.connect(entity.address());
+
+    // The second message's header gains the flag, and its bytes are no place.
+    entity.handler = [&](char *data, size_t length, unsigned) {
+        data[64 - 4] |= entity.received.empty() ? 0x40 : 0;
+        entity.received.emplace_back(data, length);
+        return UCS_OK;
+    };
+    for (const char *message : { "message1", "message2", "message3" }) {
+        ASSERT_EQ(entity.try_send(ep, message), UCS_OK);
+    }
+    ASSERT_TRUE(
+            entity.progress_until([&] { return entity.received.size() == 2; }));
+    EXPECT_EQ(entity.received[1], "message3");
+    EXPECT_TRUE(Log::take("names no buffer"));
+}
+
 TEST_F(Corruption, APackCallbackThatClaimsTooMuchSendsNothing)
 {
     Entity   entity;
