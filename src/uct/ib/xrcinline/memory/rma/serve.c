@@ -151,7 +151,7 @@ uct_xrcinline_shm_serve_bounce(uct_xrcinline_shm_service_t *service,
 
         served += size;
         if ((duplex == NULL) && (served < most) &&
-            (served % (2 * XI_MAILBOX_PIECE_SIZE) == 0)) {
+            (served / XI_MAILBOX_PIECE_SIZE % 2 == 0)) {
             xi_mailbox_set_status(service->mailbox, XI_MAILBOX_BUSY, served);
         }
     }
