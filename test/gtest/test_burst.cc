@@ -10,8 +10,6 @@ namespace {
 
 using Burst = UctTest;
 
-const Settings RING = { { "SHM_COPY", "ring" } };
-
 void copy_out(void *dest, const void *data, size_t length)
 {
     memcpy(dest, data, length);
@@ -136,7 +134,7 @@ TEST_F(Burst, EveryBlockArrivesWhoeverCopiesIt)
         put_and_get(working, {}, size);
         working.tell("rest");
         needed.tell("work");
-        put_and_get(needed, RING, size);
+        put_and_get(needed, { { "SHM_COPY", "ring" } }, size);
     }
 }
 
