@@ -68,8 +68,10 @@ TEST_F(Exchange, EachSizeTakesTheCheaperMethodAndFollowsAChange)
     EXPECT_GE(bounces(SMALL, 70, 70), 2 * 240);
     EXPECT_LE(bounces(LARGE, 130, 130), 2 * 8);
 
-    EXPECT_LE(bounces(SMALL, 130, 130), 2 * 36);
-    EXPECT_GE(bounces(LARGE, 70, 70), 2 * 216);
+    bounces(SMALL, 130, 130);
+    bounces(LARGE, 70, 70);
+    EXPECT_EQ(bounces(SMALL, 130, 130), 2 * 4);
+    EXPECT_EQ(bounces(LARGE, 70, 70), 2 * 252);
 }
 
 TEST_F(Exchange, NeitherBouncesUnlessBothFindItCheaper)

@@ -25,6 +25,7 @@
  * too. The kernel's first few copies of a buffer are slow, and come before it.
  */
 #define UCT_XRCINLINE_SHM_EXCHANGE_EARLY_TRIAL 8
+#define UCT_XRCINLINE_SHM_EXCHANGE_LATER_TRIAL 128 /* of every 256 rounds */
 
 /* A doorbell's rounds word counts those in flight, and above them those ended.
  */
@@ -71,7 +72,7 @@ static inline unsigned uct_xrcinline_shm_exchange_into_trial(
     return (count < UCT_XRCINLINE_SHM_EXCHANGE_EARLY_TRIAL +
                             UCT_XRCINLINE_SHM_TRIAL_LENGTH) ?
                    (uint8_t)(count - UCT_XRCINLINE_SHM_EXCHANGE_EARLY_TRIAL) :
-                   (uint8_t)(count - UCT_XRCINLINE_SHM_TRIAL_START);
+                   (uint8_t)(count - UCT_XRCINLINE_SHM_EXCHANGE_LATER_TRIAL);
 }
 
 static inline int uct_xrcinline_shm_exchange_next_is_bounce(
