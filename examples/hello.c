@@ -34,16 +34,18 @@ static void check(ucs_status_t status, const char *what)
 static ucs_status_t wait_for(ucs_status_ptr_t request)
 {
     ucs_status_t status;
+    int          was_gone;
 
     if (!UCS_PTR_IS_PTR(request)) {
         return UCS_PTR_STATUS(request);
     }
 
     while ((status = ucp_request_check_status(request)) == UCS_INPROGRESS) {
-        if (peer_is_gone) {
+        /* The news comes over TCP, and may overtake the peer's last message. */
+        was_gone = peer_is_gone;
+        if ((ucp_worker_progress(worker) == 0) && was_gone) {
             ucp_request_cancel(worker, request);
         }
-        ucp_worker_progress(worker);
     }
     ucp_request_free(request);
     return status;
