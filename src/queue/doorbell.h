@@ -19,9 +19,9 @@
 
 #define XI_DOORBELL_MAX_MAILBOXES 32
 #define XI_DOORBELL_MAX_WAITERS   32
-#define XI_DOORBELL_CLOSED \
-    UINT64_MAX /* the last heartbeat of an orderly end \
-                */
+
+/* The last heartbeat of an orderly end */
+#define XI_DOORBELL_CLOSED UINT64_MAX
 
 typedef struct {
     uint64_t fifos XI_LINE_ALIGNED; /* a bit for each FIFO to poll */

@@ -23,12 +23,11 @@
 #define XI_RECORD_NUM_IDS     32
 
 /* Bits 0-31 of a header are the tag, 32-36 the id, 37 and 38 these flags,
- * 39-63 the length. Every value of the id is valid, so it needs no check. */
-#define XI_RECORD_ID_SHIFT 32
-#define XI_RECORD_BOUNCE   (UINT64_C(1) << 37)
-#define XI_RECORD_DUPLEX \
-    (UINT64_C(1) << 38) /* inline is an xi_duplex_ref_t \
-                         */
+ * 39-63 the length. Every value of the id is valid, so it needs no check. A
+ * duplex's record has an xi_duplex_ref_t inline. */
+#define XI_RECORD_ID_SHIFT     32
+#define XI_RECORD_BOUNCE       (UINT64_C(1) << 37)
+#define XI_RECORD_DUPLEX       (UINT64_C(1) << 38)
 #define XI_RECORD_LENGTH_SHIFT 39
 
 /* Ring bytes taken by a record with this many inline bytes */
