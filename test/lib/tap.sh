@@ -152,11 +152,12 @@ tcp_reaches_loopback() {
     ! UCX_TLS=tcp ucx_info -e -u t -P intra 2>&1 | grep -q 'no route to'
 }
 
-# A port that nothing is using
+# A port that nothing is using, and that no other check of this script has drawn
 free_port() {
     local port
     while port=$((20000 + RANDOM % 10000)) &&
-        grep -qs "$(printf ':%04X ' "$port")" /proc/net/tcp{,6}; do
+        { grep -qs "$(printf ':%04X ' "$port")" /proc/net/tcp{,6} ||
+            [[ $(LC_ALL=C mkdir "$scratch/port-$port" 2>&1) == *exists* ]]; }; do
         :
     done
     echo "$port"
