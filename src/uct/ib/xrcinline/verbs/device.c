@@ -128,7 +128,11 @@ uct_xrcinline_verbs_device_on_event(int                   fd UCS_V_UNUSED,
 
     /* The descriptor of a device that was removed stays readable for good. */
     if ((errno != EAGAIN) && (errno != EINTR)) {
-        ucs_async_modify_handler(device->context->async_fd, 0);
+        pthread_mutex_lock(&device->lock);
+        if (!device->is_closing) {
+            ucs_async_modify_handler(device->context->async_fd, 0);
+        }
+        pthread_mutex_unlock(&device->lock);
     }
 }
 
@@ -195,6 +199,11 @@ uct_xrcinline_verbs_device_open(uct_xrcinline_verbs_device_t *device,
 
 void uct_xrcinline_verbs_device_close(uct_xrcinline_verbs_device_t *device)
 {
+    /* UCX crashes if its last handler is modified while it is removed. */
+    pthread_mutex_lock(&device->lock);
+    device->is_closing = 1;
+    pthread_mutex_unlock(&device->lock);
+
     ucs_async_remove_handler(device->context->async_fd, 1);
     UCT_XRCINLINE_VERBS_RELEASE(device, ibv_dealloc_pd, device->pd);
     UCT_XRCINLINE_VERBS_RELEASE(device, ibv_close_device, device->context);

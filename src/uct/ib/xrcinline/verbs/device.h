@@ -42,6 +42,7 @@ typedef struct {
     atomic_size_t          pinned; /* bytes registered */
     pthread_mutex_t        lock;   /* of the watchers */
     ucs_list_link_t        watchers;
+    int                    is_closing; /* under the lock too */
 } uct_xrcinline_verbs_device_t;
 
 /* What a QP is created with */
