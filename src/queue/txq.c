@@ -494,7 +494,7 @@ char *xi_txq_reserve_bounce(xi_txq_t *txq)
     unsigned buffer;
 
     if ((slots == 0) && xi_txq_acquire(txq, 1)) {
-        /* Only a stray write to the head can leave none now. */
+        /* More FIFOs may have become busy, or the head had a stray write. */
         slots = xi_txq_find_slots(txq);
         if (slots == 0) {
             xi_txq_discard(txq);

@@ -7,7 +7,6 @@
 
 #include <cstring>
 #include <deque>
-#include <fstream>
 #include <random>
 
 namespace {
@@ -95,13 +94,7 @@ struct Pair {
 
 size_t count_mappings()
 {
-    std::ifstream maps("/proc/self/maps");
-    size_t        count = 0;
-
-    for (std::string line; std::getline(maps, line);) {
-        count += line.find("/memfd:xrcinline") != std::string::npos;
-    }
-    return count;
+    return grep("/proc/self/maps", "/memfd:xrcinline").size();
 }
 
 TEST_F(Duplex, ABusyPairRepliesInTheBufferThatItHasRead)
