@@ -26,6 +26,7 @@ AM_DISTCHECK_CONFIGURE_FLAGS = --with-ucx='$(UCX_PREFIX)' --with-ucx-src='$(UCX_
 include src/os/Makefile.inc
 include src/queue/Makefile.inc
 include src/uct/ib/xrcinline/Makefile.inc
+include src/heap/Makefile.inc
 include src/softhca/Makefile.inc
 include src/tools/Makefile.inc
 include bench/Makefile.inc

@@ -4,7 +4,8 @@ EXTRA_DIST += %D%/bench.py %D%/catalog.py %D%/contestants.py %D%/launch.py \
               %D%/machine.py %D%/options.py %D%/plot.py %D%/report.py \
               %D%/rounds.py
 
-noinst_PROGRAMS += %D%/floor
+noinst_HEADERS   = %D%/common.h
+noinst_PROGRAMS += %D%/copy_floor %D%/floor
 %C%_floor_LDADD  = -lpthread
 
 node_sources = test/node/node.c test/node/node.h
@@ -24,7 +25,7 @@ noinst_PROGRAMS          += %D%/instructions
 endif
 
 if HAVE_MPI
-noinst_PROGRAMS += %D%/mpi_backlog %D%/mpi_crowd %D%/mpi_pair \
+noinst_PROGRAMS += %D%/mpi_backlog %D%/mpi_crowd %D%/mpi_heap %D%/mpi_pair \
                    %D%/mpi_patterns %D%/mpi_strided
 
 %C%_mpi_backlog_SOURCES  = %D%/mpi_backlog.c %D%/mpi_common.h
@@ -34,6 +35,10 @@ noinst_PROGRAMS += %D%/mpi_backlog %D%/mpi_crowd %D%/mpi_pair \
 %C%_mpi_crowd_SOURCES  = %D%/mpi_crowd.c %D%/mpi_common.h
 %C%_mpi_crowd_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 %C%_mpi_crowd_LDADD    = $(MPI_LIBS)
+
+%C%_mpi_heap_SOURCES  = %D%/mpi_heap.c %D%/mpi_common.h
+%C%_mpi_heap_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+%C%_mpi_heap_LDADD    = $(MPI_LIBS)
 
 %C%_mpi_pair_SOURCES  = %D%/mpi_pair.c %D%/mpi_common.h
 %C%_mpi_pair_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)

@@ -1,21 +1,25 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What is measured, and against what."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from contestants import (
+    BARE_COPY,
     FEWER,
     INTEL_MPI,
     MPICH,
     NO_IDLERS,
     POSIX,
     RC_VERBS,
+    SHARED_HEAP,
     VADER,
+    XRCINLINE,
     Contestant,
 )
 
 KIB = 1024
 MIB = 1024 * KIB
+GIB = 1024 * MIB
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Test:
     is_curve: bool = False  # summed up in the table, and drawn
     is_timed: bool = True  # or else it gives KiB, whatever the floor does
     rounds: int = 9
+    ours: Contestant = XRCINLINE
 
     @property
     def kind(self) -> str:
@@ -38,8 +43,14 @@ class Test:
         return self.name.partition("-")[0]
 
     @property
+    def path(self) -> list[str]:
+        """From the group that it is in, down to its variant"""
+        group = "shared-heap" if self.ours is SHARED_HEAP else ""
+        return [part for part in (group, self.name, self.variant) if part]
+
+    @property
     def title(self) -> str:
-        return f"{self.name}/{self.variant}" if self.variant else self.name
+        return "/".join(self.path)
 
     @property
     def label(self) -> str:
@@ -49,7 +60,8 @@ class Test:
     @property
     def names(self) -> set[str]:
         """Those that select it on the command line"""
-        return {self.name, self.title, self.label}
+        ends = range(1, len(self.path) + 1)
+        return {self.label, *("/".join(self.path[:end]) for end in ends)}
 
 
 def sizes_between(first: int, last: int) -> list[int]:
@@ -99,6 +111,30 @@ def on_each_core(ranks: int) -> list[Test]:
     ] + [Test("fftw" + suffix, matrices, "", MPI_RIVALS, ranks, rounds=41)]
 
 
+def shared_heap() -> list[Test]:
+    """Its gains over the rivals, and its costs against a job without it"""
+    halos = {256 * KIB: 400, MIB: 100, 4 * MIB: 40}
+    blocks = {20 * KIB: 200_000, 256 * KIB: 30_000, 4 * MIB: 500, 64 * MIB: 6}
+    costs = [
+        Test("heap", {32 * KIB: 200_000, 32 * MIB: 400}, "compute"),
+        Test("heap", blocks, "churn"),
+        Test("heap", dict.fromkeys(blocks, 10_000), "calls"),
+        Test("heap", {GIB: 1}, "touch", rounds=5),
+        Test("heap", {GIB: 5_000_000}, "random", rounds=3),
+        Test("heap", {GIB: 2}, "fork", rounds=3),
+        Test("static", dict.fromkeys(STATIC_SIZES, 400), "halo"),
+        Test("static", dict.fromkeys(STATIC_SIZES, 400), "sendrecv"),
+        Test("tables", {64 * KIB: 2, MIB: 1}, "64", ranks=64, is_timed=False),
+    ]
+    tests = [
+        *on_each_core(2),
+        Test("floor", halos, "halo", (BARE_COPY,)),
+        *(replace(test, rivals=(XRCINLINE,)) for test in costs),
+    ]
+    return [replace(test, ours=SHARED_HEAP) for test in tests]
+
+
+STATIC_SIZES = [size * KIB for size in (16, 32, 64, 128, 192, 256)]
 MPI_RIVALS = (POSIX, VADER)
 CURVE_SIZES = [8 << shift for shift in range(20)]
 
@@ -171,7 +207,8 @@ TESTS = [
 
 
 def all_tests(cores: int) -> list[Test]:
-    return on_each_core(2) + (on_each_core(cores) if cores > 2 else []) + TESTS
+    wider = on_each_core(cores) if cores > 2 else []
+    return on_each_core(2) + wider + TESTS + shared_heap()
 
 
 def verbs_tests(device: str) -> list[Test]:

@@ -9,6 +9,7 @@ class Contestant:
     name: str
     env: dict[str, str] = field(default_factory=dict, compare=False)
     uct_name: str = ""  # for ucx_perftest's UCT tests
+    options: tuple[str, ...] = ()  # of xrcinline-run
 
     @property
     def is_ours(self) -> bool:
@@ -17,6 +18,10 @@ class Contestant:
 
 OUR_ENV = {"UCX_XRCINLINE_REPORT": "y"}
 XRCINLINE = Contestant("xrcinline", OUR_ENV, "xrcinline")
+SHARED_HEAP = Contestant(
+    "shared heap", OUR_ENV, "xrcinline", ("--shared-heap",)
+)
+BARE_COPY = Contestant("bare memcpy")
 OTHER_BUILD = Contestant("other build", OUR_ENV, "xrcinline")
 NO_IDLERS = Contestant("2 of ours", OUR_ENV, "xrcinline")
 FEW = 1000

@@ -7,12 +7,10 @@
  * Usage: floor CPU CPU
  */
 
+#include "common.h"
+
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
 
 /* The time depends on where a line's home is, so take many in turn. */
 #define NUM_LINES   64
@@ -23,24 +21,10 @@ static struct {
     _Alignas(128) atomic_uint turn;
 } lines[NUM_WARM_UP + NUM_LINES];
 
-static void pin(const char *cpu)
+static void fail(const char *text)
 {
-    cpu_set_t set;
-
-    CPU_ZERO(&set);
-    CPU_SET(strtoul(cpu, NULL, 10), &set);
-    if (sched_setaffinity(0, sizeof(set), &set) != 0) {
-        fprintf(stderr, "floor: cannot run on CPU %s: %m\n", cpu);
-        exit(EXIT_FAILURE);
-    }
-}
-
-static double now(void)
-{
-    struct timespec time;
-
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return ((double)time.tv_sec * 1e9) + (double)time.tv_nsec;
+    fprintf(stderr, "floor: %s\n", text);
+    exit(EXIT_FAILURE);
 }
 
 static void play(atomic_uint *turn, unsigned side)
@@ -65,12 +49,6 @@ static void *answer(void *cpu)
     return NULL;
 }
 
-static int compare(const void *left, const void *right)
-{
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
-}
-
 int main(int argc, char **argv)
 {
     double    times[NUM_WARM_UP + NUM_LINES];
@@ -79,8 +57,7 @@ int main(int argc, char **argv)
     int       i;
 
     if ((argc != 3) || (pthread_create(&thread, NULL, answer, argv[2]) != 0)) {
-        fputs("usage: floor CPU CPU\n", stderr);
-        return EXIT_FAILURE;
+        fail("usage: floor CPU CPU");
     }
 
     pin(argv[1]);
@@ -91,7 +68,6 @@ int main(int argc, char **argv)
     }
 
     pthread_join(thread, NULL);
-    qsort(times + NUM_WARM_UP, NUM_LINES, sizeof(*times), compare);
-    printf("%.1f\n", times[NUM_WARM_UP + (NUM_LINES / 2)]);
+    printf("%.1f\n", 1e9 * median(times + NUM_WARM_UP, NUM_LINES));
     return EXIT_SUCCESS;
 }

@@ -40,7 +40,7 @@ class Launcher:
         if who is None or not who.is_ours:
             return command
         prefix = self.prefixes[who] if who is OTHER_BUILD else self.ours
-        return [str(prefix / "bin/xrcinline-run"), *command]
+        return [str(prefix / "bin/xrcinline-run"), *who.options, *command]
 
     def pinned_job(
         self, rank: list[str], cpus: tuple[str, ...], who: Contestant
@@ -76,6 +76,8 @@ class Launcher:
             problem = "failed"
         elif who and who.is_ours and not sent_over_xrcinline(done.stderr):
             problem = "sent nothing over xrcinline"
+        elif "xrcinline: the shared heap" in done.stderr:
+            problem = "had no shared heap"
         if problem:
             raise RunError(
                 f"{' '.join(command)} {problem}:\n{done.stdout}{done.stderr}"

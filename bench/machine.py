@@ -11,6 +11,7 @@ from pathlib import Path
 
 from catalog import Test
 from contestants import (
+    BARE_COPY,
     FEW,
     FEWER,
     INTEL_MPI,
@@ -20,6 +21,17 @@ from contestants import (
     Contestant,
 )
 from launch import TIMEOUT, Launcher, RunError, open_mpi
+
+# The programs that have a rank on each CPU, with their options
+PINNED_PROGRAMS = {
+    "patterns": ["mpi_patterns"],
+    "floor": ["mpi_patterns"],
+    "static": ["mpi_patterns", "--static"],
+    "fftw": ["mpi_fftw"],
+    "strided": ["mpi_strided"],
+    "backlog": ["mpi_backlog"],
+    "heap": ["mpi_heap"],
+}
 
 
 def cpu_name() -> str:
@@ -64,11 +76,14 @@ class Machine:
 
     def measure(self, test: Test, who: Contestant) -> dict[int, float]:
         """Nanoseconds, or KiB, for each size."""
-        if test.kind in ("patterns", "fftw", "strided", "backlog"):
+        if who is BARE_COPY:
+            command = [str(self.build / "bench/copy_floor"), *self.cpus[:2]]
+            return self._points(command + point_arguments(test), test, who)
+        if test.kind in PINNED_PROGRAMS:
             return self._pinned(test, who)
         if test.name in ("mpi_lat", "mpi_curve", "idle_peers"):
             return self._pair(test, who)
-        if test.name in ("allreduce", "alltoall", "memory"):
+        if test.name in ("allreduce", "alltoall", "memory", "tables"):
             return self._crowd(test.name, test, who)
         if test.name == "netpipe":
             return self._netpipe(test, who)
@@ -126,7 +141,8 @@ class Machine:
 
     def _pinned(self, test: Test, who: Contestant) -> dict[int, float]:
         suffix = "-mpich" if who in (MPICH, INTEL_MPI) else ""
-        rank = [str(self.build / f"bench/mpi_{test.kind}{suffix}")]
+        program, *options = PINNED_PROGRAMS[test.kind]
+        rank = [str(self.build / f"bench/{program}{suffix}"), *options]
         rank += [test.variant] if test.variant else []
         if test.name == "strided":
             rank = ["env", "OMPI_MCA_osc=ucx", *rank]

@@ -8,6 +8,7 @@
  *   allreduce, alltoall  nanoseconds for each
  *   memory               KiB of shared memory (PSS) for each rank, after the
  *                        all-to-alls so far
+ *   tables               KiB of page tables, likewise
  */
 
 #include "mpi_common.h"
@@ -48,9 +49,23 @@ static double own_shared_kib(void)
     return total;
 }
 
-static double mean_shared_kib(int num_ranks)
+static double own_tables_kib(void)
 {
-    double own = own_shared_kib(), sum;
+    FILE *status = fopen("/proc/self/status", "r");
+    char  line[512];
+
+    while ((status != NULL) && (fgets(line, sizeof(line), status) != NULL)) {
+        if (strncmp(line, "VmPTE:", 6) == 0) {
+            fclose(status);
+            return strtod(line + 6, NULL);
+        }
+    }
+    fail("cannot read /proc/self/status");
+}
+
+static double mean(double own, int num_ranks)
+{
+    double sum;
 
     MPI_Allreduce(&own, &sum, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
     return sum / num_ranks;
@@ -80,9 +95,12 @@ static void play(const char *mode, const char *point, int rank, int num_ranks)
     }
     MPI_Barrier(MPI_COMM_WORLD);
 
-    result = (strcmp(mode, "memory") == 0) ?
-                     mean_shared_kib(num_ranks) :
-                     ((MPI_Wtime() - start) * 1e9 / (double)times);
+    result = (MPI_Wtime() - start) * 1e9 / (double)times;
+    if (strcmp(mode, "memory") == 0) {
+        result = mean(own_shared_kib(), num_ranks);
+    } else if (strcmp(mode, "tables") == 0) {
+        result = mean(own_tables_kib(), num_ranks);
+    }
     if (rank == 0) {
         printf("%d %.1f\n", size, result);
     }
@@ -100,8 +118,10 @@ int main(int argc, char **argv)
     MPI_Comm_size(MPI_COMM_WORLD, &num_ranks);
     if ((argc < 3) || ((strcmp(argv[1], "allreduce") != 0) &&
                        (strcmp(argv[1], "alltoall") != 0) &&
-                       (strcmp(argv[1], "memory") != 0))) {
-        fail("usage: mpi_crowd allreduce|alltoall|memory BYTES:TIMES...");
+                       (strcmp(argv[1], "memory") != 0) &&
+                       (strcmp(argv[1], "tables") != 0))) {
+        fail("usage: mpi_crowd allreduce|alltoall|memory|tables "
+             "BYTES:TIMES...");
     }
 
     for (i = 2; i < argc; ++i) {

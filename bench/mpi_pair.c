@@ -14,7 +14,6 @@
 
 #include "mpi_common.h"
 
-#include <sched.h>
 #include <stdint.h>
 #include <unistd.h>
 
@@ -162,17 +161,6 @@ static void stand_by(void)
     greet(1);
     MPI_Irecv(NULL, 0, MPI_BYTE, 0, TAG_END, MPI_COMM_WORLD, &end);
     wait_kindly(&end, IDLE_USEC);
-}
-
-static void pin(const char *cpu)
-{
-    cpu_set_t set;
-
-    CPU_ZERO(&set);
-    CPU_SET(strtoul(cpu, NULL, 10), &set);
-    if (sched_setaffinity(0, sizeof(set), &set) != 0) {
-        fail("no such CPU");
-    }
 }
 
 int main(int argc, char **argv)

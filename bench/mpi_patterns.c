@@ -5,12 +5,17 @@
  * write before each step and read after it. Prints each size with the
  * nanoseconds that a step spends in MPI.
  *
- * Usage: mpi_patterns halo|sendrecv|allreduce BYTES:STEPS...
+ * Usage: mpi_patterns [--static] halo|sendrecv|allreduce BYTES:STEPS...
+ *
+ * With --static, the buffers are static arrays, which no allocator can share.
  */
 
 #include "mpi_common.h"
 
-static int rank, num_ranks, left, right;
+#define MAX_STATIC_COUNT (1 << 19)
+
+static int    rank, num_ranks, left, right, is_static;
+static double static_buffers[2][MAX_STATIC_COUNT];
 
 /* Returns the rank whose words arrive. */
 typedef int pattern_t(const double *out, double *in, int count);
@@ -46,9 +51,13 @@ static void play(pattern_t *pattern, const char *point)
     long    steps, step;
 
     parse_point(point, &size, &steps);
-    count   = size / (int)sizeof(double);
-    out     = new_doubles(count);
-    in      = new_doubles(count);
+    count = size / (int)sizeof(double);
+    if (is_static && (count > MAX_STATIC_COUNT)) {
+        fail("a static buffer has 4 MiB");
+    }
+
+    out     = is_static ? static_buffers[0] : new_doubles(count);
+    in      = is_static ? static_buffers[1] : new_doubles(count);
     seconds = new_doubles(steps);
 
     for (step = 0; step < steps; ++step) {
@@ -71,8 +80,10 @@ static void play(pattern_t *pattern, const char *point)
 
     print_slowest_median(size, seconds, steps);
     free(seconds);
-    free(in);
-    free(out);
+    if (!is_static) {
+        free(in);
+        free(out);
+    }
 }
 
 static pattern_t *find_pattern(const char *name)
@@ -86,7 +97,8 @@ static pattern_t *find_pattern(const char *name)
     if (strcmp(name, "allreduce") == 0) {
         return all_reduce;
     }
-    fail("usage: mpi_patterns halo|sendrecv|allreduce BYTES:STEPS...");
+    fail("usage: mpi_patterns [--static] halo|sendrecv|allreduce "
+         "BYTES:STEPS...");
 }
 
 int main(int argc, char **argv)
@@ -97,11 +109,12 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &num_ranks);
-    left    = (rank + num_ranks - 1) % num_ranks;
-    right   = (rank + 1) % num_ranks;
-    pattern = find_pattern((argc > 1) ? argv[1] : "");
+    left      = (rank + num_ranks - 1) % num_ranks;
+    right     = (rank + 1) % num_ranks;
+    is_static = (argc > 1) && (strcmp(argv[1], "--static") == 0);
+    pattern   = find_pattern((argc > 1 + is_static) ? argv[1 + is_static] : "");
 
-    for (i = 2; i < argc; ++i) {
+    for (i = 2 + is_static; i < argc; ++i) {
         play(pattern, argv[i]);
     }
 

@@ -8,7 +8,6 @@ from typing import TextIO
 from xml.sax.saxutils import escape
 
 from catalog import KIB, MIB
-from contestants import XRCINLINE
 from report import curves, over_the_best
 from rounds import Result
 
@@ -107,7 +106,8 @@ def extremes(lines: dict[str, Line]) -> tuple[float, float]:
 
 
 def times_panel(title: str, curve: list[Result]) -> Panel:
-    names = [XRCINLINE.name, *dict.fromkeys(each.rival for each in curve)]
+    ours = curve[0].test.ours.name
+    names = [ours, *dict.fromkeys(each.rival for each in curve)]
     lines = {
         name: {each.size: each.value(name) for each in curve} for name in names
     }

@@ -5,14 +5,13 @@ import csv
 from statistics import geometric_mean
 from typing import TextIO
 
-from contestants import XRCINLINE
 from rounds import Result
 
 Row = dict[str, str]
 
 
 def row(result: Result) -> Row:
-    ours = f"{result.value(XRCINLINE.name):.1f}"
+    ours = f"{result.value(result.test.ours.name):.1f}"
     theirs = f"{result.value(result.rival):.1f}"
     is_timed = result.test.is_timed
     return {
@@ -109,7 +108,8 @@ def print_tables(results: list[Result]) -> None:
     print_table(
         [row(each) for each in single if not each.test.is_timed],
         "memory: shared memory for each rank, after all-to-alls up to each "
-        "size.\nbacklog: what a receiver grows by while 1000 messages wait.",
+        "size.\ntables: its page tables, likewise.\n"
+        "backlog: what a receiver grows by while 1000 messages wait.",
     )
 
 

@@ -7,7 +7,6 @@ from math import sqrt
 from statistics import median
 
 from catalog import Test
-from contestants import XRCINLINE
 from machine import Machine
 
 # A round counts if its slowest floor is within this factor of its fastest.
@@ -45,7 +44,7 @@ class Result:
     def ratios(self) -> list[float]:
         return [
             each.values[self.rival][self.size]
-            / each.values[XRCINLINE.name][self.size]
+            / each.values[self.test.ours.name][self.size]
             for each in self.rounds
         ]
 
@@ -67,7 +66,7 @@ class Result:
 
 def play_round(machine: Machine, test: Test, number: int) -> Round | None:
     """Each contestant goes first in turn. None if the floor moved."""
-    players = [XRCINLINE, *test.rivals]
+    players = [test.ours, *test.rivals]
     first = number % len(players)
     floors = [machine.floor()]
     values = {}

@@ -9,12 +9,12 @@ module=uct/ib/xrcinline
 may_include() {
     case $1 in
     os) ;;
-    queue) echo os ;;
+    queue | heap) echo os ;;
     softhca | softhca/*) echo os softhca softhca/lib ;;
     tools) echo os softhca "$module/base" ;;
     "$module") echo "$module/ucp" ;;
-    "$module/base") echo os ;;
-    "$module/ucp" | "$module/verbs" | "$module/memory/md") echo os "$module/base" ;;
+    "$module/base") echo os heap ;;
+    "$module/ucp" | "$module/verbs" | "$module/memory/md") echo os heap "$module/base" ;;
     "$module/memory/rma") echo queue "$module/memory/md" "$(may_include "$module/memory/md")" ;;
     "$module/memory") echo "$module/memory/rma" "$(may_include "$module/memory/rma")" ;;
     esac
@@ -49,7 +49,7 @@ check_layers() (
         fi
     done <<<"$pairs"
 
-    grep -E "^(os|queue|$module/memory)/" <<<"$pairs" | sed -E 's/\.[ch]( |$)/ /g' |
+    grep -E "^(os|queue|heap|$module/memory)/" <<<"$pairs" | sed -E 's/\.[ch]( |$)/ /g' |
         tsort >/dev/null || status=1
     return $status
 )

@@ -9,8 +9,10 @@ libxi_os_la_SOURCES = \
 	%D%/fd.c %D%/fd.h \
 	%D%/fdpass.c %D%/fdpass.h \
 	%D%/lock.c %D%/lock.h \
+	%D%/memory.c %D%/memory.h \
 	%D%/name.c %D%/name.h \
 	%D%/process.c %D%/process.h \
 	%D%/procfs.c %D%/procfs.h \
+	%D%/restartable.c %D%/restartable.h \
 	%D%/segment.c %D%/segment.h \
 	%D%/socket.c %D%/socket.h

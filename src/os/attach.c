@@ -187,8 +187,9 @@ static int xi_attach_begin(xi_attach_t *attach, xi_attach_need_t need)
     if ((fd == -EMFILE) || (fd == -ENFILE)) {
         return fd;
     }
-    return ((need == XI_ATTACH_EARLY) &&
-            (xi_attach_num_requests >= XI_ATTACH_MAX_EARLY_REQUESTS)) ?
+    return ((need == XI_ATTACH_OPTIONAL) ||
+            ((need == XI_ATTACH_EARLY) &&
+             (xi_attach_num_requests >= XI_ATTACH_MAX_EARLY_REQUESTS))) ?
                    -EAGAIN :
                    xi_attach_request(attach);
 }

@@ -38,6 +38,12 @@ typedef struct {
     int32_t          fd;
 } xi_segment_addr_t;
 
+/* Where to find some bytes of one */
+typedef struct {
+    xi_segment_addr_t segment; /* its id is 0 if they are in none */
+    uint64_t          offset;
+} xi_segment_place_t;
+
 typedef struct {
     xi_segment_addr_t addr;
     xi_segment_t      segment; /* its base is NULL until it is mapped */
@@ -56,8 +62,9 @@ typedef struct {
 } xi_attach_t;
 
 typedef enum {
-    XI_ATTACH_EARLY,  /* nobody needs it yet: spare the descriptors */
-    XI_ATTACH_NEEDED, /* after a failure, pause before the next try */
+    XI_ATTACH_OPTIONAL, /* only if /proc gives it */
+    XI_ATTACH_EARLY,    /* nobody needs it yet: spare the descriptors */
+    XI_ATTACH_NEEDED,   /* after a failure, pause before the next try */
     XI_ATTACH_URGENT
 } xi_attach_need_t;
 

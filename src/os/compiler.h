@@ -20,6 +20,12 @@
 
 #define xi_align_up(value, align) (((value) + (align)-1) / (align) * (align))
 
+/* For a preloaded library: no call, which could allocate */
+#define XI_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+#define xi_min(a, b) (((a) < (b)) ? (a) : (b))
+#define xi_max(a, b) (((a) > (b)) ? (a) : (b))
+
 /* Compilers leave PREFETCHW out by default, though every x86-64 accepts it. */
 XI_INLINE void xi_prefetch_for_write(const char *address)
 {

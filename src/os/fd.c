@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -29,6 +30,14 @@ int xi_fd_lift(int fd)
     lifted = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     close(fd);
     return lifted;
+}
+
+int xi_fd_may_keep(int fd)
+{
+    struct rlimit limit;
+
+    return (getrlimit(RLIMIT_NOFILE, &limit) != 0) ||
+           ((rlim_t)fd < limit.rlim_cur / 2);
 }
 
 /* Each number stays taken, by a socket with no name, so that closing it later

@@ -19,7 +19,8 @@ int xi_procfs_has_segment(pid_t pid, int fd, uint64_t id);
 int xi_procfs_open_segment(pid_t pid, int fd, uint64_t id);
 
 /* Whether that thread was just now outside process_vm_readv() and
- * process_vm_writev(). One that is running gives no answer. */
+ * process_vm_writev(), and off its core, which restarts a restartable copy. One
+ * that is running gives no answer. */
 int xi_procfs_is_outside_copy(pid_t pid, pid_t tid);
 
 #endif

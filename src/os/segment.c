@@ -3,6 +3,7 @@
 #include "segment.h"
 
 #include "fd.h"
+#include "memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -31,28 +32,39 @@ static int xi_segment_size_is_allowed(size_t size)
  * first touched. So take them all now, while that can still be an error. */
 static int xi_segment_reserve(int fd, size_t size)
 {
-    int  policy = open("/proc/sys/vm/overcommit_memory", O_RDONLY | O_CLOEXEC);
-    char mode   = '0';
-    int  ret    = 0;
+    int ret = 0;
 
-    if (policy >= 0) {
-        if (read(policy, &mode, sizeof(mode)) != sizeof(mode)) {
-            mode = '0';
-        }
-        close(policy);
-    }
-
-    while ((mode == '2') && ((ret = fallocate(fd, 0, 0, (off_t)size)) != 0) &&
+    while (xi_overcommit_is_strict() &&
+           ((ret = fallocate(fd, 0, 0, (off_t)size)) != 0) &&
            (errno == EINTR)) {
     }
     return ret;
 }
 
+/* Free address space at which huge pages can be mapped, or NULL */
+static char *xi_segment_find_aligned(size_t size)
+{
+    size_t huge  = xi_huge_page_size();
+    char  *space = mmap(NULL, size + huge, PROT_NONE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+    if (space == MAP_FAILED) {
+        return NULL;
+    }
+
+    munmap(space, size + huge);
+    return space + (-(uintptr_t)space % huge);
+}
+
+/* If another thread takes the aligned place first, any other will do. */
 static int
 xi_segment_map_at(xi_segment_t *segment, int fd, size_t size, void *fixed)
 {
-    void *base = mmap(fixed, size, PROT_READ | PROT_WRITE,
-                      MAP_SHARED | ((fixed != NULL) ? MAP_FIXED : 0), fd, 0);
+    void *place = ((fixed == NULL) && (size % xi_huge_page_size() == 0)) ?
+                          xi_segment_find_aligned(size) :
+                          fixed;
+    void *base  = mmap(place, size, PROT_READ | PROT_WRITE,
+                       MAP_SHARED | ((fixed != NULL) ? MAP_FIXED : 0), fd, 0);
 
     segment->size = size;
     if (base == MAP_FAILED) {

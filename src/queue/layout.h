@@ -24,7 +24,7 @@
 #include <stddef.h>
 
 /* Covers the segment, its records and its commands */
-#define XI_LAYOUT_VERSION 6
+#define XI_LAYOUT_VERSION 7
 #define XI_LAYOUT_MAGIC   0x51495258 /* "XRIQ" */
 
 /* Only the first few mailboxes have a buffer. One target could fill no more. */

@@ -13,6 +13,7 @@
 #ifndef XI_MAILBOX_H_
 #define XI_MAILBOX_H_
 
+#include <os/attach.h>
 #include <os/compiler.h>
 
 #include <assert.h>
@@ -138,7 +139,8 @@ typedef struct {
     uint8_t  pieces[XI_MAILBOX_NUM_PIECES]; /* 1 + the duplex's buffer that has
                                                each */
 
-    uint64_t limit XI_LINE_ALIGNED;
+    uint64_t           limit XI_LINE_ALIGNED;
+    xi_segment_place_t place; /* of the initiator's bytes, in a shared round */
 } xi_mailbox_t;
 
 static_assert(sizeof(xi_mailbox_t) == 384, "bump XI_LAYOUT_VERSION");
@@ -245,7 +247,8 @@ XI_INLINE int xi_mailbox_claim_first(xi_mailbox_t *mailbox)
 }
 
 /* The target claims from the back. It must then give the kernel mailbox->chunk
- * itself, and no copy of it. Relaxed: the claim orders the stores. */
+ * itself, or a restartable copy its length as the permit. Relaxed: the claim
+ * orders the stores. */
 XI_INLINE int
 xi_mailbox_claim_last(xi_mailbox_t *mailbox, struct iovec chunk, pid_t thread)
 {
@@ -258,7 +261,7 @@ xi_mailbox_claim_last(xi_mailbox_t *mailbox, struct iovec chunk, pid_t thread)
 
 /*
  * Leave the target no chunk to claim, and empty the one that it has claimed. A
- * copy that has not entered the kernel by now will copy nothing. Returns the
+ * copy that has not begun by now will copy nothing. Returns the
  * thread that may be within one, or 0.
  *
  * Acquire: pairs with xi_mailbox_claim(), so our zero lands after the length of

@@ -28,6 +28,10 @@ static const char xi_run_help[] =
         "carry the\n"
         "rest. Variables that you have set are kept.\n"
         "\n"
+        "      --shared-heap       serve large malloc() blocks from memory "
+        "that the\n"
+        "                          node's other ranks can map, and copy them "
+        "once\n"
         "      --verbs             also carry traffic between nodes, in place "
         "of UCX's\n"
         "                          rc, ud and dc\n"
@@ -135,6 +139,7 @@ typedef struct {
     const sh_profile_t *profile;
     const char         *node;
     int                 verbs;
+    int                 shared_heap;
     int                 print_env;
 } xi_run_options_t;
 
@@ -142,6 +147,7 @@ typedef struct {
 static void xi_run_parse(int argc, char **argv, xi_run_options_t *options)
 {
     static const struct option known[] = {
+        { "shared-heap", no_argument, NULL, 'H' },
         { "verbs", no_argument, NULL, 'v' },
         { "soft-hca", required_argument, NULL, 's' },
         { "node", required_argument, NULL, 'n' },
@@ -157,6 +163,9 @@ static void xi_run_parse(int argc, char **argv, xi_run_options_t *options)
          (option = getopt_long(argc, argv, "+:hV", known, NULL)) != -1;
          word = optind) {
         switch (option) {
+        case 'H':
+            options->shared_heap = 1;
+            break;
         case 'v':
             options->verbs = 1;
             break;
@@ -198,6 +207,9 @@ int main(int argc, char **argv)
 
     xi_run_ompi_take_settings();
     xi_run_load_xrcinline();
+    if (xi_run_ompi_pass_option("shared_heap", options.shared_heap)) {
+        xi_run_preload(XI_HEAP_LIBRARY);
+    }
     if (options.verbs) {
         xi_run_set("UCX_XRCINLINE_VERBS", "y");
     }

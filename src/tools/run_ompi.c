@@ -166,3 +166,15 @@ void xi_run_ompi_take_settings(void)
         xi_run_for_each(XI_RUN_COPY_PREFIX "_UCX_", xi_run_take_setting);
     }
 }
+
+int xi_run_ompi_pass_option(const char *name, int is_given)
+{
+    char *copy = xi_run_join(XI_RUN_COPY_PREFIX, '_', name);
+
+    is_given |= (getenv("PMIX_RANK") != NULL) && (getenv(copy) != NULL);
+    if (is_given) {
+        xi_run_set(copy, "y");
+    }
+    free(copy);
+    return is_given;
+}

@@ -15,4 +15,8 @@ void xi_run_ompi_reach_ranks(void);
 /* In such a rank, take those settings, except where it has its own. */
 void xi_run_ompi_take_settings(void);
 
+/* Pass one of our options on to the ranks. Returns whether it is given, here or
+ * before mpirun. */
+int xi_run_ompi_pass_option(const char *name, int is_given);
+
 #endif

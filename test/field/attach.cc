@@ -60,13 +60,13 @@ MEMORY_TEST(Attach, AFirstAccessToAllocatedMemoryGoesAtOnce)
 
 COPYING_TEST(Attach, AFirstAccessToPrivateMemoryGoesAtOnce)
 {
-    first_accesses_go_at_once(Kind::HEAP);
+    first_accesses_go_at_once(Kind::PRIVATE);
 }
 
 MEMORY_TEST(Attach, AFirstAtomicGoesAtOnce)
 {
     drop_capabilities();
-    for (Kind kind : { Kind::ALLOCATED, Kind::HEAP }) {
+    for (Kind kind : { Kind::ALLOCATED, Kind::PRIVATE }) {
         Target     target(kind);
         Initiator  from(target);
         Deadline   deadline("a first atomic");
@@ -77,7 +77,7 @@ MEMORY_TEST(Attach, AFirstAtomicGoesAtOnce)
         ucs_status_t status =
                 uct_ep_atomic64_fetch(from.ep, UCT_ATOMIC_OP_ADD, 5, &old,
                                       from.base, from.key.rkey, &comp);
-        if (kind == Kind::HEAP) {
+        if (kind == Kind::PRIVATE) {
             target.resume();
             target.tell("work");
         }

@@ -73,7 +73,7 @@ void meter_one_transfer(Kind kind, const std::string &way,
     });
 
     target.run(fill_target, is_put ? '\0' : 'x');
-    target.tell(((kind == Kind::HEAP) && (way == "ring")) ? "work" : "rest");
+    target.tell(((kind == Kind::PRIVATE) && (way == "ring")) ? "work" : "rest");
     ucs_status_t status = retry(from, [&] {
         return access.start(from.ep, buffer.bytes, from.base, from.key.rkey,
                             comp);
@@ -98,7 +98,7 @@ void meter_each_way(Kind kind)
 
 COPYING_TEST(BoundedWork, NoCallCopiesMuchOfATransferOfPrivateMemory)
 {
-    meter_each_way(Kind::HEAP);
+    meter_each_way(Kind::PRIVATE);
 }
 
 MEMORY_TEST(BoundedWork, NoCallCopiesMuchOfATransferOfAllocatedMemory)
@@ -169,7 +169,7 @@ void meter_many_transfers(size_t num_targets, size_t num_queued)
 
     while (targets.size() < num_targets) {
         targets.emplace_back((targets.size() % 2) ? Kind::ALLOCATED :
-                                                    Kind::HEAP)
+                                                    Kind::PRIVATE)
                 .run(fill_target, 'x');
     }
 
@@ -206,7 +206,7 @@ COPYING_TEST(BoundedWork, ASleeperIsNotLeftWithATransferHalfDone)
     const Access access = { Access::GET, Access::ZCOPY, Target::SIZE };
     Pages        buffer(Target::SIZE, '?');
 
-    for (Kind kind : { Kind::HEAP, Kind::ALLOCATED }) {
+    for (Kind kind : { Kind::PRIVATE, Kind::ALLOCATED }) {
         Target    target(kind);
         Initiator from(target);
         Deadline  deadline("gets with sleeps between the calls");

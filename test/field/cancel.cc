@@ -200,7 +200,7 @@ void end_with_halted_target(Ending end, Access::Direction direction, Halt halt)
     SCOPED_TRACE(name);
     Deadline  deadline(name);
     Trap      trap(halt);
-    Target    target(Kind::HEAP, {}, [&] { trap.install(); });
+    Target    target(Kind::PRIVATE, {}, [&] { trap.install(); });
     Transfers transfers(target, direction);
 
     trap.set();
@@ -277,8 +277,8 @@ void stop_at_random(Kind kind, Access::Direction direction)
 COPYING_TEST(HaltedTarget, StopsAtRandomMomentsHoldNothingUpAndSpoilNothing)
 {
     drop_capabilities();
-    stop_at_random(Kind::HEAP, Access::GET);
-    stop_at_random(Kind::HEAP, Access::PUT);
+    stop_at_random(Kind::PRIVATE, Access::GET);
+    stop_at_random(Kind::PRIVATE, Access::PUT);
     stop_at_random(Kind::ALLOCATED, Access::GET);
 }
 

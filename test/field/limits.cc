@@ -39,7 +39,7 @@ MEMORY_TEST(Limits, AShortOrBcopyAccessHasUpTo32KiB)
 {
     constexpr size_t MOST = 32768;
 
-    for (Kind kind : { Kind::ALLOCATED, Kind::HEAP }) {
+    for (Kind kind : { Kind::ALLOCATED, Kind::PRIVATE }) {
         Target    target(kind);
         Initiator from(target);
 
@@ -68,7 +68,7 @@ MEMORY_TEST(Limits, AShortOrBcopyAccessHasUpTo32KiB)
 
 MEMORY_TEST(Limits, AScatterListHasUpTo16EntriesOfAnyLength)
 {
-    Target                 target(Kind::HEAP);
+    Target                 target(Kind::PRIVATE);
     Initiator              from(target);
     char                   byte = 'x';
     std::vector<uct_iov_t> iov(17, { &byte, 1, nullptr, 0, 1 });

@@ -215,7 +215,7 @@ private:
 MEMORY_TEST_IF(Mappings, AnAddressSpaceAtItsCountCopiesAndNamesTheLimit,
                max_map_count() <= (1 << 20), "vm.max_map_count is out of reach")
 {
-    Target    target(Kind::ALLOCATED), stranger(Kind::HEAP);
+    Target    target(Kind::ALLOCATED), stranger(Kind::PRIVATE);
     Initiator from(target);
     Deadline  deadline("calls with no mapping free");
 

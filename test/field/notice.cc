@@ -21,7 +21,7 @@ bool is_ever_within(double seconds, const std::function<double()> &measure)
 
 double seconds_to_notice_death(bool sleeps)
 {
-    Target    target(Kind::HEAP);
+    Target    target(Kind::PRIVATE);
     Initiator from(target);
     auto      is_told = [&] { return !from.failures.empty(); };
 
@@ -45,7 +45,7 @@ MEMORY_TEST(Notice, ADeathIsToldWithinHalfASecondOfPollingOrSleeping)
 MEMORY_TEST(Notice, AProgramThatSeldomPollsIsAtMost32CallsLate)
 {
     constexpr int CALLS_IN_HALF_A_SECOND = 50;
-    Target        target(Kind::HEAP);
+    Target        target(Kind::PRIVATE);
     Initiator     from(target);
     int           calls = 0;
 
@@ -61,7 +61,7 @@ MEMORY_TEST(Notice, AProgramThatSeldomPollsIsAtMost32CallsLate)
 
 MEMORY_TEST(Notice, AnEarlierDeathIsToldToEachEndpointThatSendsOrIsChecked)
 {
-    Target target(Kind::HEAP);
+    Target target(Kind::PRIVATE);
 
     target.kill();
     Entity   entity;

@@ -57,7 +57,7 @@ std::vector<size_t> good_lengths(const Access &access)
 
 void access_protected(Side side)
 {
-    Target    target(Kind::HEAP);
+    Target    target(Kind::PRIVATE);
     Initiator from(target);
     Pages     pages(Target::SIZE, '?');
     auto      noise = pattern(LONGEST_ACCESS + 100, 1);
@@ -137,7 +137,7 @@ void access_unmapped(const Target &target, Side side, const Access &access,
 
 void access_unmapped(Side side)
 {
-    Target target(Kind::HEAP);
+    Target target(Kind::PRIVATE);
 
     target.tell("work");
     if (side == Side::TARGET) {

@@ -25,7 +25,7 @@ class Loan {
 public:
     Loan(const Entity &lender, Kind kind) : md(lender.md)
     {
-        const uct_alloc_method_t method = (kind == Kind::HEAP) ?
+        const uct_alloc_method_t method = (kind == Kind::PRIVATE) ?
                                                   UCT_ALLOC_METHOD_MMAP :
                                                   UCT_ALLOC_METHOD_MD;
         uct_mem_alloc_params_t   params = {};
@@ -178,7 +178,7 @@ TEST(MemoryRevoke, NoByteIsWrittenAfterTheCompletion)
 {
     isolated({}, [] { revoke_in_flight(Kind::INSIDE, "auto"); });
     for (const char *way : { "alone", "shared", "ring" }) {
-        isolated({}, [=] { revoke_in_flight(Kind::HEAP, way); });
+        isolated({}, [=] { revoke_in_flight(Kind::PRIVATE, way); });
     }
 }
 
@@ -221,7 +221,7 @@ COPYING_TEST(Revoke, AReaderStoppedBeforeTheKernelsCopyGetsAnError)
            Access{ Access::GET, Access::ZCOPY, MIB },
            Access{ Access::GET, Access::ZCOPY, SIZE } }) {
         SCOPED_TRACE(access.name());
-        revoke_from_stopped(Kind::HEAP, [&](Borrower &self) {
+        revoke_from_stopped(Kind::PRIVATE, [&](Borrower &self) {
             Pages buffer(access.length, '?');
 
             stop_before_next_copy();
@@ -350,7 +350,7 @@ void write_waits_for_lender(Kind kind, const Write &write)
 
 MEMORY_TEST(Revoke, PutsAndAtomicsAreMadeByTheLenderAlone)
 {
-    for (Kind kind : { Kind::INSIDE, Kind::HEAP }) {
+    for (Kind kind : { Kind::INSIDE, Kind::PRIVATE }) {
         for (size_t length : { size_t(8), MIB }) {
             write_waits_for_lender(kind, [=](Borrower &self, Completion &comp) {
                 return Access{ Access::PUT, Access::ZCOPY, length }.start(
@@ -384,7 +384,7 @@ MEMORY_TEST(Revoke, ARegionBeyondTheFirst65536IsReadAndRevokedToo)
         }
     });
     Entity                 lender;
-    Loan                   loan(lender, Kind::HEAP);
+    Loan                   loan(lender, Kind::PRIVATE);
     std::vector<uct_mem_h> others(65536);
     auto                   serve = [&] {
         lender.progress_until([&] { return borrower.has_message(); });

@@ -29,7 +29,7 @@ struct Reader : Initiator {
 
 MEMORY_TEST(ShortGets, OneThatWasRefusedLeavesNoOldBytesForTheNext)
 {
-    Target   target(Kind::HEAP);
+    Target   target(Kind::PRIVATE);
     Reader   reader(target);
     Deadline deadline("a short get");
 
@@ -46,7 +46,7 @@ MEMORY_TEST(ShortGets, OneThatWasRefusedLeavesNoOldBytesForTheNext)
 MEMORY_TEST(ShortGets,
             ThoseToAStoppedTargetAreRefusedSoonAndLeaveNothingToFlush)
 {
-    Target   target(Kind::HEAP);
+    Target   target(Kind::PRIVATE);
     Reader   reader(target);
     Deadline deadline("short gets from a stopped target");
     double   shortest = 1;
@@ -65,7 +65,7 @@ MEMORY_TEST(ShortGets,
 
 MEMORY_TEST(ShortGets, TwoThatAreTriedInTurnBothSucceed)
 {
-    Target   target(Kind::HEAP);
+    Target   target(Kind::PRIVATE);
     Reader   reader(target);
     Deadline deadline("two short gets in turn");
     bool     is_done[2] = {};

@@ -167,7 +167,7 @@ TEST_F(Access, AllocatedMemoryNeedsNoProgressAndNoCopyAcrossProcesses)
 TEST_F(Access, HeapMemoryWorksWithEverySetting)
 {
     for (const char *setting : { "auto", "alone", "shared", "ring" }) {
-        Target target(Kind::HEAP);
+        Target target(Kind::PRIVATE);
 
         SCOPED_TRACE(setting);
         target.tell("work");
@@ -193,7 +193,7 @@ bool system_allows_copies()
 
 TEST_F(Access, TheTargetHelpsWhileItMakesProgressAndIsNotNeeded)
 {
-    Target      target(Kind::HEAP);
+    Target      target(Kind::PRIVATE);
     std::string bytes = pattern(1 << 20, 1);
 
     if (!system_allows_copies()) {
@@ -222,7 +222,7 @@ TEST_F(Access, TheTargetHelpsWhileItMakesProgressAndIsNotNeeded)
 
 TEST_F(Access, LargeTransfersStayRightWhileTheMethodChanges)
 {
-    Target    target(Kind::HEAP);
+    Target    target(Kind::PRIVATE);
     Initiator from(target);
 
     target.tell("work");
@@ -239,7 +239,7 @@ void with_one_notice_at_most(const std::function<void()> &at_target,
                              const std::function<void(const Target &)> &body)
 {
     EXPECT_TRUE(Child([&](Channel &) {
-                    Target target(Kind::HEAP, {}, at_target);
+                    Target target(Kind::PRIVATE, {}, at_target);
 
                     target.tell("work");
                     Log::listen_to(UCS_LOG_LEVEL_DIAG);
@@ -300,7 +300,7 @@ TEST_F(Access, AtomicsFromManyProcessesAndTheOwnerAllCount)
 {
     constexpr uint64_t processes = 4, each = 500;
 
-    for (Kind kind : { Kind::ALLOCATED, Kind::HEAP }) {
+    for (Kind kind : { Kind::ALLOCATED, Kind::PRIVATE }) {
         Target            target(kind);
         std::deque<Child> children;
 
@@ -326,7 +326,7 @@ TEST_F(Access, AtomicsFromManyProcessesAndTheOwnerAllCount)
 
 TEST_F(Access, NothingOvertakesACommandAndAFlushWaitsForIt)
 {
-    Target    target(Kind::HEAP);
+    Target    target(Kind::PRIVATE);
     Initiator from(target, RING);
     Pending   message([&] { return from.try_send(from.ep, "after the put"); });
 
@@ -349,7 +349,7 @@ TEST_F(Access, NothingOvertakesACommandAndAFlushWaitsForIt)
 // More than there are mailboxes, so those must come back too
 TEST_F(Access, AtomicsThatReturnedOutliveTheirEndpoint)
 {
-    Target    target(Kind::HEAP);
+    Target    target(Kind::PRIVATE);
     Initiator from(target);
 
     for (int i = 0; i < 40; ++i) {
@@ -375,7 +375,7 @@ TEST_F(Access, AtomicsThatReturnedOutliveTheirEndpoint)
 
 TEST_F(Access, ATransferIsCanceledByAFlushOrWithItsEndpoint)
 {
-    Target      target(Kind::HEAP);
+    Target      target(Kind::PRIVATE);
     Initiator   from(target, RING);
     std::string bytes(1 << 20, '?');
     uct_iov_t   iov = { bytes.data(), bytes.size(), nullptr, 0, 1 };
@@ -405,7 +405,7 @@ TEST_F(Access, ATransferIsCanceledByAFlushOrWithItsEndpoint)
 
 TEST_F(Access, ATargetThatDiesCompletesItsCommandWithAnError)
 {
-    Target     target(Kind::HEAP);
+    Target     target(Kind::PRIVATE);
     Initiator  from(target);
     Completion comp;
     uint64_t   old;

@@ -127,7 +127,7 @@ void put_and_get(const Target &target, const Settings &settings, size_t size)
 TEST_F(Burst, EveryBlockArrivesWhoeverCopiesIt)
 {
     for (size_t size : { 1, 8, 13, 256, 4096, 16384, 16385 }) {
-        Target resting(Kind::HEAP), working(Kind::HEAP), needed(Kind::HEAP);
+        Target resting(Kind::PRIVATE), working(Kind::PRIVATE), needed(Kind::PRIVATE);
 
         put_and_get(resting, {}, size);
         working.tell("work");
@@ -140,7 +140,7 @@ TEST_F(Burst, EveryBlockArrivesWhoeverCopiesIt)
 
 TEST_F(Burst, TheTargetServesItWithNoFurtherCallOfOurs)
 {
-    Target    target(Kind::HEAP);
+    Target    target(Kind::PRIVATE);
     Initiator from(target);
     Strided   strided(from, 8, 500);
 
@@ -153,7 +153,7 @@ TEST_F(Burst, TheTargetServesItWithNoFurtherCallOfOurs)
 
 TEST_F(Burst, PutsThatReturnedOutliveTheirEndpoint)
 {
-    Target    target(Kind::HEAP);
+    Target    target(Kind::PRIVATE);
     Initiator from(target);
     Strided   strided(from, 8, 500);
 
@@ -166,7 +166,7 @@ TEST_F(Burst, PutsThatReturnedOutliveTheirEndpoint)
 
 TEST_F(Burst, OtherPutsAreMadeWithinTheirCall)
 {
-    Target    target(Kind::HEAP);
+    Target    target(Kind::PRIVATE);
     Initiator from(target), alone(target, { { "SHM_COPY", "alone" } });
     Strided   strided(from, 8, 500);
 
@@ -180,7 +180,7 @@ TEST_F(Burst, OtherPutsAreMadeWithinTheirCall)
 
 TEST_F(Burst, NothingOvertakesItAndNoBlockLeavesItsKey)
 {
-    Target    target(Kind::HEAP);
+    Target    target(Kind::PRIVATE);
     Initiator from(target);
     Strided   strided(from, 8, 500);
 
@@ -195,7 +195,7 @@ TEST_F(Burst, NothingOvertakesItAndNoBlockLeavesItsKey)
 
 TEST_F(Burst, CanceledGetsCompleteAndWriteNothing)
 {
-    Target              target(Kind::HEAP);
+    Target              target(Kind::PRIVATE);
     Initiator           from(target);
     Strided             strided(from, 8, 500);
     std::vector<size_t> later;
@@ -218,7 +218,7 @@ TEST_F(Burst, CanceledGetsCompleteAndWriteNothing)
 TEST_F(Burst, TheTargetFinishesWhatTheKernelRefuses)
 {
     EXPECT_TRUE(Child([](Channel &) {
-                    Target    target(Kind::HEAP);
+                    Target    target(Kind::PRIVATE);
                     Initiator from(target);
                     Strided   strided(from, 8, 500);
 
@@ -236,7 +236,7 @@ TEST_F(Burst, TheTargetFinishesWhatTheKernelRefuses)
 
 TEST_F(Burst, ATargetThatDiesFailsItsGets)
 {
-    Target              target(Kind::HEAP);
+    Target              target(Kind::PRIVATE);
     Initiator           from(target);
     Strided             strided(from, 8, 500);
     std::vector<size_t> later;

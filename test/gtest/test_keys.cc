@@ -14,7 +14,7 @@ using Keys = UctTest;
 
 TEST_F(Keys, ReachOnlyTheirOwnRegion)
 {
-    for (Kind kind : { Kind::INSIDE, Kind::HEAP }) {
+    for (Kind kind : { Kind::INSIDE, Kind::PRIVATE }) {
         Target      target(kind);
         Initiator   from(target);
         uint64_t    end     = from.base + Target::SIZE, old;
@@ -47,7 +47,7 @@ TEST_F(Keys, ReachOnlyTheirOwnRegion)
 
 TEST_F(Keys, MissingCorruptOrAnotherPeersAreRefused)
 {
-    Target            target(Kind::HEAP), other(Kind::HEAP);
+    Target            target(Kind::PRIVATE), other(Kind::PRIVATE);
     Initiator         from(target), wrong(other);
     uct_rkey_bundle_t bundle;
 
@@ -83,7 +83,7 @@ TEST_F(Keys, MissingCorruptOrAnotherPeersAreRefused)
 
 TEST_F(Keys, TheTargetServesNoRegionThatIsGone)
 {
-    Target    target(Kind::HEAP);
+    Target    target(Kind::PRIVATE);
     Initiator from(target, { { "SHM_COPY", "ring" } });
 
     target.tell("deregister");
@@ -101,7 +101,7 @@ TEST_F(Keys, TheTargetServesNoRegionThatIsGone)
 
 TEST_F(Keys, GiveAPointerToAllocatedMemoryAlone)
 {
-    for (Kind kind : { Kind::ALLOCATED, Kind::INSIDE, Kind::HEAP }) {
+    for (Kind kind : { Kind::ALLOCATED, Kind::INSIDE, Kind::PRIVATE }) {
         Target    target(kind);
         Initiator from(target);
         void     *pointer;
@@ -111,8 +111,8 @@ TEST_F(Keys, GiveAPointerToAllocatedMemoryAlone)
                   UCS_ERR_INVALID_ADDR);
         ASSERT_EQ(uct_rkey_ptr(from.component, &from.key, from.base + 5000,
                                &pointer),
-                  (kind == Kind::HEAP) ? UCS_ERR_UNREACHABLE : UCS_OK);
-        if (kind != Kind::HEAP) {
+                  (kind == Kind::PRIVATE) ? UCS_ERR_UNREACHABLE : UCS_OK);
+        if (kind != Kind::PRIVATE) {
             memcpy(pointer, "direct", 7);
             EXPECT_TRUE(target.holds(5000, "direct"));
         }

@@ -27,7 +27,7 @@ struct Call {
 struct Memory {
     Memory(const Entity &entity, Kind kind) : md(entity.md)
     {
-        const uct_alloc_method_t method = (kind == Kind::HEAP) ?
+        const uct_alloc_method_t method = (kind == Kind::PRIVATE) ?
                                                   UCT_ALLOC_METHOD_HEAP :
                                                   UCT_ALLOC_METHOD_MD;
         uct_mem_alloc_params_t   params = {};

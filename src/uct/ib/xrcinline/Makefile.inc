@@ -20,6 +20,7 @@ libxrcinline_la_SOURCES  = \
 	%D%/base/compat.c %D%/base/compat.h \
 	%D%/base/component.c %D%/base/component.h \
 	%D%/base/ep.c %D%/base/ep.h \
+	%D%/base/heap.h \
 	%D%/base/iface.c %D%/base/iface.h \
 	%D%/base/neighbours.c %D%/base/neighbours.h \
 	%D%/base/report.c %D%/base/report.h \

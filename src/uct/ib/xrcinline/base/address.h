@@ -17,12 +17,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define UCT_XRCINLINE_ADDR_VERSION 4
+#define UCT_XRCINLINE_ADDR_VERSION 5
 
 /* UCP has room for no longer device address. */
 #define UCT_XRCINLINE_ADDR_DEVICE_SIZE 31
 #define UCT_XRCINLINE_ADDR_IFACE_SIZE  37
-#define UCT_XRCINLINE_ADDR_KEY_SIZE    87
+#define UCT_XRCINLINE_ADDR_KEY_SIZE    95
 
 #define UCT_XRCINLINE_ADDR_ASSERT_SIZE(_type, _size) \
     _Static_assert(sizeof(_type) == (_size), "adjust the padding")

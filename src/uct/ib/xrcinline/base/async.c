@@ -5,6 +5,7 @@
 #include "async.h"
 
 #include <ucs/sys/compiler.h>
+#include <ucs/time/time.h>
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -40,6 +41,24 @@ uct_xrcinline_async_watch(int fd, ucs_async_event_cb_t handler, void *arg)
     status = ucs_async_set_event_handler(UCS_ASYNC_MODE_THREAD_SPINLOCK, fd,
                                          UCS_EVENT_SET_EVREAD, handler, arg,
                                          NULL);
+    uct_xrcinline_async_num_watched -= (status != UCS_OK);
+    return status;
+}
+
+ucs_status_t uct_xrcinline_async_repeat(unsigned             msec,
+                                        ucs_async_event_cb_t handler, void *arg,
+                                        int *id_p)
+{
+    ucs_status_t status;
+
+    if (uct_xrcinline_async_thread_is_lost) {
+        return UCS_OK;
+    }
+
+    ++uct_xrcinline_async_num_watched;
+    status = ucs_async_add_timer(UCS_ASYNC_MODE_THREAD_SPINLOCK,
+                                 ucs_time_from_msec(msec), handler, arg, NULL,
+                                 id_p);
     uct_xrcinline_async_num_watched -= (status != UCS_OK);
     return status;
 }

@@ -18,6 +18,11 @@
 ucs_status_t
 uct_xrcinline_async_watch(int fd, ucs_async_event_cb_t handler, void *arg);
 
+/* The same for a timer, and *id_p stands for its descriptor. */
+ucs_status_t uct_xrcinline_async_repeat(unsigned             msec,
+                                        ucs_async_event_cb_t handler, void *arg,
+                                        int *id_p);
+
 /* Waits for a handler that is running. */
 void uct_xrcinline_async_unwatch(int fd);
 

@@ -14,9 +14,10 @@ typedef struct {
 } uct_xrcinline_gauge_t;
 
 typedef struct {
-    uint64_t              inline_ops;
-    uint64_t              bounce_ops;
-    uint64_t              zcopy_ops;
+    uint64_t inline_ops;
+    uint64_t bounce_ops;
+    uint64_t zcopy_ops;
+    uint64_t mapped_bytes; /* copied through a mapping of a peer's memory */
     uct_xrcinline_gauge_t endpoints;
     uct_xrcinline_gauge_t send_qps;
     uct_xrcinline_gauge_t srqs;

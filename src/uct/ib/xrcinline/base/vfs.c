@@ -32,7 +32,8 @@ void uct_xrcinline_iface_vfs_refresh(uct_iface_h tl_iface)
         { "zcopy", &counters->zcopy_ops, UCS_VFS_TYPE_ULONG },
         { "endpoints", &counters->endpoints.peak, UCS_VFS_TYPE_U32 },
         { "send_qps", &counters->send_qps.peak, UCS_VFS_TYPE_U32 },
-        { "srqs", &counters->srqs.peak, UCS_VFS_TYPE_U32 }
+        { "srqs", &counters->srqs.peak, UCS_VFS_TYPE_U32 },
+        { "mapped", &counters->mapped_bytes, UCS_VFS_TYPE_ULONG }
     };
     size_t i;
 

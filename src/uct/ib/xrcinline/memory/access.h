@@ -51,10 +51,17 @@ uct_xrcinline_shm_access_is_direct(const uct_xrcinline_shm_ep_t *ep,
                       uct_xrcinline_shm_key_is_direct(key, address, length));
 }
 
+/* One that has copied this many bytes through the key's mapping */
 static UCS_F_ALWAYS_INLINE void
-uct_xrcinline_shm_access_count(const uct_xrcinline_shm_ep_t *ep)
+uct_xrcinline_shm_access_count(const uct_xrcinline_shm_ep_t  *ep,
+                               const uct_xrcinline_shm_key_t *key,
+                               size_t                         length)
 {
-    ++uct_xrcinline_ep_iface(&ep->super)->counters.zcopy_ops;
+    uct_xrcinline_counters_t *counters =
+            &uct_xrcinline_ep_iface(&ep->super)->counters;
+
+    ++counters->zcopy_ops;
+    counters->mapped_bytes += uct_xrcinline_shm_key_mapped_bytes(key, length);
 }
 
 #endif

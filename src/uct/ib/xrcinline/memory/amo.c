@@ -80,7 +80,7 @@ uct_xrcinline_shm_amo(uct_ep_h tl_ep, unsigned size, unsigned op,
                 comp);
     }
 
-    uct_xrcinline_shm_access_count(ep);
+    uct_xrcinline_shm_access_count(ep, key, 0);
     xi_atomic_apply(uct_xrcinline_shm_key_pointer(key, address), size, op,
                     operand, compare, result);
     return UCS_OK;

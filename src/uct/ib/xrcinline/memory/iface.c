@@ -193,7 +193,9 @@ uct_xrcinline_shm_iface_init_access(uct_xrcinline_shm_iface_t *iface,
         .failure_level     = iface->super.super.config.failure_level,
         .is_under_valgrind = md->is_under_valgrind,
         .quota             = SIZE_MAX,
-        .duplexes          = &iface->duplexes
+        .duplexes          = &iface->duplexes,
+        .exports           = &md->exports,
+        .counters          = &iface->super.counters
     };
 
     caps->max_zcopy   = SIZE_MAX;
@@ -205,6 +207,7 @@ uct_xrcinline_shm_iface_init_access(uct_xrcinline_shm_iface_t *iface,
     iface->server = (uct_xrcinline_shm_server_t){
         .regions  = &md->regions,
         .duplexes = &iface->duplexes,
+        .counters = &iface->super.counters,
         .may_copy = (setting != UCT_XRCINLINE_COPY_RING)
     };
     if (iface->server.may_copy) {

@@ -51,7 +51,7 @@ uct_xrcinline_shm_copy_short(uct_xrcinline_shm_ep_t *ep, const char *kind,
     if (status == UCS_OK) {
         uct_xrcinline_shm_stride_note_end(
                 &uct_xrcinline_shm_ep_peer(ep)->target.stride);
-        uct_xrcinline_shm_access_count(ep);
+        ++uct_xrcinline_ep_iface(&ep->super)->counters.zcopy_ops;
     }
     return status;
 }
@@ -74,7 +74,7 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_put_any(
     ucs_status_t status;
 
     if (uct_xrcinline_shm_is_short_and_direct(ep, key, address, length)) {
-        uct_xrcinline_shm_access_count(ep);
+        uct_xrcinline_shm_access_count(ep, key, length);
         memcpy(uct_xrcinline_shm_key_pointer(key, address), buffer, length);
         return UCS_OK;
     }
@@ -109,7 +109,7 @@ ucs_status_t uct_xrcinline_shm_ep_put_short(uct_ep_h tl_ep, const void *buffer,
         return uct_xrcinline_shm_put_any(ep, buffer, length, address, key);
     }
 
-    uct_xrcinline_shm_access_count(ep);
+    uct_xrcinline_shm_access_count(ep, key, length);
     uct_xrcinline_shm_copy_word_or_tiny(
             uct_xrcinline_shm_key_pointer(key, address), buffer, length);
     return UCS_OK;
@@ -139,8 +139,8 @@ ssize_t uct_xrcinline_shm_ep_put_bcopy(uct_ep_h            tl_ep,
     size_t   length;
 
     if (room >= UCT_XRCINLINE_SHM_MAX_COPY) {
-        uct_xrcinline_shm_access_count(ep);
         length = pack_cb(uct_xrcinline_shm_key_pointer(key, address), arg);
+        uct_xrcinline_shm_access_count(ep, key, length);
         UCT_TL_EP_STAT_OP(&ep->super.super, PUT, BCOPY, length);
         return (ssize_t)length;
     }
@@ -151,7 +151,7 @@ ssize_t uct_xrcinline_shm_ep_put_bcopy(uct_ep_h            tl_ep,
         return uct_xrcinline_shm_put_packed(ep, length, address, key);
     }
 
-    uct_xrcinline_shm_access_count(ep);
+    uct_xrcinline_shm_access_count(ep, key, length);
     memcpy(uct_xrcinline_shm_key_pointer(key, address),
            uct_xrcinline_shm_ep_iface(ep)->scratch, sizeof(uint64_t));
     return sizeof(uint64_t);
@@ -167,7 +167,7 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_get_short_any(
     ucs_status_t               status;
 
     if (uct_xrcinline_shm_is_short_and_direct(ep, key, address, length)) {
-        uct_xrcinline_shm_access_count(ep);
+        uct_xrcinline_shm_access_count(ep, key, length);
         memcpy(buffer, uct_xrcinline_shm_key_pointer(key, address), length);
         return UCS_OK;
     }
@@ -200,7 +200,7 @@ ucs_status_t uct_xrcinline_shm_ep_get_short(uct_ep_h tl_ep, void *buffer,
                                                key);
     }
 
-    uct_xrcinline_shm_access_count(ep);
+    uct_xrcinline_shm_access_count(ep, key, length);
     uct_xrcinline_shm_copy_word_or_tiny(
             buffer, uct_xrcinline_shm_key_pointer(key, address), length);
     return UCS_OK;
@@ -251,7 +251,7 @@ uct_xrcinline_shm_ep_get_bcopy(uct_ep_h tl_ep, uct_unpack_callback_t unpack_cb,
                                                address, key, comp);
     }
 
-    uct_xrcinline_shm_access_count(ep);
+    uct_xrcinline_shm_access_count(ep, key, length);
     unpack_cb(arg, uct_xrcinline_shm_key_pointer(key, address), length);
     return UCS_OK;
 }

@@ -64,7 +64,7 @@ static UCS_F_ALWAYS_INLINE ucs_status_t uct_xrcinline_shm_zcopy(
                                            is_put);
     }
 
-    uct_xrcinline_shm_access_count(ep);
+    uct_xrcinline_shm_access_count(ep, key, length);
     remote = uct_xrcinline_shm_key_pointer(key, address);
     memcpy(is_put ? remote : iov->buffer, is_put ? iov->buffer : remote,
            length);

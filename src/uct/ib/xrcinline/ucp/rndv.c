@@ -34,9 +34,9 @@ static int uct_xrcinline_rndv_job_is_on_one_node(void)
     return 0;
 }
 
-int uct_xrcinline_rndv_is_ours(void)
+int uct_xrcinline_rndv_is_ours(int is_intra_node)
 {
-    return uct_xrcinline_rndv_job_is_on_one_node() &&
+    return (is_intra_node || uct_xrcinline_rndv_job_is_on_one_node()) &&
            (uct_xrcinline_survey_count("cuda_cpy") == 0) &&
            (uct_xrcinline_survey_count("rocm_cpy") == 0);
 }

@@ -10,8 +10,12 @@
  */
 #define UCT_XRCINLINE_RNDV_THRESH "80K"
 
-/* It applies to every peer and every kind of memory. So the job's launcher must
- * say that all ranks are on this node, and the node must have no GPU. */
-int uct_xrcinline_rndv_is_ours(void);
+/* With the shared heap, its one copy is a memcpy(), and wins from here. */
+#define UCT_XRCINLINE_RNDV_THRESH_MAPPED "48K"
+
+/* A threshold applies to every kind of memory, so the node must have no GPU.
+ * Unless it is for one node alone, it applies to every peer too, and the job's
+ * launcher must say that all ranks are on this node. */
+int uct_xrcinline_rndv_is_ours(int is_intra_node);
 
 #endif

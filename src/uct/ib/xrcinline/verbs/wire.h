@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
     uct_xrcinline_addr_hdr_t hdr;
     __be32                   rkey;
-    uint8_t                  padding[77];
+    uint8_t                  padding[85];
 } UCS_S_PACKED uct_xrcinline_verbs_key_t;
 
 UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_verbs_device_addr_t,

@@ -70,7 +70,7 @@ ucs_status_t uct_xrcinline_shm_mem_alloc(uct_md_h tl_md, size_t *length_p,
         return UCS_ERR_NO_MEMORY;
     }
 
-    if (allocation->segment.name.serial == 0) {
+    if (allocation->segment.name.id == 0) {
         ucs_diag("xrcinline: peers cannot map the %zu bytes for %s, and will "
                  "copy instead: check 'ulimit -n -f'",
                  length, name);

@@ -4,13 +4,14 @@
 
 #include "export.h"
 
+#include <os/fd.h>
 #include <ucs/debug/memtrack_int.h>
 #include <ucs/sys/math.h>
 #include <uct/ib/xrcinline/base/async.h>
+#include <uct/ib/xrcinline/base/heap.h>
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 static ucs_pgt_dir_t *
@@ -32,43 +33,14 @@ uct_xrcinline_shm_pgt_dir_release(const ucs_pgtable_t *table UCS_V_UNUSED,
     ucs_free(dir);
 }
 
-ucs_status_t
-uct_xrcinline_shm_exports_init(uct_xrcinline_shm_exports_t *exports)
-{
-    ucs_status_t status = ucs_pgtable_init(&exports->by_address,
-                                           uct_xrcinline_shm_pgt_dir_alloc,
-                                           uct_xrcinline_shm_pgt_dir_release);
-
-    if (status != UCS_OK) {
-        return status;
-    }
-
-    xi_lock_init(&exports->lock);
-    ucs_ptr_array_init(&exports->by_fd, "xrcinline segments");
-    exports->last_serial = 0;
-    exports->has_socket  = 0;
-    return UCS_OK;
-}
-
-void uct_xrcinline_shm_exports_cleanup(uct_xrcinline_shm_exports_t *exports)
-{
-    if (exports->has_socket) {
-        uct_xrcinline_async_unwatch(exports->socket.listen_fd);
-        xi_socket_close(&exports->socket);
-    }
-    ucs_ptr_array_cleanup(&exports->by_fd, 0);
-    ucs_pgtable_cleanup(&exports->by_address);
-    xi_lock_cleanup(&exports->lock);
-}
-
 static int uct_xrcinline_shm_exports_own(void *arg, int fd, uint64_t id)
 {
     uct_xrcinline_shm_exports_t *exports = arg;
     void                        *segment;
 
-    return ucs_ptr_array_lookup(&exports->by_fd, (unsigned)fd, segment) &&
-           (id == exports->socket.addr.id +
-                          ((uct_xrcinline_shm_export_t *)segment)->name.serial);
+    return ucs_ptr_array_lookup(&exports->by_fd, (unsigned)fd, segment) ?
+                   (id == ((uct_xrcinline_shm_export_t *)segment)->name.id) :
+                   ((exports->heap != NULL) && exports->heap->owns(fd, id));
 }
 
 /* The lock keeps a descriptor open until it is sent. */
@@ -90,13 +62,10 @@ uct_xrcinline_shm_exports_on_request(int                   fd UCS_V_UNUSED,
     uct_xrcinline_shm_exports_serve(exports);
 }
 
-/* Returns 0 if there is no socket, and none can be opened. */
-static uint32_t
-uct_xrcinline_shm_exports_next_serial(uct_xrcinline_shm_exports_t *exports)
+/* Needs the lock. Returns whether there is one. */
+static int
+uct_xrcinline_shm_exports_open_socket(uct_xrcinline_shm_exports_t *exports)
 {
-    uint32_t serial = 0;
-
-    xi_lock(&exports->lock);
     if (!exports->has_socket && (xi_socket_open(&exports->socket) == 0)) {
         exports->pid = getpid();
         exports->has_socket =
@@ -107,20 +76,82 @@ uct_xrcinline_shm_exports_next_serial(uct_xrcinline_shm_exports_t *exports)
             xi_socket_close(&exports->socket);
         }
     }
-    if (exports->has_socket) {
-        serial = exports->last_serial = ucs_max(exports->last_serial + 1, 1);
-    }
-    xi_unlock(&exports->lock);
-    return serial;
+    return exports->has_socket;
 }
 
-/* The application needs some descriptors too. */
-static int uct_xrcinline_shm_export_may_keep(int fd)
+static void
+uct_xrcinline_shm_exports_on_timer(int                   id UCS_V_UNUSED,
+                                   ucs_event_set_types_t events UCS_V_UNUSED,
+                                   void                 *heap)
 {
-    struct rlimit limit;
+    ((const xi_heap_t *)heap)->maintain();
+}
 
-    return (getrlimit(RLIMIT_NOFILE, &limit) != 0) ||
-           ((rlim_t)fd < limit.rlim_cur / 2);
+/* The socket is opened now, so that packing a key makes no system call. */
+static void
+uct_xrcinline_shm_exports_add_heap(uct_xrcinline_shm_exports_t *exports,
+                                   const xi_heap_t             *heap)
+{
+    xi_lock(&exports->lock);
+    if (uct_xrcinline_shm_exports_open_socket(exports) &&
+        (uct_xrcinline_async_repeat(
+                 XI_HEAP_MAINTAIN_MSEC, uct_xrcinline_shm_exports_on_timer,
+                 (void *)heap, &exports->heap_timer) == UCS_OK)) {
+        exports->heap = heap;
+    }
+    xi_unlock(&exports->lock);
+}
+
+ucs_status_t
+uct_xrcinline_shm_exports_init(uct_xrcinline_shm_exports_t *exports)
+{
+    const xi_heap_t *heap   = uct_xrcinline_heap_start();
+    ucs_status_t     status = ucs_pgtable_init(&exports->by_address,
+                                               uct_xrcinline_shm_pgt_dir_alloc,
+                                               uct_xrcinline_shm_pgt_dir_release);
+
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    xi_lock_init(&exports->lock);
+    ucs_ptr_array_init(&exports->by_fd, "xrcinline segments");
+    exports->last_serial = 0;
+    exports->has_socket  = 0;
+    exports->heap        = NULL;
+    if (heap != NULL) {
+        uct_xrcinline_shm_exports_add_heap(exports, heap);
+    }
+    return UCS_OK;
+}
+
+void uct_xrcinline_shm_exports_cleanup(uct_xrcinline_shm_exports_t *exports)
+{
+    if (exports->heap != NULL) {
+        uct_xrcinline_async_unwatch(exports->heap_timer);
+        exports->heap->end_maintenance();
+    }
+    if (exports->has_socket) {
+        uct_xrcinline_async_unwatch(exports->socket.listen_fd);
+        xi_socket_close(&exports->socket);
+    }
+    ucs_ptr_array_cleanup(&exports->by_fd, 0);
+    ucs_pgtable_cleanup(&exports->by_address);
+    xi_lock_cleanup(&exports->lock);
+}
+
+/* Returns 0 if there is no socket, and none can be opened. */
+static uint64_t
+uct_xrcinline_shm_exports_next_id(uct_xrcinline_shm_exports_t *exports)
+{
+    uint64_t id;
+
+    xi_lock(&exports->lock);
+    id = uct_xrcinline_shm_exports_open_socket(exports) ?
+                 (exports->socket.addr.id + ++exports->last_serial) :
+                 0;
+    xi_unlock(&exports->lock);
+    return id;
 }
 
 void *uct_xrcinline_shm_export_create(uct_xrcinline_shm_exports_t *exports,
@@ -128,13 +159,12 @@ void *uct_xrcinline_shm_export_create(uct_xrcinline_shm_exports_t *exports,
                                       const char *label, size_t size,
                                       void *fixed)
 {
-    uint32_t     serial = uct_xrcinline_shm_exports_next_serial(exports);
+    uint64_t     id = uct_xrcinline_shm_exports_next_id(exports);
     xi_segment_t memory;
     int          fd;
 
-    if ((serial == 0) ||
-        (xi_segment_create(&memory, label, exports->socket.addr.id + serial,
-                           size, fixed, &fd) != 0)) {
+    if ((id == 0) ||
+        (xi_segment_create(&memory, label, id, size, fixed, &fd) != 0)) {
         return NULL;
     }
 
@@ -143,9 +173,9 @@ void *uct_xrcinline_shm_export_create(uct_xrcinline_shm_exports_t *exports,
     };
 
     xi_lock(&exports->lock);
-    if (uct_xrcinline_shm_export_may_keep(fd) &&
+    if (xi_fd_may_keep(fd) &&
         (ucs_pgtable_insert(&exports->by_address, &segment->pages) == UCS_OK)) {
-        segment->name = (uct_xrcinline_shm_export_name_t){ serial, fd };
+        segment->name = (uct_xrcinline_shm_export_name_t){ id, fd };
         ucs_ptr_array_set(&exports->by_fd, fd, segment);
     } else {
         close(fd);
@@ -159,7 +189,7 @@ void uct_xrcinline_shm_export_destroy(uct_xrcinline_shm_exports_t *exports,
 {
     size_t size = segment->pages.end - segment->pages.start;
 
-    if (segment->name.serial != 0) {
+    if (segment->name.id != 0) {
         xi_lock(&exports->lock);
         ucs_pgtable_remove(&exports->by_address, &segment->pages);
         ucs_ptr_array_remove(&exports->by_fd, segment->name.fd);
@@ -177,20 +207,45 @@ void uct_xrcinline_shm_export_destroy(uct_xrcinline_shm_exports_t *exports,
     munmap((void *)segment->pages.start, size);
 }
 
-uct_xrcinline_shm_export_t
+static xi_segment_place_t
+uct_xrcinline_shm_exports_place(const uct_xrcinline_shm_exports_t *exports,
+                                uct_xrcinline_shm_export_name_t    name,
+                                uint64_t                           offset)
+{
+    return (xi_segment_place_t){ uct_xrcinline_shm_export_address(
+                                         exports->socket.addr, exports->pid,
+                                         name),
+                                 offset };
+}
+
+xi_segment_place_t
 uct_xrcinline_shm_exports_find(uct_xrcinline_shm_exports_t *exports,
                                uint64_t address, size_t length)
 {
-    uct_xrcinline_shm_export_t found = { .name.serial = 0 };
-    ucs_pgt_region_t          *pages;
+    const xi_heap_segment_t *arena =
+            (exports->heap != NULL) ? exports->heap->find(address, length) :
+                                      NULL;
+    xi_segment_place_t place = { .segment.id = 0 };
+    ucs_pgt_region_t  *pages;
+
+    if (arena != NULL) {
+        return uct_xrcinline_shm_exports_place(
+                exports,
+                (uct_xrcinline_shm_export_name_t){ arena->id, arena->fd },
+                address - (uintptr_t)arena->base);
+    }
 
     if (exports->has_socket) {
         xi_lock(&exports->lock);
         pages = ucs_pgtable_lookup(&exports->by_address, address);
         if ((pages != NULL) && (length <= pages->end - address)) {
-            found = *ucs_container_of(pages, uct_xrcinline_shm_export_t, pages);
+            place = uct_xrcinline_shm_exports_place(
+                    exports,
+                    ucs_container_of(pages, uct_xrcinline_shm_export_t, pages)
+                            ->name,
+                    address - pages->start);
         }
         xi_unlock(&exports->lock);
     }
-    return found;
+    return place;
 }

@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * The segments that a domain lets its peers map. Each holds a descriptor, which
- * peers take through /proc or ask the domain's socket for. Any thread may call.
+ * The segments that a domain lets its peers map: its own, and the shared
+ * heap's. Each holds a descriptor, which peers take through /proc or ask the
+ * domain's socket for. Any thread may call.
  */
 
 #ifndef UCT_XRCINLINE_SHM_MD_EXPORT_H_
 #define UCT_XRCINLINE_SHM_MD_EXPORT_H_
 
+#include <heap/heap.h>
 #include <os/attach.h>
 #include <os/lock.h>
 #include <ucs/datastruct/pgtable.h>
@@ -17,7 +19,7 @@
 
 /* With the domain's address, this names one segment. */
 typedef struct {
-    uint32_t serial; /* 0 if there is none */
+    uint64_t id; /* 0 if there is none */
     int32_t  fd;
 } UCS_S_PACKED uct_xrcinline_shm_export_name_t;
 
@@ -27,13 +29,15 @@ typedef struct {
 } uct_xrcinline_shm_export_t;
 
 typedef struct {
-    xi_lock_t       lock;
-    ucs_pgtable_t   by_address;
-    ucs_ptr_array_t by_fd;
-    uint32_t        last_serial;
-    atomic_int      has_socket; /* it is opened for the first segment */
-    xi_socket_t     socket;
-    pid_t           pid;
+    xi_lock_t        lock;
+    ucs_pgtable_t    by_address;
+    ucs_ptr_array_t  by_fd;
+    uint64_t         last_serial;
+    atomic_int       has_socket; /* it is opened for the first segment */
+    xi_socket_t      socket;
+    pid_t            pid;
+    const xi_heap_t *heap; /* or NULL */
+    int              heap_timer;
 } uct_xrcinline_shm_exports_t;
 
 ucs_status_t
@@ -56,8 +60,8 @@ void *uct_xrcinline_shm_export_create(uct_xrcinline_shm_exports_t *exports,
 void uct_xrcinline_shm_export_destroy(uct_xrcinline_shm_exports_t *exports,
                                       uct_xrcinline_shm_export_t  *segment);
 
-/* A copy of the segment that has all these bytes, or else one with no name */
-uct_xrcinline_shm_export_t
+/* The segment that has all these bytes, if there is one */
+xi_segment_place_t
 uct_xrcinline_shm_exports_find(uct_xrcinline_shm_exports_t *exports,
                                uint64_t address, size_t length);
 
@@ -65,7 +69,7 @@ static inline xi_segment_addr_t
 uct_xrcinline_shm_export_address(xi_socket_addr_t domain, pid_t pid,
                                  uct_xrcinline_shm_export_name_t name)
 {
-    return (xi_segment_addr_t){ domain, domain.id + name.serial, pid, name.fd };
+    return (xi_segment_addr_t){ domain, name.id, pid, name.fd };
 }
 
 #endif

@@ -18,32 +18,32 @@
 void uct_xrcinline_shm_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
                                  int is_revocable, void *buffer)
 {
-    uct_xrcinline_shm_md_t         *md      = uct_xrcinline_shm_md(tl_md);
-    uct_xrcinline_shm_region_t     *region  = memh;
-    uct_xrcinline_shm_packed_key_t *packed  = buffer;
-    uct_xrcinline_shm_export_t      segment = uct_xrcinline_shm_exports_find(
-                 &md->exports, region->address, region->length);
+    uct_xrcinline_shm_md_t         *md     = uct_xrcinline_shm_md(tl_md);
+    uct_xrcinline_shm_region_t     *region = memh;
+    uct_xrcinline_shm_packed_key_t *packed = buffer;
+    xi_segment_place_t              place  = uct_xrcinline_shm_exports_find(
+                          &md->exports, region->address, region->length);
 
-    *packed = (uct_xrcinline_shm_packed_key_t){
-        .process_id     = *xi_process_id(),
-        .address        = region->address,
-        .length         = region->length,
-        .token          = region->token,
-        .index          = region->index,
-        .segment        = segment.name,
-        .segment_offset = region->address - segment.pages.start
-    };
+    *packed =
+            (uct_xrcinline_shm_packed_key_t){ .process_id = *xi_process_id(),
+                                              .address    = region->address,
+                                              .length     = region->length,
+                                              .token      = region->token,
+                                              .index      = region->index,
+                                              .segment    = { place.segment.id,
+                                                              place.segment.fd },
+                                              .segment_offset = place.offset };
 
     if (is_revocable) {
         packed->flags = UCT_XRCINLINE_SHM_KEY_REVOCABLE |
                         UCT_XRCINLINE_SHM_KEY_TARGET_WRITES;
         packed->token_table = uct_xrcinline_shm_token_table_add(
                 &md->token_table, &md->exports, region);
-    } else if (md->is_under_valgrind && (segment.name.serial == 0)) {
+    } else if (md->is_under_valgrind && (place.segment.id == 0)) {
         packed->flags = UCT_XRCINLINE_SHM_KEY_TARGET_WRITES;
     }
 
-    if ((packed->segment.serial != 0) || (packed->token_table.serial != 0)) {
+    if ((packed->segment.id != 0) || (packed->token_table.id != 0)) {
         packed->domain = md->exports.socket.addr;
         packed->pid    = md->exports.pid;
     }
@@ -197,7 +197,7 @@ uct_xrcinline_shm_key_get_mapping(const uct_xrcinline_shm_packed_key_t *packed,
     xi_segment_addr_t addr =
             uct_xrcinline_shm_export_address(packed->domain, packed->pid, name);
 
-    return (name.serial != 0) ? uct_xrcinline_shm_mapping_get(&addr) : NULL;
+    return (name.id != 0) ? uct_xrcinline_shm_mapping_get(&addr) : NULL;
 }
 
 ucs_status_t uct_xrcinline_shm_rkey_unpack(const void           *buffer,

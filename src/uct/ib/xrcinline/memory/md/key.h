@@ -137,6 +137,13 @@ static UCS_F_ALWAYS_INLINE uint64_t uct_xrcinline_shm_key_direct_room(
                    room;
 }
 
+/* What a copy through its mapping adds to the report's count */
+static UCS_F_ALWAYS_INLINE size_t uct_xrcinline_shm_key_mapped_bytes(
+        const uct_xrcinline_shm_key_t *key, size_t length)
+{
+    return key->is_own ? 0 : length;
+}
+
 static UCS_F_ALWAYS_INLINE char *
 uct_xrcinline_shm_key_pointer(const uct_xrcinline_shm_key_t *key,
                               uint64_t                       address)

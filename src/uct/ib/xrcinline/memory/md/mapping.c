@@ -18,9 +18,10 @@
 #include <sys/resource.h>
 
 /* Mappings that no key uses cost address space, and no memory once their owner
- * has freed it. They get this much, or this part of 'ulimit -v'. */
-#define UCT_XRCINLINE_SHM_MAX_IDLE_MAPPINGS 256
-#define UCT_XRCINLINE_SHM_MAX_IDLE_BYTES    (64 * UCS_GBYTE)
+ * has freed it. They get this much, which holds the shared heaps of the largest
+ * node's ranks, or this part of 'ulimit -v'. */
+#define UCT_XRCINLINE_SHM_MAX_IDLE_MAPPINGS 4096
+#define UCT_XRCINLINE_SHM_MAX_IDLE_BYTES    (32 * UCS_TBYTE)
 #define UCT_XRCINLINE_SHM_IDLE_PART         8
 
 /* From this much, a new mapping first drops those that have been freed. */

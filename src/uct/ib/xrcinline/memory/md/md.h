@@ -3,9 +3,9 @@
 /*
  * The memory domain of the memory device.
  *
- * What it allocates is a segment, which peers map and use as their own. What it
- * only registers stays private: peers copy across processes, or ask us to. Any
- * thread may use a domain.
+ * What it allocates is a segment, which peers map and use as their own, and so
+ * is the shared heap. Other memory that it registers stays private: peers copy
+ * across processes, or ask us to. Any thread may use a domain.
  */
 
 #ifndef UCT_XRCINLINE_SHM_MD_H_

@@ -25,7 +25,7 @@ uct_xrcinline_shm_token_table_add(uct_xrcinline_shm_token_table_t *table,
                                   uct_xrcinline_shm_exports_t     *exports,
                                   uct_xrcinline_shm_region_t      *region)
 {
-    uct_xrcinline_shm_export_name_t name = { .serial = 0 };
+    uct_xrcinline_shm_export_name_t name = { .id = 0 };
 
     xi_lock(&table->lock);
     if (table->tokens == NULL) {

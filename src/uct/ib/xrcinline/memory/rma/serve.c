@@ -6,6 +6,7 @@
 
 #include "target.h"
 
+#include <os/restartable.h>
 #include <queue/atomic.h>
 #include <ucs/time/time.h>
 
@@ -40,20 +41,71 @@ uct_xrcinline_shm_serve_find_client(uct_xrcinline_shm_server_t *server,
     return client;
 }
 
+/* The initiator's bytes as we have them mapped, or NULL. The caller puts
+ * *mapping_p either way. */
+static char *uct_xrcinline_shm_serve_map_initiator(
+        const uct_xrcinline_shm_service_t *service,
+        uct_xrcinline_shm_mapping_t      **mapping_p)
+{
+    xi_segment_place_t place =
+            *(const volatile xi_segment_place_t *)&service->mailbox->place;
+    xi_segment_t segment;
+
+    *mapping_p = ((place.segment.id != 0) && xi_restartable_copy_works()) ?
+                         uct_xrcinline_shm_mapping_get(&place.segment) :
+                         NULL;
+    return ((*mapping_p != NULL) &&
+            (uct_xrcinline_shm_mapping_attach(*mapping_p, XI_ATTACH_OPTIONAL,
+                                              &segment) == 0) &&
+            uct_xrcinline_shm_is_within(place.offset, service->command.length,
+                                        0, segment.size)) ?
+                   ((char *)segment.base + place.offset) :
+                   NULL;
+}
+
+/* Copy the chunk that we have claimed, through our mapping of it if there is
+ * one. Returns whether that was done. */
+static int
+uct_xrcinline_shm_serve_chunk(uct_xrcinline_shm_server_t        *server,
+                              const uct_xrcinline_shm_service_t *service,
+                              const struct iovec *local, char *mapped)
+{
+    struct iovec *chunk  = &service->mailbox->chunk;
+    int           is_get = (service->command.kind == XI_COMMAND_SHARED_GET);
+    uct_xrcinline_shm_client_t *client;
+    int                         ret;
+
+    if (mapped != NULL) {
+        ret = xi_restartable_copy(is_get ? mapped : local->iov_base,
+                                  is_get ? local->iov_base : mapped,
+                                  local->iov_len, &chunk->iov_len);
+        server->counters->mapped_bytes += ret ? local->iov_len : 0;
+        return ret;
+    }
+
+    client = uct_xrcinline_shm_serve_find_client(server, &service->command);
+    ret    = xi_process_copy(&client->process, is_get, local, 1, chunk,
+                             local->iov_len);
+    client->is_denied = (ret != 0) && (ret != -EFAULT);
+    return ret == 0;
+}
+
 /* Copy chunks from the back. One that fails is left to the initiator. */
 static void uct_xrcinline_shm_serve_shared(uct_xrcinline_shm_server_t  *server,
                                            uct_xrcinline_shm_service_t *service,
                                            size_t                      *quota)
 {
-    const xi_command_t         *command = &service->command;
-    uct_xrcinline_shm_client_t *client =
-            uct_xrcinline_shm_serve_find_client(server, command);
-    uint64_t     chunk = command->shared.chunk_size;
-    uint64_t     end   = command->length, start;
+    const xi_command_t          *command = &service->command;
+    uint64_t                     chunk   = command->shared.chunk_size;
+    uint64_t                     end     = command->length, start;
+    uct_xrcinline_shm_mapping_t *mapping;
+    char *mapped = uct_xrcinline_shm_serve_map_initiator(service, &mapping);
+    int   can_copy =
+            (mapped != NULL) ||
+            !uct_xrcinline_shm_serve_find_client(server, command)->is_denied;
     struct iovec local;
-    int          ret;
 
-    for (; !client->is_denied && (chunk > 0) && (chunk <= *quota) && (end > 0);
+    for (; can_copy && (chunk > 0) && (chunk <= *quota) && (end > 0);
          end = start) {
         start = (end - 1) / chunk * chunk;
         local = (struct iovec){ service->memory + start, end - start };
@@ -66,15 +118,15 @@ static void uct_xrcinline_shm_serve_shared(uct_xrcinline_shm_server_t  *server,
         }
 
         *quota -= local.iov_len;
-        ret = xi_process_copy(&client->process,
-                              command->kind == XI_COMMAND_SHARED_GET, &local, 1,
-                              &service->mailbox->chunk, local.iov_len);
-        if (ret != 0) {
-            client->is_denied = (ret != -EFAULT);
+        if (!uct_xrcinline_shm_serve_chunk(server, service, &local,
+                                           (mapped != NULL) ? (mapped + start) :
+                                                              NULL)) {
             break;
         }
     }
+
     service->served = command->length - end;
+    uct_xrcinline_shm_mapping_put(mapping);
 }
 
 /* The duplex that a get's initiator has pinned, or NULL */

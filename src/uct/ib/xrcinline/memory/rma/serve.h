@@ -7,6 +7,7 @@
 
 #include <queue/duplexes.h>
 #include <queue/rxq.h>
+#include <uct/ib/xrcinline/base/report.h>
 #include <uct/ib/xrcinline/memory/md/region.h>
 
 #define UCT_XRCINLINE_SHM_NUM_CLIENTS 16
@@ -20,6 +21,7 @@ typedef struct {
 typedef struct {
     uct_xrcinline_shm_regions_t *regions;
     xi_duplexes_t               *duplexes;
+    uct_xrcinline_counters_t    *counters;
     int                          may_copy; /* across processes */
     uct_xrcinline_shm_client_t
             clients[UCT_XRCINLINE_SHM_NUM_CLIENTS]; /* the latest, by the hash

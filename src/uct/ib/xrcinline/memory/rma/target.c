@@ -15,7 +15,7 @@ void uct_xrcinline_shm_target_init(uct_xrcinline_shm_target_t *target,
     target->own_pid  = attach->own_pid;
     target->may_copy = (target->initiator->setting != UCT_XRCINLINE_COPY_RING);
     target->may_share =
-            target->may_copy && attach->is_in_proc &&
+            attach->is_in_proc &&
             (target->initiator->setting != UCT_XRCINLINE_COPY_ALONE) &&
             !target->initiator->is_under_valgrind;
 }
@@ -123,6 +123,8 @@ ucs_status_t uct_xrcinline_shm_target_copy(uct_xrcinline_shm_target_t *target,
         uct_xrcinline_shm_copy_mapped(
                 uct_xrcinline_shm_key_pointer(access->key, address),
                 access->is_write, iov, count);
+        target->initiator->counters->mapped_bytes +=
+                uct_xrcinline_shm_key_mapped_bytes(access->key, length);
     } else if (!uct_xrcinline_shm_target_copy_across(
                        target, access, iov, count,
                        xi_process_range(address, length))) {

@@ -10,6 +10,7 @@
 #include "stride.h"
 
 #include <queue/duplexes.h>
+#include <uct/ib/xrcinline/base/report.h>
 #include <uct/ib/xrcinline/base/settings.h>
 #include <uct/ib/xrcinline/memory/md/key.h>
 
@@ -25,6 +26,8 @@ typedef struct {
     size_t               quota; /* a round starts only while this is not 0 */
     uct_xrcinline_shm_exchange_t exchange;
     xi_duplexes_t               *duplexes;
+    uct_xrcinline_shm_exports_t *exports;
+    uct_xrcinline_counters_t    *counters;
 } uct_xrcinline_shm_initiator_t;
 
 /* Zeroed memory is a target that is not attached, and can only be mapped. */

@@ -103,6 +103,9 @@ static void uct_xrcinline_shm_shared_begin(uct_xrcinline_shm_op_t *op)
     command->shared.id_address = (uintptr_t)xi_process_id();
     command->shared.pid        = op->target->own_pid;
     command->shared.chunk_size = chunk;
+    op->mailbox->place         = uct_xrcinline_shm_exports_find(
+                    op->target->initiator->exports, command->shared.address,
+                    round->length);
     xi_mailbox_set_chunks(op->mailbox, ucs_div_round_up(round->length, chunk));
     uct_xrcinline_shm_op_post(op, round->length);
     op->state = UCT_XRCINLINE_SHM_OP_SHARED_ROUND;

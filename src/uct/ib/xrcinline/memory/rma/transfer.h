@@ -12,7 +12,7 @@
 #include "op.h"
 
 /* A copy through a mapping is so fast that sharing pays only from this size. */
-#define UCT_XRCINLINE_SHM_MIN_SHARED_MAPPED (256 * UCS_KBYTE)
+#define UCT_XRCINLINE_SHM_MIN_SHARED_MAPPED (128 * UCS_KBYTE)
 
 /* The list has the access's length, which is not 0. */
 ucs_status_t

@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * An arena: one sparse segment of the heap, and private tables about its pages.
+ *
+ * A page takes memory from its first touch until it is released. Arenas are
+ * never destroyed, so finding one takes no lock. In a child of fork(), those of
+ * the parent have become private memory.
+ */
+
+#ifndef XI_HEAP_ARENA_H_
+#define XI_HEAP_ARENA_H_
+
+#include "extent.h"
+#include "heap.h"
+
+#include <os/compiler.h>
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/types.h>
+
+#define XI_ARENA_MAX_COUNT 64
+
+typedef struct {
+    xi_heap_segment_t segment; /* its fd is -1 once it is private */
+    ino_t             inode;
+    atomic_size_t     top;         /* no byte from here on has been given out */
+    xi_extent_t      *extents;     /* by the page that each starts at */
+    uint8_t          *protections; /* by page: how it differs from read-write */
+    atomic_int        has_protections;
+    atomic_uchar     *full_scans; /* by huge page: see huge.c */
+} xi_arena_t;
+
+extern xi_arena_t  xi_arenas[XI_ARENA_MAX_COUNT];
+extern atomic_uint xi_num_arenas;
+
+/* Set before the first arena is made */
+extern unsigned xi_page_shift;
+
+/* While the kernel makes a huge page, it may show data as a hole. So that is
+ * done under this lock, and so is the search for holes. */
+extern pthread_mutex_t xi_arena_holes_lock;
+
+#define xi_arena_for_each_shared(_arena) \
+    for ((_arena) = xi_arenas; (_arena) < xi_arenas + xi_num_arenas; \
+         ++(_arena)) \
+        if (xi_arena_is_shared(_arena))
+
+/* Make one of this size or more. Returns NULL, or why it cannot. */
+const char *xi_arena_create(xi_arena_t *arena, size_t size);
+
+/* For one that has not been added to xi_arenas */
+void xi_arena_destroy(const xi_arena_t *arena);
+
+/* Give these whole pages back to the system. They then read as zero. */
+void xi_arena_release(const xi_arena_t *arena, char *start, size_t size);
+
+/* Make these bytes zero, without touching pages that take no memory yet. */
+void xi_arena_zero(const xi_arena_t *arena, char *start, size_t size);
+
+/* Copy to zeroed memory, and leave out the pages that nobody has touched. It
+ * needs the holes lock. */
+void xi_arena_copy_out(const xi_arena_t *arena, char *dest, const char *start,
+                       size_t size);
+
+/* Whether its descriptor is still its own. The program may have closed it, and
+ * opened another file in its place. */
+int xi_arena_has_file(const xi_arena_t *arena);
+
+/* Its pages below the top have become private, and the others are unmapped. */
+void xi_arena_close(xi_arena_t *arena);
+
+/* The bytes that its pages take */
+size_t xi_arena_resident(const xi_arena_t *arena);
+
+/* Whether every page of this huge page is in memory */
+int xi_arena_is_full(char *huge_page);
+
+XI_INLINE int xi_arena_is_shared(const xi_arena_t *arena)
+{
+    return arena->segment.fd >= 0;
+}
+
+XI_INLINE size_t xi_page_size(void)
+{
+    return (size_t)1 << xi_page_shift;
+}
+
+XI_INLINE size_t xi_pages_for(size_t size)
+{
+    return (size + xi_page_size() - 1) >> xi_page_shift;
+}
+
+/* The one that has this byte, or NULL. The acquire pairs with the pool's adding
+ * of an arena. */
+XI_INLINE xi_arena_t *xi_arena_of(const void *address)
+{
+    unsigned count = atomic_load_explicit(&xi_num_arenas, memory_order_acquire);
+    xi_arena_t *arena;
+
+    for (arena = xi_arenas; arena < xi_arenas + count; ++arena) {
+        if ((uintptr_t)address - (uintptr_t)arena->segment.base <
+            arena->segment.size) {
+            return arena;
+        }
+    }
+    return NULL;
+}
+
+/* The shared one that has all these bytes, or NULL */
+XI_INLINE xi_arena_t *xi_arena_sharing(const char *start, size_t size)
+{
+    xi_arena_t *arena = xi_arena_of(start);
+
+    return ((arena != NULL) && xi_arena_is_shared(arena) &&
+            (size <= arena->segment.size - (start - arena->segment.base))) ?
+                   arena :
+                   NULL;
+}
+
+XI_INLINE size_t xi_arena_page(const xi_arena_t *arena, const char *address)
+{
+    return (size_t)(address - arena->segment.base) >> xi_page_shift;
+}
+
+XI_INLINE char *xi_extent_start(const xi_extent_t *extent)
+{
+    const xi_arena_t *arena = &xi_arenas[extent->arena];
+
+    return arena->segment.base + ((extent - arena->extents) << xi_page_shift);
+}
+
+XI_INLINE size_t xi_extent_size(const xi_extent_t *extent)
+{
+    return (size_t)extent->pages << xi_page_shift;
+}
+
+#endif

@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "block.h"
+
+#include "cache.h"
+#include "libc.h"
+#include "pool.h"
+#include "protect.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Blocks start at different cache lines of their first page. Arrays that are
+ * used side by side would otherwise compete for the same sets of the caches. */
+#define XI_BLOCK_LINE        64
+#define XI_BLOCK_OFFSET_STEP (9 * XI_BLOCK_LINE)
+#define XI_BLOCK_OFFSET_END  4096
+
+/* From this size, glibc maps each block anew, so programs may count on its
+ * untouched pages taking no memory. */
+#define XI_BLOCK_MIN_SPARSE ((size_t)32 << 20)
+
+/* Beyond any machine, and far from overflow */
+#define XI_BLOCK_MAX_SIZE (SIZE_MAX / 4)
+
+atomic_size_t xi_block_min_size = SIZE_MAX;
+
+static size_t xi_block_next_offset(void)
+{
+    static XI_THREAD_LOCAL unsigned offset;
+
+    offset = (offset + XI_BLOCK_OFFSET_STEP) % XI_BLOCK_OFFSET_END;
+    return offset;
+}
+
+static xi_extent_t *xi_block_create(size_t size, size_t align, int is_zeroed)
+{
+    size_t       offset = xi_block_next_offset() & -align;
+    size_t       pages  = xi_pages_for(offset + size);
+    xi_extent_t *extent;
+    int          is_clean = 0;
+
+    if ((size > XI_BLOCK_MAX_SIZE) || (align > XI_BLOCK_MAX_SIZE)) {
+        return NULL;
+    }
+
+    extent = (align <= xi_page_size()) ? xi_cache_take(pages) : NULL;
+    if ((extent == NULL) && ((extent = xi_pool_take(pages, xi_pages_for(align),
+                                                    &is_clean)) == NULL)) {
+        return NULL;
+    }
+
+    extent->block.start = xi_extent_start(extent) + offset;
+    extent->block.size  = size;
+    if (is_zeroed && !is_clean && (size < XI_BLOCK_MIN_SPARSE)) {
+        memset(extent->block.start, 0, size);
+    } else if (is_zeroed && !is_clean) {
+        xi_arena_zero(&xi_arenas[extent->arena], extent->block.start, size);
+    }
+    return extent;
+}
+
+void *xi_block_alloc(size_t size, size_t align, int is_zeroed)
+{
+    xi_extent_t *extent = xi_block_create(size, align, is_zeroed);
+
+    return (extent != NULL) ? extent->block.start : NULL;
+}
+
+static xi_extent_t *xi_block_extent(xi_arena_t *arena, void *block)
+{
+    xi_extent_t *extent = &arena->extents[xi_arena_page(arena, block)];
+
+    if ((extent->state != XI_EXTENT_TAKEN) || (extent->block.start != block)) {
+        xi_heap_say("%p is not a block that malloc() gave, or it was freed "
+                    "before: check the program with Valgrind",
+                    block);
+        abort();
+    }
+    return extent;
+}
+
+size_t xi_block_size(xi_arena_t *arena, void *block)
+{
+    return xi_block_extent(arena, block)->block.size;
+}
+
+void xi_block_free(xi_arena_t *arena, void *block)
+{
+    xi_extent_t *extent = xi_block_extent(arena, block);
+
+    extent->block.start = NULL;
+    xi_protect_reset(arena, xi_extent_start(extent), xi_extent_size(extent));
+    if (xi_arena_is_shared(arena)) {
+        xi_cache_give(extent);
+    } else {
+        xi_arena_release(arena, xi_extent_start(extent),
+                         xi_extent_size(extent));
+    }
+}
+
+/* Releasing as it goes, so that a huge block is never in memory twice. */
+static void xi_block_move_sparse(const xi_arena_t  *arena,
+                                 const xi_extent_t *extent, char *dest)
+{
+    char *from = extent->block.start, *end = from + extent->block.size;
+    char *page, *step_end;
+
+    for (page = xi_extent_start(extent); from < end; page = step_end) {
+        step_end = page + xi_min(XI_BLOCK_MIN_SPARSE, xi_pages_for(end - page)
+                                                              << xi_page_shift);
+
+        pthread_mutex_lock(&xi_arena_holes_lock);
+        xi_arena_copy_out(arena, dest + (from - extent->block.start), from,
+                          xi_min(step_end, end) - from);
+        pthread_mutex_unlock(&xi_arena_holes_lock);
+        xi_arena_release(arena, page, step_end - page);
+        from = step_end;
+    }
+}
+
+/* A block that grows is given room for half as much again, which takes no
+ * memory, so that growing by small steps does not copy it each time. */
+static char *xi_block_alloc_to_grow(size_t size, int is_zeroed)
+{
+    xi_extent_t *extent =
+            (xi_block_is_large(size) && (size <= XI_BLOCK_MAX_SIZE)) ?
+                    xi_block_create(size + (size / 2), 1, is_zeroed) :
+                    NULL;
+
+    if (extent == NULL) {
+        return is_zeroed ? calloc(1, size) : malloc(size);
+    }
+
+    extent->block.size = size;
+    return extent->block.start;
+}
+
+static int xi_block_resize(xi_arena_t *arena, xi_extent_t *extent, size_t size)
+{
+    char  *start = xi_extent_start(extent);
+    size_t pages = xi_pages_for(extent->block.start - start + size);
+
+    if (!xi_arena_is_shared(arena) || !xi_block_is_large(size) ||
+        (size > XI_BLOCK_MAX_SIZE)) {
+        return 0;
+    }
+
+    xi_protect_reset(arena, start, xi_extent_size(extent));
+    return ((size >= extent->block.size) && (pages <= extent->pages)) ||
+           xi_pool_resize(extent, pages);
+}
+
+void *xi_block_realloc(xi_arena_t *arena, void *block, size_t size)
+{
+    xi_extent_t *extent    = xi_block_extent(arena, block);
+    size_t       old_size  = extent->block.size;
+    int          is_sparse = xi_arena_is_shared(arena) && (size > old_size) &&
+                    (old_size >= XI_BLOCK_MIN_SPARSE);
+    char *moved;
+
+    if (xi_block_resize(arena, extent, size)) {
+        extent->block.size = size;
+        return block;
+    }
+
+    moved = xi_block_alloc_to_grow(size, is_sparse);
+    if (moved == NULL) {
+        return NULL;
+    }
+
+    if (is_sparse) {
+        xi_block_move_sparse(arena, extent, moved);
+    } else {
+        memcpy(moved, block, xi_min(size, old_size));
+    }
+    xi_block_free(arena, block);
+    return moved;
+}

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "libc.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <gnu/libc-version.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define XI_LIBC_FIND(_name) xi_libc_functions._name = dlsym(RTLD_NEXT, #_name)
+
+/* Before glibc 2.34, dlsym() calls calloc(), and does without if that fails. */
+static void *xi_libc_no_calloc(size_t count, size_t size)
+{
+    (void)count;
+    (void)size;
+    return NULL;
+}
+
+xi_libc_t xi_libc_functions = { .calloc = xi_libc_no_calloc };
+
+void xi_libc_find(void)
+{
+    static volatile int has_begun;
+
+    if (has_begun) {
+        return;
+    }
+
+    has_begun = 1;
+    XI_LIBC_FIND(malloc);
+    XI_LIBC_FIND(calloc);
+    XI_LIBC_FIND(realloc);
+    XI_LIBC_FIND(memalign);
+    XI_LIBC_FIND(aligned_alloc);
+    XI_LIBC_FIND(posix_memalign);
+    XI_LIBC_FIND(valloc);
+    XI_LIBC_FIND(pvalloc);
+    XI_LIBC_FIND(malloc_usable_size);
+    XI_LIBC_FIND(malloc_trim);
+    XI_LIBC_FIND(madvise);
+    XI_LIBC_FIND(fork);
+    xi_libc_functions.register_atfork = dlsym(RTLD_NEXT, "__register_atfork");
+    XI_LIBC_FIND(free);
+}
+
+int xi_libc_is_the_allocator(void)
+{
+    Dl_info allocator, libc;
+
+    return (dladdr(xi_libc()->malloc, &allocator) != 0) &&
+           (dladdr(gnu_get_libc_version(), &libc) != 0) &&
+           (allocator.dli_fbase == libc.dli_fbase);
+}
+
+void xi_heap_say(const char *format, ...)
+{
+    char    line[256] = "xrcinline: ";
+    size_t  length    = strlen(line);
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(line + length, sizeof(line) - length, format, args);
+    va_end(args);
+
+    length         = strlen(line);
+    line[length++] = '\n';
+    while ((write(STDERR_FILENO, line, length) < 0) && (errno == EINTR)) {
+    }
+}
