@@ -12,6 +12,7 @@ TESTS = \
 	%D%/mpi.test \
 	%D%/jobs.test \
 	%D%/hosts.test \
+	%D%/heap.test \
 	%D%/shmem.test \
 	%D%/lanes.test \
 	%D%/softhca.test \
@@ -29,7 +30,7 @@ TESTS = \
 	%D%/adapter.test \
 	%D%/ucx-suite.test
 
-EXTRA_DIST    += $(TESTS) %D%/lib %D%/mpi/hpccinf.txt %D%/ucx-suite \
+EXTRA_DIST    += $(TESTS) %D%/lib %D%/mpi/hpccinf.txt %D%/mpi/halo.f90 %D%/mpi/halo.py %D%/ucx-suite \
 	%D%/fuzz %D%/models %D%/threads
 check_PROGRAMS = %D%/soak/soak
 
@@ -94,11 +95,12 @@ check_LTLIBRARIES = %D%/libmain.la %D%/libuct_fixtures.la
 
 %C%_field_field_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
 %C%_field_field_LDFLAGS  = $(UCX_LDFLAGS) -no-install -export-dynamic
-%C%_field_field_LDADD    = %D%/libuct_fixtures.la -lucp -ldl
+%C%_field_field_LDADD    = libxi_os.la %D%/libuct_fixtures.la -lucp -lucm -ldl -lutil
 %C%_field_field_SOURCES  = \
 	%D%/field/access.cc %D%/field/access.h \
 	%D%/field/copies.cc %D%/field/copies.h \
 	%D%/field/fixture.cc %D%/field/fixture.h \
+	%D%/field/heap.cc %D%/field/heap.h \
 	%D%/field/attach.cc \
 	%D%/field/bounded_work.cc \
 	%D%/field/cancel.cc \
@@ -107,6 +109,11 @@ check_LTLIBRARIES = %D%/libmain.la %D%/libuct_fixtures.la
 	%D%/field/descriptors.cc \
 	%D%/field/fork.cc \
 	%D%/field/guest.cc \
+	%D%/field/heap_access.cc \
+	%D%/field/heap_blocks.cc \
+	%D%/field/heap_fork.cc \
+	%D%/field/heap_limits.cc \
+	%D%/field/heap_model.cc \
 	%D%/field/limits.cc \
 	%D%/field/load.cc \
 	%D%/field/mappings.cc \

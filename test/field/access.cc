@@ -12,18 +12,35 @@ size_t page_size()
     return size;
 }
 
-Pages::Pages(size_t length, char byte) :
-    size(length),
-    bytes(static_cast<char *>(mmap(nullptr, length, PROT_READ | PROT_WRITE,
-                                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)))
+bool holds_only(const void *bytes, size_t size, char byte)
 {
-    must_succeed((bytes == MAP_FAILED) ? UCS_ERR_NO_MEMORY : UCS_OK);
+    const char *first = static_cast<const char *>(bytes);
+
+    return (size == 0) ||
+           ((*first == byte) && (memcmp(first, first + 1, size - 1) == 0));
+}
+
+Pages::Pages(size_t length, char byte, Kind from) :
+    kind(from), size(length),
+    bytes(static_cast<char *>((kind == Kind::MALLOC) ?
+                                      malloc(length) :
+                                      mmap(nullptr, length,
+                                           PROT_READ | PROT_WRITE,
+                                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)))
+{
+    must_succeed(((bytes == MAP_FAILED) || (bytes == nullptr)) ?
+                         UCS_ERR_NO_MEMORY :
+                         UCS_OK);
     fill(byte);
 }
 
 Pages::~Pages()
 {
-    munmap(bytes, size);
+    if (kind == Kind::MALLOC) {
+        free(bytes);
+    } else {
+        munmap(bytes, size);
+    }
 }
 
 void Pages::fill(char byte) const
@@ -33,7 +50,7 @@ void Pages::fill(char byte) const
 
 bool Pages::holds_only(char byte) const
 {
-    return (bytes[0] == byte) && (memcmp(bytes, bytes + 1, size - 1) == 0);
+    return ::holds_only(bytes, size, byte);
 }
 
 Allocation::Allocation(const Entity &owner, size_t size) :

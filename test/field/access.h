@@ -13,10 +13,12 @@ constexpr size_t MIB = 1 << 20;
 
 size_t page_size();
 
-// Private pages, with every byte set
+bool holds_only(const void *bytes, size_t size, char byte);
+
+// Memory of the kind PRIVATE or MALLOC, with every byte set
 class Pages {
 public:
-    Pages(size_t length, char byte);
+    Pages(size_t length, char byte, Kind from = Kind::PRIVATE);
     Pages(const Pages &) = delete;
     ~Pages();
 
@@ -28,6 +30,13 @@ public:
         return { bytes, size };
     }
 
+    // The first page that is all its own
+    char *page() const
+    {
+        return bytes + (-uintptr_t(bytes) % page_size());
+    }
+
+    const Kind   kind;
     const size_t size;
     char *const  bytes;
 };

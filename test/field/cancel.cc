@@ -3,8 +3,8 @@
 // A target that halts while it copies its part of a large transfer. It holds
 // nothing up, and once the buffer is the user's again it cannot reach that.
 
-#include "access.h"
 #include "copies.h"
+#include "heap.h"
 
 #include <csignal>
 #include <random>
@@ -96,8 +96,11 @@ class Transfers {
 public:
     static constexpr char SENT = 's', REUSED = 'r';
 
-    Transfers(const Target &peer, Access::Direction direction) :
-        target(peer), access{ direction, Access::ZCOPY, Target::SIZE }
+    Transfers(const Target &peer, Access::Direction direction,
+              Kind own = Kind::PRIVATE) :
+        target(peer),
+        access{ direction, Access::ZCOPY, Target::SIZE },
+        buffer(Target::SIZE, SENT, own)
     {
         target.tell("work");
         must_succeed(Access{ Access::PUT, Access::ZCOPY, Target::SIZE }.perform(
@@ -183,12 +186,12 @@ private:
     const Target              &target;
     const Access               access;
     const std::string          sent = std::string(Target::SIZE, SENT);
-    Pages                      buffer{ Target::SIZE, SENT };
     Completion                 comp;
     ucs_status_t               status        = UCS_OK;
     bool                       has_cancelled = false;
     std::unique_ptr<Initiator> from =
             std::make_unique<Initiator>(target, SHARED_COPIES);
+    Pages buffer; // after the entity, which starts a shared heap
 };
 
 using Ending = void (Transfers::*)();
@@ -245,13 +248,13 @@ COPYING_TEST(HaltedTarget, ClosingTheInterfaceEndsTheTransfer)
     end_with_halted_targets(&Transfers::close_interface);
 }
 
-void stop_at_random(Kind kind, Access::Direction direction)
+void stop_at_random(const Target &target, Access::Direction direction,
+                    Kind own = Kind::PRIVATE)
 {
     const Ending endings[] = { &Transfers::complete, &Transfers::cancel,
                                &Transfers::destroy_endpoint,
                                &Transfers::close_interface };
-    Target       target(kind);
-    Transfers    transfers(target, direction);
+    Transfers    transfers(target, direction, own);
     std::mt19937 random(1);
 
     for (int round = 0; (round < 24) && !testing::Test::HasFailure(); ++round) {
@@ -277,9 +280,19 @@ void stop_at_random(Kind kind, Access::Direction direction)
 COPYING_TEST(HaltedTarget, StopsAtRandomMomentsHoldNothingUpAndSpoilNothing)
 {
     drop_capabilities();
-    stop_at_random(Kind::PRIVATE, Access::GET);
-    stop_at_random(Kind::PRIVATE, Access::PUT);
-    stop_at_random(Kind::ALLOCATED, Access::GET);
+    stop_at_random(Target(Kind::PRIVATE), Access::GET);
+    stop_at_random(Target(Kind::PRIVATE), Access::PUT);
+    stop_at_random(Target(Kind::ALLOCATED), Access::GET);
+}
+
+HEAP_TEST(HaltedTarget, NorDoThoseOfOneThatCopiesThroughItsMapping)
+{
+    drop_capabilities();
+    deny_copies();
+    Target gotten(Kind::MALLOC), put(Kind::MALLOC);
+
+    stop_at_random(gotten, Access::GET, Kind::MALLOC);
+    stop_at_random(put, Access::PUT, Kind::MALLOC);
 }
 
 } // namespace

@@ -87,18 +87,24 @@ MEMORY_TEST(Containers, FilesOfKilledProcessesGoAndNoOthers)
     Child    earlier(idle_receiver(settings)), later(idle_receiver(settings));
     auto     address = (earlier.get<Address>(), later.get<Address>());
 
+    // A domain has a file once it has memory to share. Only a later start
+    // removes that.
+    const size_t domain_files = has_shared_heap() ? 1 : 0;
+
     std::ofstream(folder.path + "/xrcinline-0123456789abcdef")
             << "not a socket";
     earlier.kill();
     {
         Entity entity(settings);
 
-        EXPECT_EQ(list_folder(folder.path).size(), 5U);
+        EXPECT_EQ(list_folder(folder.path).size(), 5 + (2 * domain_files));
         send_stream(entity, entity.connect(address), 0, 1);
         later.kill();
         EXPECT_TRUE(
                 sleep_until(entity, [&] { return !entity.failures.empty(); }));
     }
+    EXPECT_EQ(list_folder(folder.path).size(), 1 + domain_files);
+    EXPECT_EQ(Entity(settings).status, UCS_OK);
     EXPECT_EQ(list_folder(folder.path),
               std::vector<std::string>{ "xrcinline-0123456789abcdef" });
 }

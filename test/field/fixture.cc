@@ -147,11 +147,33 @@ bool Job::succeeded()
 
 size_t mapped_bytes()
 {
-    size_t total = 0;
+    return mapping_bytes("memfd:xrcinline", "Size") -
+           mapping_bytes("memfd:xrcinline heap", "Size");
+}
 
-    for (const auto &line : grep("/proc/self/maps", "memfd:xrcinline")) {
-        total += std::stoul(line.substr(line.find('-') + 1), nullptr, 16) -
-                 std::stoul(line, nullptr, 16);
+bool has_shared_heap()
+{
+    return !grep("/proc/self/maps", "libxrcinline-heap").empty();
+}
+
+size_t mapping_bytes(const std::string &label, const std::string &key,
+                     const std::string &without_flag)
+{
+    std::ifstream file("/proc/self/smaps");
+    size_t        total = 0, size = 0;
+    bool          has_label = false;
+
+    for (std::string line; std::getline(file, line);) {
+        if (line.find(label) != std::string::npos) {
+            has_label = true;
+        } else if (line.rfind(key + ":", 0) == 0) {
+            size = std::stoul(line.substr(key.size() + 1)) << 10;
+        } else if ((line.rfind("VmFlags:", 0) == 0) &&
+                   std::exchange(has_label, false) &&
+                   (without_flag.empty() ||
+                    (line.find(" " + without_flag) == std::string::npos))) {
+            total += size;
+        }
     }
     return total;
 }
@@ -190,10 +212,17 @@ double seconds_taken(const std::function<void()> &action)
     return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
+size_t status_bytes(const std::string &key)
+{
+    return std::stoul(grep("/proc/self/status", key + ":")
+                              .at(0)
+                              .substr(key.size() + 1))
+           << 10;
+}
+
 size_t address_space()
 {
-    return std::stoul(grep("/proc/self/status", "VmSize:").at(0).substr(7))
-           << 10;
+    return status_bytes("VmSize");
 }
 
 Limit::Limit(int which, rlim_t value) : resource(which)

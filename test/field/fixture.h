@@ -83,8 +83,17 @@ private:
     unsigned barriers = 0;
 };
 
-// Bytes of the memory device's segments that this process has mapped
+// Bytes of the memory device's segments that this process has mapped, but for
+// shared heaps
 size_t mapped_bytes();
+
+// Whether the test runs under "xrcinline-run --shared-heap"
+bool has_shared_heap();
+
+// The sum of a line of /proc/self/smaps over the mappings with this label, but
+// for those with this flag
+size_t mapping_bytes(const std::string &label, const std::string &key,
+                     const std::string &without_flag = "");
 
 // The names of all ports' sockets in this network namespace
 size_t count_ports();
@@ -107,6 +116,9 @@ template <typename T> T *shared()
 
 double cpu_seconds();
 double seconds_taken(const std::function<void()> &action);
+
+// A line of /proc/self/status
+size_t status_bytes(const std::string &key);
 
 // Bytes of this process's address space that are in use
 size_t address_space();

@@ -63,6 +63,12 @@ DEVICE_TEST(Guest, NoSignalIsCaughtOrBlockedAndNoDescriptorLeaks)
     EXPECT_TRUE(Job(2, [](Job &job, unsigned rank) {
                     // glibc catches one of its own from the first thread on.
                     std::thread([] {}).join();
+
+                    // Its descriptor stays for as long as its blocks may.
+                    if (has_shared_heap()) {
+                        Entity starts_the_heap;
+                    }
+
                     auto signals = signal_state();
                     auto fds     = list_folder("/proc/self/fd");
 

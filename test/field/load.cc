@@ -335,7 +335,7 @@ DEVICE_TEST(Load, ALongIdleSenderGoesOnPastTheWrapOfACount)
     EXPECT_TRUE(idle.succeeded() && busy.succeeded());
 }
 
-// The memory is private, so the memory device needs the target for an atomic.
+// The memory device needs the target for an atomic, unless the heap is shared.
 DEVICE_TEST(Load, PutsAndGetsNeedNoProgressAtTheTarget)
 {
     const Settings    atomics = { { "ATOMICS", "y" } };
@@ -369,18 +369,18 @@ DEVICE_TEST(Load, PutsAndGetsNeedNoProgressAtTheTarget)
                           })));
     EXPECT_TRUE(copy.bytes == bytes);
 
-    ASSERT_EQ(retry(entity,
-                    [&] {
-                        return uct_ep_atomic64_fetch(ep, UCT_ATOMIC_OP_ADD, 1,
-                                                     &old, address, rkey, &add);
-                    }),
-              UCS_INPROGRESS);
-    if (on_memory()) {
+    ucs_status_t started = retry(entity, [&] {
+        return uct_ep_atomic64_fetch(ep, UCT_ATOMIC_OP_ADD, 1, &old, address,
+                                     rkey, &add);
+    });
+
+    ASSERT_EQ(started, has_shared_heap() ? UCS_OK : UCS_INPROGRESS);
+    if (on_memory() && !has_shared_heap()) {
         keep_doing([&] { entity.progress(); }, 0.1);
         EXPECT_EQ(add.count, 1);
         target.send();
     }
-    EXPECT_EQ(add.wait(entity, UCS_INPROGRESS), UCS_OK);
+    EXPECT_EQ(add.wait(entity, started), UCS_OK);
     EXPECT_EQ(memcmp(&old, bytes.data(), sizeof(old)), 0);
 }
 

@@ -4,8 +4,6 @@
 
 #include "access.h"
 
-#include <fstream>
-
 namespace {
 
 using Shortage = std::function<std::shared_ptr<void>()>;
@@ -139,22 +137,7 @@ MEMORY_TEST(Mappings, ThoseWithNoKeyTakeAnEighthOfALimitedAddressSpace)
 // Bytes of our segments that the kernel would write to a core file
 size_t dumped_bytes()
 {
-    std::ifstream file("/proc/self/smaps");
-    size_t        total = 0, size = 0;
-    bool          is_segment = false;
-
-    for (std::string line; std::getline(file, line);) {
-        if (line.find("memfd:xrcinline") != std::string::npos) {
-            is_segment = true;
-        } else if (line.rfind("Size:", 0) == 0) {
-            size = std::stoul(line.substr(5)) << 10;
-        } else if ((line.rfind("VmFlags:", 0) == 0) &&
-                   std::exchange(is_segment, false) &&
-                   (line.find(" dd") == std::string::npos)) {
-            total += size;
-        }
-    }
-    return total;
+    return mapping_bytes("memfd:xrcinline", "Size", "dd");
 }
 
 MEMORY_TEST(Mappings, ACoreDumpHasOurAllocationsAndNothingOfAPeer)

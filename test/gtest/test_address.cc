@@ -49,7 +49,8 @@ TEST_F(AddressTest, OtherVersionIsNamedOnce)
     address.iface[1] = 9;
     EXPECT_FALSE(entity.can_reach(address));
     EXPECT_FALSE(entity.can_reach(address));
-    EXPECT_TRUE(Log::take("address has version 9, and ours has version 4"));
+    EXPECT_TRUE(Log::take("address has version 9, and ours has version " +
+                          std::to_string(entity.address().iface[1])));
     expect_refused(address, "interface address has version 9");
 }
 

@@ -81,6 +81,21 @@ build_in() {
     "${@:2}"
 }
 
+# check_if REASON CONDITION... -- NAME COMMAND...: skip it for that reason, if the
+# condition fails
+check_if() {
+    local reason=$1 condition=()
+    while shift && [[ $1 != -- ]]; do
+        condition+=("$1")
+    done
+
+    if "${condition[@]}" >/dev/null 2>&1; then
+        check "${@:2}"
+    else
+        skip "$2" "$reason"
+    fi
+}
+
 # skip NAME REASON
 skip() {
     echo "ok $((++num_tests)) - $1 # SKIP $2"

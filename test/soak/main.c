@@ -24,9 +24,9 @@
 /* What hash tables may differ by, when they are empty again */
 #define HEAP_SLACK 65536
 
-/* An elder's queue, allocation, loan and gate, and the last three of each
- * elder's as a peer may have them cached */
-#define MAX_SEGMENTS (NUM_ELDERS * (4L + (3L * NUM_ELDERS)))
+/* An elder's queue, allocation, loan, gate and shared heap, and the last four
+ * of each elder's as a peer may have them cached */
+#define MAX_SEGMENTS (NUM_ELDERS * (5L + (4L * NUM_ELDERS)))
 
 board_t *board;
 

@@ -2,6 +2,7 @@
 
 #include "worker.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <uct/ib/xrcinline/base/compat.h>
 
@@ -14,7 +15,7 @@ typedef struct {
 } region_t;
 
 static region_t regions[2], lendable[2];
-static char     local[CONSTANT_SIZE];
+static char    *local;
 
 /* The last loan from each seat */
 static struct {
@@ -22,10 +23,9 @@ static struct {
     offer_t  offer;
 } loans[NUM_WORKERS];
 
-static void region_open(region_t *region, size_t size, int is_allocated)
+static void
+region_open(region_t *region, size_t size, uct_alloc_method_t method)
 {
-    uct_alloc_method_t method =
-            is_allocated ? UCT_ALLOC_METHOD_MD : UCT_ALLOC_METHOD_MMAP;
     uct_mem_alloc_params_t params = { .field_mask =
                                               UCT_MEM_ALLOC_PARAM_FIELD_MDS,
                                       .mds = { &node.md, 1 } };
@@ -61,16 +61,21 @@ static void region_revoke(const region_t *region)
     ++own_seat->revocations;
 }
 
-/* The private region's key can be revoked, since it is unmapped while peers may
+/* The first region's key can be revoked, since it is unmapped while peers may
  * still copy, and another mapping may take its place. */
 void memory_open(card_t *card, unsigned life)
 {
+    const uct_alloc_method_t methods[] = { (life % 2) ? UCT_ALLOC_METHOD_HEAP :
+                                                        UCT_ALLOC_METHOD_MMAP,
+                                           UCT_ALLOC_METHOD_MD };
     int i;
 
+    local = malloc(CONSTANT_SIZE);
+    MUST((local != NULL) ? UCS_OK : UCS_ERR_NO_MEMORY);
     for (i = 0; i < 2; ++i) {
-        region_open(&lendable[i], LOAN_SIZE, i);
+        region_open(&lendable[i], LOAN_SIZE, methods[i]);
         fill(lendable[i].memory.address, LOAN_SIZE, 0, 0);
-        region_open(&regions[i], REGION_SIZE, i);
+        region_open(&regions[i], REGION_SIZE, methods[i]);
         fill((char *)regions[i].memory.address + SLICES_SIZE, CONSTANT_SIZE,
              life, 0);
         region_offer(&regions[i], !i, &card->regions[i]);
@@ -86,6 +91,7 @@ void memory_close(void)
         MUST(uct_mem_free(&regions[i].memory));
         MUST(uct_mem_free(&lendable[i].memory));
     }
+    free(local);
 }
 
 static void unpack(void *dest, const void *data, size_t length)

@@ -5,6 +5,7 @@
 #include "fixture.h"
 
 #include <cstring>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <uct/api/v2/uct_v2.h>
 
@@ -216,6 +217,35 @@ DEVICE_TEST(AnyAccess, RegistrationsAreCachedUntilTheMemoryIsUnmapped)
         EXPECT_EQ(pack_key(a, again) == key, UCT_XRCINLINE_MD_CACHES);
         uct_md_mem_dereg(a.md, again);
         munmap(bytes, MAP_SIZE);
+    }
+}
+
+// With the shared heap, a block comes back at its old address with new pages.
+DEVICE_TEST(AnyAccess, BlocksThatWereFreedOrForkedWithAreSentAsTheyAreNow)
+{
+    Entity    a(Settings{ { "RCACHE", "y" } }), b;
+    uct_ep_h  ep = a.connect(b.address());
+    Region    target(b, std::string(MAP_SIZE, '.'));
+    uct_mem_h memh;
+
+    for (char byte : { '1', '2', '3', '4' }) {
+        auto *bytes = static_cast<char *>(valloc(32 * MAP_SIZE));
+
+        must_succeed(uct_md_mem_reg(a.md, memset(bytes, '?', MAP_SIZE),
+                                    MAP_SIZE, UCT_MD_MEM_ACCESS_ALL, &memh));
+        if (byte == '4') {
+            EXPECT_TRUE(Child([=](Channel &) {
+                            memset(bytes, 'c', MAP_SIZE);
+                        }).succeeded());
+        }
+
+        memset(bytes, byte, MAP_SIZE);
+        EXPECT_EQ(put_zcopy(a, ep, { bytes, MAP_SIZE, memh, 0, 1 }, target),
+                  UCS_OK);
+        EXPECT_TRUE(target.bytes == std::string(MAP_SIZE, byte));
+        uct_md_mem_dereg(a.md, memh);
+        free(bytes);
+        malloc_trim(0);
     }
 }
 

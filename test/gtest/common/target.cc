@@ -27,10 +27,11 @@ struct Call {
 struct Memory {
     Memory(const Entity &entity, Kind kind) : md(entity.md)
     {
-        const uct_alloc_method_t method = (kind == Kind::PRIVATE) ?
-                                                  UCT_ALLOC_METHOD_HEAP :
-                                                  UCT_ALLOC_METHOD_MD;
-        uct_mem_alloc_params_t   params = {};
+        const uct_alloc_method_t method =
+                (kind == Kind::PRIVATE) ? UCT_ALLOC_METHOD_MMAP :
+                (kind == Kind::MALLOC)  ? UCT_ALLOC_METHOD_HEAP :
+                                          UCT_ALLOC_METHOD_MD;
+        uct_mem_alloc_params_t params = {};
 
         params.field_mask = UCT_MEM_ALLOC_PARAM_FIELD_MDS;
         params.mds.mds    = &md;

@@ -10,7 +10,8 @@
 enum class Kind {
     ALLOCATED,
     INSIDE, // registered, within an allocation
-    HEAP
+    PRIVATE,
+    MALLOC // which is private too, unless there is a shared heap
 };
 
 // Makes process_vm_readv and process_vm_writev fail in this thread, for good.
