@@ -34,6 +34,7 @@ class Test:
     device: str = "memory"
     is_curve: bool = False  # summed up in the table, and drawn
     is_timed: bool = True  # or else it gives KiB, whatever the floor does
+    uses_floor: bool = True  # or else no data passes between the cores
     rounds: int = 9
     ours: Contestant = XRCINLINE
 
@@ -114,7 +115,7 @@ def on_each_core(ranks: int) -> list[Test]:
 def shared_heap() -> list[Test]:
     """Its gains over the rivals, and its costs against a job without it"""
     halos = {256 * KIB: 400, MIB: 100, 4 * MIB: 40}
-    blocks = {20 * KIB: 200_000, 256 * KIB: 30_000, 4 * MIB: 500, 64 * MIB: 6}
+    blocks = {20 * KIB: 100_000, 256 * KIB: 10_000, 4 * MIB: 200, 64 * MIB: 4}
     costs = [
         Test("heap", {32 * KIB: 200_000, 32 * MIB: 400}, "compute"),
         Test("heap", blocks, "churn"),
@@ -129,7 +130,10 @@ def shared_heap() -> list[Test]:
     tests = [
         *on_each_core(2),
         Test("floor", halos, "halo", (BARE_COPY,)),
-        *(replace(test, rivals=(XRCINLINE,)) for test in costs),
+        *(
+            replace(test, rivals=(XRCINLINE,), uses_floor=test.name != "heap")
+            for test in costs
+        ),
     ]
     return [replace(test, ours=SHARED_HEAP) for test in tests]
 

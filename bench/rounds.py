@@ -73,7 +73,8 @@ def play_round(machine: Machine, test: Test, number: int) -> Round | None:
     for who in players[first:] + players[:first]:
         values[who.name] = machine.measure(test, who)
         floors.append(machine.floor())
-    if test.is_timed and max(floors) > STEADY * min(floors):
+    has_moved = max(floors) > STEADY * min(floors)
+    if test.is_timed and test.uses_floor and has_moved:
         return None
     return Round(median(floors), values)
 
@@ -100,10 +101,11 @@ def play(machine: Machine, test: Test, wanted: int) -> list[Result]:
         print("." if played else "x", end="", file=sys.stderr, flush=True)
 
     print("" if rounds else " too noisy: no result", file=sys.stderr)
+    groups = near_and_far(rounds) if test.uses_floor else [rounds]
     return [
         Result(test, size, rival.name, group, tries - len(rounds), bool(far))
         for size in test.points
         for rival in test.rivals
-        for far, group in enumerate(near_and_far(rounds))
+        for far, group in enumerate(groups)
         if group
     ]
