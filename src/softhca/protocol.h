@@ -17,7 +17,7 @@
 #include <infiniband/verbs.h>
 
 /* Covers this file and ring.h */
-#define SH_PROTOCOL_VERSION 2
+#define SH_PROTOCOL_VERSION 3
 
 #define SH_MAX_WR        32768
 #define SH_MAX_SGE       16
@@ -102,7 +102,8 @@ typedef enum {
     SH_CM_REJ,
     SH_CM_DREQ,
     SH_CM_DREP,
-    SH_CM_NUM_KINDS
+    SH_CM_NUM_KINDS,
+    SH_CM_ANY = SH_CM_NUM_KINDS /* in a rule */
 } sh_cm_kind_t;
 
 typedef enum {
@@ -130,8 +131,14 @@ typedef struct {
     struct {
         uint16_t fate, kind;
         uint32_t first, last; /* among the messages of that kind, from 1 */
+        uint32_t period; /* or 0: instead, among those of the whole fabric */
     } rules[SH_CM_MAX_RULES];
 } sh_network_t;
+
+/* Requests of one context that run, and then time out */
+typedef struct {
+    uint32_t length, count;
+} sh_lost_acks_t;
 
 /* The one byte that a channel's socket may hold. It closes with none only if
  * the fabric has died. */
@@ -157,8 +164,9 @@ typedef struct {
     uint64_t cookie; /* comes back with its events */
     union {
         struct {
-            uint32_t version, node, num_ports, max_qp;
-            uint64_t process; /* the same in all contexts of one */
+            uint32_t       version, node, num_ports, max_qp;
+            uint64_t       process; /* the same in all contexts of one */
+            sh_lost_acks_t lost_acks;
         } hello;
         struct {
             uint32_t pd, access;

@@ -33,14 +33,22 @@ fab_packet_delay(const fab_client_t *sender, const fab_packet_t *packet)
 
 static sh_cm_fate_t fab_packet_fate(fab_client_t *sender, sh_cm_kind_t kind)
 {
+    static uint32_t     all_sent[SH_CM_ANY + 1];
     const sh_network_t *network = &sender->network;
-    uint32_t            nth     = ++sender->cm_sent[kind];
-    unsigned            i;
+    unsigned            i, counted;
+
+    ++sender->cm_sent[kind];
+    ++sender->cm_sent[SH_CM_ANY];
+    ++all_sent[kind];
+    ++all_sent[SH_CM_ANY];
 
     for (i = 0; i < network->num_rules; ++i) {
-        if ((network->rules[i].kind == kind) &&
-            (network->rules[i].first <= nth) &&
-            (nth <= network->rules[i].last)) {
+        counted = network->rules[i].kind;
+        if (((counted == kind) || (counted == SH_CM_ANY)) &&
+            ((network->rules[i].period != 0) ?
+                     ((all_sent[counted] % network->rules[i].period) == 0) :
+                     ((network->rules[i].first <= sender->cm_sent[counted]) &&
+                      (sender->cm_sent[counted] <= network->rules[i].last)))) {
             return network->rules[i].fate;
         }
     }

@@ -43,6 +43,7 @@ static int fab_op_hello(fab_call_t *call)
     client->num_ports   = call->msg.hello.num_ports;
     client->max_qp      = call->msg.hello.max_qp;
     client->process     = call->msg.hello.process;
+    client->lost_acks   = call->msg.hello.lost_acks;
     client->memory_fd   = call->fd;
     call->fd            = -1;
     return 0;

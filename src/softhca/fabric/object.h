@@ -42,7 +42,8 @@ typedef struct {
     sh_list_t      objects;
     uint64_t       process;
     sh_network_t   network;
-    uint32_t       cm_sent[SH_CM_NUM_KINDS], cm_connections;
+    uint32_t       cm_sent[SH_CM_ANY + 1], cm_connections;
+    sh_lost_acks_t lost_acks; /* still to come */
     sh_list_t      link;
 } fab_client_t;
 

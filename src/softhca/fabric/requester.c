@@ -111,6 +111,19 @@ fab_requester_prepare(fab_request_t *request, fab_work_t *work)
                                                       IBV_WC_SUCCESS;
 }
 
+/* Whether a request that has run is to time out all the same */
+static int fab_requester_loses_ack(const fab_request_t *request)
+{
+    sh_lost_acks_t *lost = &request->from->pd->client->lost_acks;
+
+    if ((lost->count == 0) || (request->local.length != lost->length)) {
+        return 0;
+    }
+
+    --lost->count;
+    return 1;
+}
+
 /* Returns false if the request is still at the head, with its retry set. */
 static int fab_requester_attempt(fab_qp_t *qp, fab_work_t *work)
 {
@@ -142,6 +155,11 @@ static int fab_requester_attempt(fab_qp_t *qp, fab_work_t *work)
             return 0;
         }
         answer.status = IBV_WC_RNR_RETRY_EXC_ERR;
+    }
+
+    if ((answer.status == IBV_WC_SUCCESS) &&
+        fab_requester_loses_ack(&request)) {
+        answer.status = IBV_WC_RETRY_EXC_ERR;
     }
 
     fab_requester_finish(qp, &request, answer.status);

@@ -169,7 +169,8 @@ static int sh_link_hello(int client, int memory_fd, xi_segment_t *polls)
     sh_msg_t             msg      = { .op    = SH_OP_HELLO,
                                       .hello = { SH_PROTOCOL_VERSION, settings->node,
                                                  settings->profile.num_ports,
-                                                 settings->profile.max_qp, sh_link_process() } };
+                                                 settings->profile.max_qp, sh_link_process(),
+                                                 settings->lost_acks } };
     int                  fd       = -1;
     int                  error;
 

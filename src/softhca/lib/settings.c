@@ -14,6 +14,7 @@
 #define SH_ENV_MAX_INLINE "XRCINLINE_SOFTHCA_MAX_INLINE"
 #define SH_ENV_FABRIC     "XRCINLINE_SOFTHCA_FABRIC"
 #define SH_ENV_LEAKS      "XRCINLINE_SOFTHCA_LEAKS"
+#define SH_ENV_LOSE_ACKS  "XRCINLINE_SOFTHCA_LOSE_ACKS"
 #define SH_ENV_CM_PACKETS "XRCINLINE_SOFTHCA_CM_PACKETS"
 #define SH_ENV_CM_TIMEOUT "XRCINLINE_SOFTHCA_CM_TIMEOUT"
 #define SH_ENV_FAILOVER   "XRCINLINE_SOFTHCA_FAILOVER"
@@ -97,29 +98,52 @@ static int sh_read_switch(const char *name, int *value)
     return 1;
 }
 
-/* FATE:KIND:N, or FATE:KIND:FIRST-LAST */
+/* FATE:KIND:N, FATE:KIND:FIRST-LAST or FATE:KIND:/PERIOD */
 static int sh_add_packet_rule(sh_network_t *network, char *text)
 {
     /* In the order of their enums */
     static const char *const fates[] = { "lose", "delay", "repeat", NULL };
     static const char *const kinds[] = { "req",  "rep",  "rtu", "rej",
-                                         "dreq", "drep", NULL };
+                                         "dreq", "drep", "any", NULL };
     int                      fate    = sh_find_word(strsep(&text, ":"), fates);
     int                      kind    = sh_find_word(strsep(&text, ":"), kinds);
-    const char              *from    = strsep(&text, "-");
+    int                      is_period = (text != NULL) && (text[0] == '/');
+    const char              *from      = strsep(&text, is_period ? "" : "-");
     unsigned long            first, last;
 
     if ((network->num_rules == SH_CM_MAX_RULES) || (fate < 0) || (kind < 0) ||
-        (from == NULL) || !sh_parse_number(from, UINT32_MAX, &first) ||
-        !sh_parse_number((text != NULL) ? text : from, UINT32_MAX, &last) ||
+        (from == NULL) ||
+        !sh_parse_number(from + is_period, UINT32_MAX, &first) ||
+        !sh_parse_number((text != NULL) ? text : from + is_period, UINT32_MAX,
+                         &last) ||
         (first == 0) || (last < first)) {
         return 0;
     }
 
     network->rules[network->num_rules].fate   = fate;
     network->rules[network->num_rules].kind   = kind;
+    network->rules[network->num_rules].period = is_period ? first : 0;
     network->rules[network->num_rules].first  = first;
     network->rules[network->num_rules++].last = last;
+    return 1;
+}
+
+static int sh_read_lost_acks(sh_lost_acks_t *lost)
+{
+    const char   *text = sh_getenv(SH_ENV_LOSE_ACKS, "0:0");
+    char          copy[32], *count = copy;
+    unsigned long length, number;
+
+    snprintf(copy, sizeof(copy), "%s", text);
+    if (!sh_parse_number(strsep(&count, ":"), UINT32_MAX, &length) ||
+        (count == NULL) || !sh_parse_number(count, UINT32_MAX, &number)) {
+        sh_say(SH_ENV_LOSE_ACKS
+               "=%s is not allowed: give BYTES:COUNT, such as 100:1",
+               text);
+        return 0;
+    }
+
+    *lost = (sh_lost_acks_t){ length, number };
     return 1;
 }
 
@@ -139,8 +163,8 @@ static int sh_read_packet_rules(sh_network_t *network)
         sh_say(SH_ENV_CM_PACKETS
                "=%s is not allowed: give up to %d of "
                "FATE:KIND:N, with commas between. FATE is lose, delay or "
-               "repeat; KIND is req, rep, rtu, rej, dreq or drep; N is a "
-               "number from 1, or a range such as 2-5",
+               "repeat; KIND is req, rep, rtu, rej, dreq, drep or any; N is a "
+               "number from 1, a range such as 2-5, or a period such as /10",
                text, SH_CM_MAX_RULES);
     }
     return valid;
@@ -202,6 +226,7 @@ static void sh_settings_read(void)
             sh_read_switch(SH_ENV_LEAKS, &sh_current.list_leaks) &&
             sh_read_switch(SH_ENV_LINK_LOCAL, &sh_current.link_local) &&
             sh_read_network(&sh_current.network) &&
+            sh_read_lost_acks(&sh_current.lost_acks) &&
             sh_fault_configure(sh_getenv(SH_ENV_FAIL, NULL));
 }
 

@@ -10,12 +10,13 @@
 #define SH_MAX_FABRIC_NAME 48
 
 typedef struct {
-    sh_profile_t profile;
-    unsigned     node;
-    const char  *fabric;
-    int          list_leaks;
-    int          link_local;
-    sh_network_t network;
+    sh_profile_t   profile;
+    unsigned       node;
+    const char    *fabric;
+    int            list_leaks;
+    int            link_local;
+    sh_network_t   network;
+    sh_lost_acks_t lost_acks;
 } sh_settings_t;
 
 /* Reads them on first use. If one is bad, says so once, and returns NULL. */
