@@ -175,16 +175,20 @@ check_PROGRAMS += %D%/transport/transport
 
 %C%_transport_transport_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
 %C%_transport_transport_LDFLAGS  = $(UCX_LDFLAGS) -no-install
-%C%_transport_transport_LDADD    = %D%/libuct_fixtures.la -lrdmacm -libverbs
+%C%_transport_transport_LDADD    = %D%/libuct_fixtures.la -ldl -lrdmacm -libverbs
 %C%_transport_transport_SOURCES  = \
 	%D%/transport/any_access.cc \
 	%D%/transport/any_input.cc \
 	%D%/transport/any_messages.cc \
 	%D%/transport/any_parting.cc \
+	%D%/transport/cm_calls.cc %D%/transport/cm_calls.h \
 	%D%/transport/soft_devices.cc \
 	%D%/transport/soft_faults.cc \
 	%D%/transport/soft_network.cc \
-	%D%/transport/soft_sharing.cc
+	%D%/transport/soft_recovery.cc \
+	%D%/transport/soft_scale.cc \
+	%D%/transport/soft_sharing.cc \
+	%D%/transport/soft_soak.cc
 endif
 endif
 

@@ -14,7 +14,9 @@ may_include() {
     tools) echo os softhca "$module/base" ;;
     "$module") echo "$module/ucp" ;;
     "$module/base") echo os heap ;;
-    "$module/ucp" | "$module/verbs" | "$module/memory/md") echo os heap "$module/base" ;;
+    "$module/ucp" | "$module/verbs/md" | "$module/memory/md") echo os heap "$module/base" ;;
+    "$module/verbs/conn") echo "$module/verbs/md" "$(may_include "$module/verbs/md")" ;;
+    "$module/verbs") echo "$module/verbs/conn" "$(may_include "$module/verbs/conn")" ;;
     "$module/memory/rma") echo queue "$module/memory/md" "$(may_include "$module/memory/md")" ;;
     "$module/memory") echo "$module/memory/rma" "$(may_include "$module/memory/rma")" ;;
     esac
@@ -36,7 +38,7 @@ includes() {
 }
 
 # check_layers SRC: no file includes a folder above it, and the modules of the
-# memory device, each a .c file with its header, form no cycle
+# devices, each a .c file with its header, form no cycle
 check_layers() (
     local file header pairs status=0
 
@@ -49,7 +51,7 @@ check_layers() (
         fi
     done <<<"$pairs"
 
-    grep -E "^(os|queue|heap|$module/memory)/" <<<"$pairs" | sed -E 's/\.[ch]( |$)/ /g' |
+    grep -E "^(os|queue|heap|$module/(memory|verbs))/" <<<"$pairs" | sed -E 's/\.[ch]( |$)/ /g' |
         tsort >/dev/null || status=1
     return $status
 )

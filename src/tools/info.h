@@ -13,7 +13,8 @@
 
 /* What a job needs of one device, in one mode */
 typedef struct {
-    size_t send_qps; /* these two for each rank */
+    size_t send_qps; /* these three for each rank */
+    size_t requests; /* to rdma_cm */
     size_t bytes;
     size_t node_qps; /* send and receive, for each node */
     size_t node_bytes;
@@ -25,7 +26,7 @@ typedef struct {
     char   reason[XI_INFO_MAX_TEXT];
     size_t inline_asked, inline_granted;
     size_t am_short, am_bcopy, am_zcopy, put_short, put_bcopy;
-    size_t base_bytes, growth_bytes, qp_bytes;
+    size_t base_bytes, growth_bytes, qp_bytes, peer_bytes;
 } xi_info_device_t;
 
 typedef enum {

@@ -63,6 +63,7 @@ static void xi_info_describe(xi_info_device_t *device, uct_worker_h worker,
     device->base_bytes     = xi_info_read_size(worker, iface, "base_bytes");
     device->growth_bytes   = xi_info_read_size(worker, iface, "growth_bytes");
     device->qp_bytes       = xi_info_read_size(worker, iface, "qp_bytes");
+    device->peer_bytes     = xi_info_read_size(worker, iface, "peer_bytes");
 
     uct_iface_query(iface, &attr);
     device->am_short  = attr.cap.am.max_short;
@@ -219,16 +220,19 @@ int xi_info_is_verbs(const xi_info_device_t *device)
 }
 
 /* Every rank talks to every other, and uses memory within its node. Each send
- * QP has a receive QP at its other end. */
+ * QP has a receive QP at its other end, and takes one connection request. */
 xi_info_needs_t
 xi_info_needs(const xi_info_t *info, const xi_info_device_t *device, int is_xrc)
 {
     xi_info_needs_t needs = { 0 };
+    size_t          peers = (info->nodes - 1) * info->ranks;
 
     if (xi_info_is_verbs(device)) {
-        needs.send_qps = (info->nodes - 1) * (is_xrc ? 1 : info->ranks);
+        needs.send_qps = is_xrc ? (info->nodes - 1) : peers;
+        needs.requests = needs.send_qps;
     }
-    needs.bytes      = device->base_bytes + (needs.send_qps * device->qp_bytes);
+    needs.bytes = device->base_bytes + (needs.send_qps * device->qp_bytes) +
+                  (peers * device->peer_bytes);
     needs.node_qps   = 2 * needs.send_qps * info->ranks;
     needs.node_bytes = needs.bytes * info->ranks;
     return needs;

@@ -12,10 +12,10 @@ static const char *const xi_info_status_names[] = { "ok", "warning", "error" };
 
 static void xi_info_text_needs(const char *mode, xi_info_needs_t needs)
 {
-    printf("    %-3s  a rank: %zu send QPs, %.1f MiB locked; a node: %zu QPs, "
-           "%.1f MiB\n",
-           mode, needs.send_qps, XI_INFO_MIB(needs.bytes), needs.node_qps,
-           XI_INFO_MIB(needs.node_bytes));
+    printf("    %-3s  a rank: %zu send QPs, %zu connection requests, %.1f MiB "
+           "locked; a node: %zu QPs, %.1f MiB\n",
+           mode, needs.send_qps, needs.requests, XI_INFO_MIB(needs.bytes),
+           needs.node_qps, XI_INFO_MIB(needs.node_bytes));
 }
 
 static void
@@ -86,9 +86,9 @@ static void xi_info_json_string(const char *before, const char *text)
 static void xi_info_json_needs(const char *before, xi_info_needs_t needs)
 {
     printf("%s{\"send_qps\": %zu, \"bytes\": %zu, \"node_qps\": %zu, "
-           "\"node_bytes\": %zu}",
+           "\"node_bytes\": %zu, \"requests\": %zu}",
            before, needs.send_qps, needs.bytes, needs.node_qps,
-           needs.node_bytes);
+           needs.node_bytes, needs.requests);
 }
 
 static void

@@ -19,9 +19,6 @@ struct Worker {
         size_t              length;
 
         setenv("UCX_TLS", "xrcinline", 1);
-        if (!on_memory()) {
-            setenv("UCX_XRCINLINE_ISOLATE_PEERS", "y", 1);
-        }
         params.field_mask = UCP_PARAM_FIELD_FEATURES;
         params.features   = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP;
         must_succeed(ucp_init(&params, nullptr, &context));

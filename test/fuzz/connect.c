@@ -7,7 +7,7 @@
 #include <fcntl.h>
 #include <rdma/rdma_cma.h>
 #include <sched.h>
-#include <uct/ib/xrcinline/verbs/wire.h>
+#include <uct/ib/xrcinline/verbs/conn/wire.h>
 
 static node_t                     victim, good;
 static uct_ep_h                   to_victim, to_good;
@@ -74,7 +74,7 @@ static void request(input_t *input)
     uct_xrcinline_verbs_request_t request = {
         .hdr.kind    = UCT_XRCINLINE_ADDR_VERBS_REQUEST,
         .hdr.version = UCT_XRCINLINE_ADDR_VERSION,
-        .target_id =
+        .receiver_id =
                 ((const uct_xrcinline_verbs_iface_addr_t *)victim.address.iface)
                         ->id
     };

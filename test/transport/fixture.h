@@ -26,12 +26,6 @@ void isolated(const Variables &variables, const std::function<void()> &body);
     } \
     void suite##name##Body()
 
-// For a test that shows a fault which is not yet mended
-#define KNOWN_FAULT(reason) \
-    if (getenv("XI_KNOWN_FAULTS") == nullptr) { \
-        GTEST_SKIP() << (reason) << "; XI_KNOWN_FAULTS=y runs this"; \
-    }
-
 Settings operator+(Settings first, const Settings &second);
 
 // Entities with this setting share QPs under XRC, with this test's alone.

@@ -130,7 +130,7 @@ TEST(SoftFaults, EachControlCallFailsInTurnWithAnErrorAndNoLeak)
             calls.insert(outcome.call);
         }
         for (const char *call : { "ibv_open_device", "rdma_accept",
-                                  "rdma_reject", "ibv_dealloc_pd" }) {
+                                  "rdma_connect", "ibv_dealloc_pd" }) {
             EXPECT_EQ(calls.count(call), 1U) << call;
         }
         // libmlx5 arms a CQ without the kernel.
@@ -196,6 +196,16 @@ rdma_cm_event_type call_with(const Address &target, const std::string &data)
     rdma_destroy_id(id);
     rdma_destroy_event_channel(channel);
     return type;
+}
+
+TEST(SoftFaults, ARejectionThatFailsIsLoggedAndStillEndsTheRequest)
+{
+    isolated({ { "FAIL", "rdma_reject:1" } }, [] {
+        Entity a;
+
+        EXPECT_EQ(call_with(a.address(), ""), RDMA_CM_EVENT_REJECTED);
+        EXPECT_TRUE(Log::take("rdma_reject failed"));
+    });
 }
 
 DEVICE_TEST(SoftFaults, RequestsThatAreNotOursAreRejected)

@@ -202,7 +202,7 @@ DEVICE_TEST(SoftSharing, APeerThatJoinsAFullQpGetsItsShare)
     }));
 }
 
-TEST(SoftSharing, TheReceiveQpOutlivesItsCreatorAndNotItsLastUser)
+TEST(SoftSharing, TheNodeKeepsOneReceiveQpWhenItsCreatorGoes)
 {
     for (bool is_killed : { false, true }) {
         isolated({}, [&] {
@@ -226,7 +226,8 @@ TEST(SoftSharing, TheReceiveQpOutlivesItsCreatorAndNotItsLastUser)
             send_some(sender, to_neighbour, 1);
             send_some(sender, to_latecomer, 0);
             EXPECT_TRUE(eventually([&] { return neighbour.count() == 100; }));
-            EXPECT_EQ(census.in_use(), 1U);
+            EXPECT_TRUE(sender.progress_until(
+                    [&] { return census.in_use() == 1; }));
             EXPECT_TRUE(sender.failures.empty());
 
             uct_ep_destroy(to_neighbour);
@@ -252,56 +253,9 @@ DEVICE_TEST(SoftSharing, APeerThatFindsTheQpGoneConnectsAfresh)
     EXPECT_TRUE(eventually([&] { return latecomer.count() == 50; }));
 }
 
-DEVICE_TEST(SoftSharing, WhenASharedQpBreaksEveryEndpointIsToldAndNewOnesWork)
-{
-    Census     census;
-    Receiver   creator(SMALL_NODE), victim(SMALL_NODE), idle(SMALL_NODE);
-    Entity     sender;
-    uct_ep_h   eps[] = { sender.connect(creator.address),
-                         sender.connect(victim.address),
-                         sender.connect(idle.address) };
-    Region     source(sender, numbered(1, 0, STREAM_MAX_LENGTH));
-    uct_iov_t  iov = source.iov(0, source.bytes.size());
-    Completion lost, behind, flushed;
-
-    EXPECT_FALSE(sender.attr.cap.flags & UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE);
-    for (uct_ep_h ep : eps) {
-        send_some(sender, ep, 0);
-    }
-    ASSERT_TRUE(eventually(
-            [&] { return (creator.count() == 50) && (victim.count() == 50); }));
-    for (uct_ep_h ep : eps) {
-        ASSERT_EQ(uct_ep_check(ep, 0, nullptr), UCS_OK);
-        ASSERT_EQ(flush(sender, ep), UCS_OK);
-    }
-    victim.kill();
-    ASSERT_EQ(census.in_use(), 1U);
-
-    ASSERT_EQ(uct_ep_am_zcopy(eps[1], Entity::AM_ID, nullptr, 0, &iov, 1, 0,
-                              &lost),
-              UCS_INPROGRESS);
-    ASSERT_EQ(uct_ep_am_zcopy(eps[0], Entity::AM_ID, nullptr, 0, &iov, 1, 0,
-                              &behind),
-              UCS_INPROGRESS);
-    ASSERT_EQ(uct_ep_flush(eps[0], 0, &flushed), UCS_INPROGRESS);
-    ASSERT_TRUE(
-            sender.progress_until([&] { return sender.failures.size() == 3; }));
-    for (const Completion *comp : { &lost, &behind, &flushed }) {
-        EXPECT_EQ(comp->count, 0);
-        EXPECT_EQ(comp->status, UCS_ERR_CONNECTION_RESET);
-    }
-
-    send_some(sender, sender.connect(creator.address), 2);
-    send_some(sender, sender.connect(idle.address), 2);
-    EXPECT_TRUE(eventually([&] { return idle.count() == 100; }));
-    EXPECT_EQ(sender.failures.size(), 3U);
-}
-
-// The creator's link ends with the sender's hang-up, and a joiner has none.
+// A handle from ibv_open_qp() gets no event when its QP breaks.
 TEST(SoftSharing, ABrokenQpIsReleasedByThoseThatJoinedIt)
 {
-    KNOWN_FAULT("a handle from ibv_open_qp gets no event when its QP breaks");
-
     isolated({}, [] {
         Census   census;
         Receiver creator(SMALL_NODE), victim(SMALL_NODE), idle(SMALL_NODE);
@@ -327,9 +281,6 @@ TEST(SoftSharing, ABrokenQpIsReleasedByThoseThatJoinedIt)
 // QP as its old one.
 TEST(SoftSharing, AnEndpointCanBeReplacedWhereAQpHasOneSlot)
 {
-    KNOWN_FAULT("each link has its own handle to a QP, and hns forgets the QP "
-                "when any of them goes");
-
     isolated({ { "PROFILE", "xrc-one-qp-slot" } }, [] {
         Entity   neighbour(one_job()), receiver(one_job()), sender;
         uct_ep_h old_ep = sender.connect(receiver.address());
@@ -350,11 +301,9 @@ TEST(SoftSharing, AnEndpointCanBeReplacedWhereAQpHasOneSlot)
     });
 }
 
-TEST(SoftSharing, AJoinWhoseAnswerIsLostLeavesNoLinkBehind)
+TEST(SoftSharing, ARepeatedOrLostPacketLeavesNoLinkBehind)
 {
-    KNOWN_FAULT("the repeat of a request to join makes a second link");
-
-    isolated({ { "CM_TIMEOUT", "100" } }, [] {
+    isolated({ { "CM_TIMEOUT", "100" }, { "CM_PACKETS", "repeat:req:1" } }, [] {
         Census   census;
         Receiver creator(SMALL_NODE),
                 joiner(Variables{ { "NODE", "7" },
@@ -391,13 +340,11 @@ DEVICE_TEST(SoftSharing, IsolatedPeersFailAlone)
     EXPECT_EQ(sender.failures.size(), 1U);
 }
 
-// The audit is due once there are 16 links, and 10 s have passed.
-DEVICE_TEST(SoftSharing, TheLinkOfAKilledSenderIsFoundByTheAudit)
+DEVICE_TEST(SoftSharing, TheLinksOfAKilledSenderAreReleased)
 {
-    const Variables node = { { "NODE", "7" } };
-    Census          census;
-    Receiver        creator(node), joiner(node);
-    Child           doomed(on_device({}, [&](Channel &parent) {
+    Census   census;
+    Receiver creator(SMALL_NODE), joiner(SMALL_NODE);
+    Child    doomed(on_device({}, [&](Channel &parent) {
         Entity sender;
 
         send_some(sender, sender.connect(creator.address), 0);
@@ -407,17 +354,35 @@ DEVICE_TEST(SoftSharing, TheLinkOfAKilledSenderIsFoundByTheAudit)
     }));
 
     doomed.receive();
-    doomed.kill();
-    sleep(10);
     EXPECT_EQ(census.in_use(), 1U);
+    doomed.kill();
+    EXPECT_TRUE(eventually([&] { return census.in_use() == 0; }, 20));
+}
 
-    std::deque<Entity> senders;
-    for (uint32_t i = 1; i <= 16; ++i) {
-        Entity &sender = senders.emplace_back(TINY_QUEUES);
-        send_some(sender, sender.connect(joiner.address), i);
-    }
-    senders.clear();
-    EXPECT_TRUE(eventually([&] { return census.in_use() == 0; }));
+// Only the creator hears of a sender's death, so the sender must not keep a QP
+// whose creator has gone.
+DEVICE_TEST(SoftSharing, SoAreThoseOfOneThatOutlivedTheCreator)
+{
+    Census   census;
+    Receiver creator(SMALL_NODE), joiner(SMALL_NODE);
+    Child    doomed(on_device({}, [&](Channel &parent) {
+        Entity sender;
+
+        send_some(sender, sender.connect(creator.address), 0);
+        send_some(sender, sender.connect(joiner.address), 0);
+        parent.send();
+        parent.receive();
+        keep_doing([&] { sender.progress(); }, 1);
+        parent.send();
+        parent.receive();
+    }));
+
+    doomed.receive();
+    creator.kill();
+    doomed.send();
+    doomed.receive();
+    doomed.kill();
+    EXPECT_TRUE(eventually([&] { return census.in_use() == 0; }, 20));
 }
 
 } // namespace

@@ -74,34 +74,47 @@ libxrcinline_la_SOURCES  = \
 if HAVE_VERBS
 libxrcinline_la_LIBADD  += -lrdmacm -libverbs
 libxrcinline_la_SOURCES += \
-	%D%/verbs/accept.c %D%/verbs/accept.h \
+	%D%/verbs/md/arp.c %D%/verbs/md/arp.h \
+	%D%/verbs/md/device.c %D%/verbs/md/device.h \
+	%D%/verbs/md/domain.c %D%/verbs/md/domain.h \
+	%D%/verbs/md/ip.c %D%/verbs/md/ip.h \
+	%D%/verbs/md/md.h \
+	%D%/verbs/md/mem.c %D%/verbs/md/mem.h \
+	%D%/verbs/md/open.c %D%/verbs/md/open.h \
+	%D%/verbs/md/pool.c %D%/verbs/md/pool.h \
+	%D%/verbs/md/port.c %D%/verbs/md/port.h \
+	%D%/verbs/md/probe.c %D%/verbs/md/probe.h \
+	%D%/verbs/md/shared_qp.c %D%/verbs/md/shared_qp.h \
+	%D%/verbs/conn/accept.c %D%/verbs/conn/accept.h \
+	%D%/verbs/conn/cm.c %D%/verbs/conn/cm.h \
+	%D%/verbs/conn/connect.c %D%/verbs/conn/connect.h \
+	%D%/verbs/conn/control.c %D%/verbs/conn/control.h \
+	%D%/verbs/conn/credit.c %D%/verbs/conn/credit.h \
+	%D%/verbs/conn/inbox.c %D%/verbs/conn/inbox.h \
+	%D%/verbs/conn/join.c %D%/verbs/conn/join.h \
+	%D%/verbs/conn/link.c %D%/verbs/conn/link.h \
+	%D%/verbs/conn/op.h \
+	%D%/verbs/conn/peer.c %D%/verbs/conn/peer.h \
+	%D%/verbs/conn/receiver.c %D%/verbs/conn/receiver.h \
+	%D%/verbs/conn/recv_qp.c %D%/verbs/conn/recv_qp.h \
+	%D%/verbs/conn/replay.c %D%/verbs/conn/replay.h \
+	%D%/verbs/conn/route.c %D%/verbs/conn/route.h \
+	%D%/verbs/conn/rx.c %D%/verbs/conn/rx.h \
+	%D%/verbs/conn/sender.c %D%/verbs/conn/sender.h \
+	%D%/verbs/conn/state.c %D%/verbs/conn/state.h \
+	%D%/verbs/conn/stream.c %D%/verbs/conn/stream.h \
+	%D%/verbs/conn/tick.c %D%/verbs/conn/tick.h \
+	%D%/verbs/conn/tx.c %D%/verbs/conn/tx.h \
+	%D%/verbs/conn/window.c %D%/verbs/conn/window.h \
+	%D%/verbs/conn/wire.h \
 	%D%/verbs/addr.c %D%/verbs/addr.h \
 	%D%/verbs/am.c %D%/verbs/am.h \
-	%D%/verbs/arp.c %D%/verbs/arp.h \
-	%D%/verbs/call.c %D%/verbs/call.h \
-	%D%/verbs/cm.c %D%/verbs/cm.h \
-	%D%/verbs/credit.c %D%/verbs/credit.h \
-	%D%/verbs/device.c %D%/verbs/device.h \
-	%D%/verbs/domain.c %D%/verbs/domain.h \
-	%D%/verbs/drain.c %D%/verbs/drain.h \
+	%D%/verbs/backend.c \
 	%D%/verbs/ep.c %D%/verbs/ep.h \
 	%D%/verbs/event.c %D%/verbs/event.h \
 	%D%/verbs/iface.c %D%/verbs/iface.h \
-	%D%/verbs/inbox.c %D%/verbs/inbox.h \
-	%D%/verbs/ip.c %D%/verbs/ip.h \
-	%D%/verbs/link.c %D%/verbs/link.h \
-	%D%/verbs/md.c %D%/verbs/md.h \
-	%D%/verbs/mem.c %D%/verbs/mem.h \
-	%D%/verbs/peer.c %D%/verbs/peer.h \
-	%D%/verbs/pool.c %D%/verbs/pool.h \
-	%D%/verbs/port.c %D%/verbs/port.h \
-	%D%/verbs/probe.c %D%/verbs/probe.h \
+	%D%/verbs/iface_def.h \
 	%D%/verbs/progress.c %D%/verbs/progress.h \
 	%D%/verbs/rma.c %D%/verbs/rma.h \
-	%D%/verbs/route.c %D%/verbs/route.h \
-	%D%/verbs/rx.c %D%/verbs/rx.h \
-	%D%/verbs/setup.c %D%/verbs/setup.h \
-	%D%/verbs/shared_qp.c %D%/verbs/shared_qp.h \
-	%D%/verbs/tx.c %D%/verbs/tx.h \
-	%D%/verbs/wire.h
+	%D%/verbs/setup.c %D%/verbs/setup.h
 endif

@@ -17,11 +17,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define UCT_XRCINLINE_ADDR_VERSION 5
+#define UCT_XRCINLINE_ADDR_VERSION 6
 
 /* UCP has room for no longer device address. */
 #define UCT_XRCINLINE_ADDR_DEVICE_SIZE 31
-#define UCT_XRCINLINE_ADDR_IFACE_SIZE  37
+#define UCT_XRCINLINE_ADDR_IFACE_SIZE  53
 #define UCT_XRCINLINE_ADDR_KEY_SIZE    95
 
 #define UCT_XRCINLINE_ADDR_ASSERT_SIZE(_type, _size) \

@@ -50,6 +50,8 @@ typedef struct {
     size_t base_bytes;   /* shared, or locked */
     size_t growth_bytes; /* the most that traffic adds */
     size_t qp_bytes;     /* an estimate, for each send QP */
+    size_t peer_bytes; /* locked, for each peer that it sends to and hears from
+                        */
 } uct_xrcinline_facts_t;
 
 struct uct_xrcinline_iface {

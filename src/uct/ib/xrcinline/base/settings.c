@@ -142,8 +142,8 @@ ucs_config_field_t uct_xrcinline_iface_config_table[] = {
      UCS_CONFIG_TYPE_ENUM(uct_xrcinline_mode_names)},
 
     {"ISOLATE_PEERS", "n",
-     "Give each peer its own QP under XRC too, so that one peer's failure\n"
-     "touches no other. UCP's peer error mode needs this, or RC.",
+     "Give each peer its own QP under XRC too. A peer's death then does not make\n"
+     "us connect to its node again.",
      UCT_XRCINLINE_CONFIG_FIELD(verbs.isolate_peers), UCS_CONFIG_TYPE_BOOL},
 
     {"ATOMICS", "n",
@@ -213,7 +213,7 @@ ucs_config_field_t uct_xrcinline_iface_config_table[] = {
      UCT_XRCINLINE_CONFIG_TYPE_COUNT},
 
     {"LINGER", "auto",
-     "Longest that closing a verbs interface waits for its peers, and that\n"
+     "Longest that closing a verbs interface waits for its sends, and that\n"
      "destroying an endpoint waits for its zero-copy operations, from 0 to 1000s.\n"
      "\"auto\" is 1s.",
      UCT_XRCINLINE_CONFIG_FIELD(linger), UCS_CONFIG_TYPE_TIME_UNITS},

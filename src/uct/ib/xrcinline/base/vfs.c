@@ -27,6 +27,7 @@ void uct_xrcinline_iface_vfs_refresh(uct_iface_h tl_iface)
         { "base_bytes", &iface->facts.base_bytes, UCS_VFS_TYPE_SIZET },
         { "growth_bytes", &iface->facts.growth_bytes, UCS_VFS_TYPE_SIZET },
         { "qp_bytes", &iface->facts.qp_bytes, UCS_VFS_TYPE_SIZET },
+        { "peer_bytes", &iface->facts.peer_bytes, UCS_VFS_TYPE_SIZET },
         { "inline", &counters->inline_ops, UCS_VFS_TYPE_ULONG },
         { "bounce", &counters->bounce_ops, UCS_VFS_TYPE_ULONG },
         { "zcopy", &counters->zcopy_ops, UCS_VFS_TYPE_ULONG },

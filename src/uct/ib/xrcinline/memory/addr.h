@@ -22,7 +22,7 @@ typedef struct {
     uint32_t                 seg_size;
     int32_t                  pid;
     int32_t                  queue_fd;
-    uint8_t                  padding[3];
+    uint8_t                  padding[19];
 } UCS_S_PACKED uct_xrcinline_shm_iface_addr_t;
 
 UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_shm_device_addr_t,

@@ -4,8 +4,6 @@
 
 #include "addr.h"
 
-#include "peer.h"
-
 #include <uct/ib/xrcinline/base/neighbours.h>
 
 #include <endian.h>
@@ -47,11 +45,15 @@ ucs_status_t uct_xrcinline_verbs_get_iface_address(uct_iface_h       tl_iface,
     uct_xrcinline_verbs_iface_addr_t *ours = (void *)addr;
 
     ours->service    = iface->cm.service;
-    ours->id         = htobe64(iface->id);
+    ours->id         = htobe64(iface->receiver.id);
     ours->domain     = htobe64((iface->domain != NULL) ? iface->domain->id : 0);
     ours->seg_size   = htonl(iface->super.caps.bounce_size);
-    ours->xrc_only   = iface->xrc_only;
+    ours->xrc_only   = iface->receiver.xrc_only;
     ours->neighbours = htobe64(uct_xrcinline_verbs_addr_neighbours(iface));
+    ours->srq_num    = htonl(iface->receiver.rx.srq_num);
+    ours->control_rkey = htonl(iface->receiver.control->super.rkey);
+    ours->control_address =
+            htobe64((uintptr_t)&iface->receiver.control->region);
     uct_xrcinline_addr_seal(&ours->hdr, UCT_XRCINLINE_ADDR_VERBS_IFACE,
                             sizeof(*ours));
     return UCS_OK;
@@ -84,7 +86,7 @@ static const char *uct_xrcinline_verbs_addr_distance(
                "that if there is a route to it";
     }
     if ((peer != NULL) && ((peer->domain == 0) || (iface->domain == NULL)) &&
-        (peer->xrc_only || iface->xrc_only)) {
+        (peer->xrc_only || iface->receiver.xrc_only)) {
         return "one side insists on XRC, which the other lacks: set "
                "UCX_XRCINLINE_MODE=auto";
     }
@@ -168,9 +170,12 @@ uct_xrcinline_verbs_addr_resolve(const uct_ep_params_t        *params,
     remote->ip = device->ip;
     remote->is_ambiguous =
             !!(device->flags & UCT_XRCINLINE_VERBS_ADDR_AMBIGUOUS);
-    remote->service = peer->service;
-    remote->id      = be64toh(peer->id);
-    remote->domain  = (iface->domain != NULL) ? be64toh(peer->domain) : 0;
+    remote->service      = peer->service;
+    remote->id           = be64toh(peer->id);
+    remote->domain       = (iface->domain != NULL) ? be64toh(peer->domain) : 0;
+    remote->srq_num      = ntohl(peer->srq_num);
+    remote->control_rkey = ntohl(peer->control_rkey);
+    remote->control_address = be64toh(peer->control_address);
     return uct_xrcinline_iface_check_seg_size(&iface->super,
                                               ntohl(peer->seg_size));
 }

@@ -5,16 +5,7 @@
 #ifndef UCT_XRCINLINE_VERBS_ADDR_H_
 #define UCT_XRCINLINE_VERBS_ADDR_H_
 
-#include "iface.h"
-
-/* What a peer's two addresses say */
-typedef struct {
-    struct in6_addr ip;
-    __be16          service;
-    uint8_t         is_ambiguous; /* see arp.h */
-    uint64_t        id;
-    uint64_t        domain; /* 0 unless both sides have XRC */
-} uct_xrcinline_verbs_remote_t;
+#include "iface_def.h"
 
 ucs_status_t uct_xrcinline_verbs_get_device_address(uct_iface_h        tl_iface,
                                                     uct_device_addr_t *addr);

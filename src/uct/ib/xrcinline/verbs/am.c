@@ -15,112 +15,100 @@ uct_xrcinline_verbs_am_check_id(const uct_xrcinline_verbs_ep_t *ep, uint8_t id)
     return uct_xrcinline_ep_check_short(&ep->super, id, 0);
 }
 
+/* For an op whose own bytes are in place */
 static UCS_F_ALWAYS_INLINE void
-uct_xrcinline_verbs_am_trace(uct_xrcinline_verbs_iface_t *iface UCS_V_UNUSED,
-                             uint8_t                      id UCS_V_UNUSED,
-                             const void                  *data UCS_V_UNUSED,
-                             size_t                       length UCS_V_UNUSED)
+uct_xrcinline_verbs_am_post(uct_xrcinline_verbs_ep_t     *ep,
+                            uct_xrcinline_verbs_op_t     *op,
+                            uct_xrcinline_verbs_op_home_t home, uint8_t id,
+                            size_t length)
 {
-    uct_iface_trace_am(&iface->super.super, UCT_AM_TRACE_TYPE_SEND, id, data,
+    uct_xrcinline_iface_t *iface = &uct_xrcinline_verbs_ep_iface(ep)->super;
+
+    uct_iface_trace_am(&iface->super, UCT_AM_TRACE_TYPE_SEND, id, op + 1,
                        length, "TX");
+    ++*((home == UCT_XRCINLINE_VERBS_OP_PLAIN) ? &iface->counters.inline_ops :
+                                                 &iface->counters.bounce_ops);
+    uct_xrcinline_verbs_op_init(op, home, UCT_XRCINLINE_VERBS_OP_MESSAGE, ep);
+    op->length = length;
+    op->id     = id;
+    uct_xrcinline_verbs_ep_post(ep, op, 0);
 }
 
-/* Needs the peer entered, with a credit and a bounce buffer at hand. */
-static UCS_F_ALWAYS_INLINE size_t
-uct_xrcinline_verbs_am_send_bounced(uct_xrcinline_verbs_ep_t *ep, uint8_t id,
-                                    uct_pack_callback_t pack_cb, void *arg)
-{
-    uct_xrcinline_verbs_iface_t *iface = uct_xrcinline_verbs_ep_iface(ep);
-    unsigned                     flags = 0;
-    uct_xrcinline_verbs_op_t    *op =
-            uct_xrcinline_verbs_tx_get_bounce(&iface->tx, &flags);
-    size_t             length = pack_cb(op + 1, arg);
-    struct ibv_send_wr wr;
-    struct ibv_sge     sge;
-
-    ucs_assert(length <= iface->super.caps.bounce_size);
-    uct_xrcinline_verbs_am_trace(iface, id, op + 1, length);
-
-    wr.sg_list = &sge;
-    uct_xrcinline_verbs_ep_use_bounce(ep, op, length, &wr);
-    ++iface->super.counters.bounce_ops;
-    uct_xrcinline_verbs_peer_post_message(
-            &iface->tx, uct_xrcinline_verbs_ep_peer(ep), &wr, id, flags);
-    return length;
-}
-
-static size_t uct_xrcinline_verbs_am_pack_list(void *dest, void *arg)
-{
-    const struct ibv_send_wr *wr     = arg;
-    size_t                    length = 0;
-    int                       i;
-
-    for (i = 0; i < wr->num_sge; ++i) {
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr): verbs keeps an integer */
-        memcpy((char *)dest + length, (void *)wr->sg_list[i].addr,
-               wr->sg_list[i].length);
-        length += wr->sg_list[i].length;
-    }
-    return length;
-}
-
-/* Send a gather list of unregistered memory, inline if this QP can. */
+/* Send unregistered memory, inline if this QP can. */
 static UCS_F_NOINLINE ucs_status_t
 uct_xrcinline_verbs_am_send_short(uct_xrcinline_verbs_ep_t *ep, uint8_t id,
-                                  struct ibv_send_wr *wr, size_t length)
+                                  const uct_iov_t *iov, size_t iovcnt)
 {
-    uct_xrcinline_verbs_iface_t *iface     = uct_xrcinline_verbs_ep_iface(ep);
-    int                          is_inline = (length > 0) &&
-                    (length <= uct_xrcinline_verbs_ep_peer(ep)->max_inline);
+    size_t total = uct_iov_total_length(iov, iovcnt), length = 0, i;
+    int    is_inline = (total > 0) &&
+                    (total <= uct_xrcinline_verbs_ep_peer(ep)->max_inline);
+    uct_xrcinline_verbs_op_t *op;
 
-    if (!uct_xrcinline_ep_check_short(&ep->super, id, length)) {
+    if (!uct_xrcinline_ep_check_short(&ep->super, id, total)) {
         return UCS_ERR_INVALID_PARAM;
     }
-    if (!uct_xrcinline_verbs_ep_begin(
-                ep,
-                UCT_XRCINLINE_VERBS_NEED_CREDIT |
-                        (is_inline ? 0 : UCT_XRCINLINE_VERBS_NEED_BOUNCE))) {
+
+    op = uct_xrcinline_verbs_ep_begin(
+            ep, UCT_XRCINLINE_VERBS_NEED_CREDIT |
+                        (is_inline ? 0 : UCT_XRCINLINE_VERBS_NEED_BOUNCE));
+    if (ucs_unlikely(op == NULL)) {
         return uct_xrcinline_ep_refuse(&ep->super);
     }
 
-    UCT_TL_EP_STAT_OP(&ep->super.super, AM, SHORT, length);
-    if (is_inline) {
-        ++iface->super.counters.inline_ops;
-        uct_xrcinline_verbs_peer_post_message(&iface->tx,
-                                              uct_xrcinline_verbs_ep_peer(ep),
-                                              wr, id, IBV_SEND_INLINE);
-    } else {
-        uct_xrcinline_verbs_am_send_bounced(
-                ep, id, uct_xrcinline_verbs_am_pack_list, wr);
+    for (i = 0; i < iovcnt; length += uct_iov_get_length(&iov[i++])) {
+        if (uct_iov_get_length(&iov[i]) > 0) {
+            memcpy((char *)(op + 1) + length, iov[i].buffer,
+                   uct_iov_get_length(&iov[i]));
+        }
     }
+
+    UCT_TL_EP_STAT_OP(&ep->super.super, AM, SHORT, total);
+    uct_xrcinline_verbs_am_post(ep, op,
+                                is_inline ? UCT_XRCINLINE_VERBS_OP_PLAIN :
+                                            UCT_XRCINLINE_VERBS_OP_BOUNCE,
+                                id, total);
     return UCS_OK;
+}
+
+static UCS_F_NOINLINE ucs_status_t uct_xrcinline_verbs_am_short_slowly(
+        uct_xrcinline_verbs_ep_t *ep, uint8_t id, uint64_t header,
+        const void *payload, unsigned length)
+{
+    uct_iov_t iov[] = {
+        { .buffer = &header, .length = sizeof(header), .count = 1 },
+        { .buffer = (void *)payload, .length = length, .count = 1 }
+    };
+
+    return uct_xrcinline_verbs_am_send_short(ep, id, iov, 2);
 }
 
 ucs_status_t
 uct_xrcinline_verbs_ep_am_short(uct_ep_h tl_ep, uint8_t id, uint64_t header,
                                 const void *payload, unsigned length)
 {
-    uct_xrcinline_verbs_ep_t    *ep    = uct_xrcinline_verbs_ep(tl_ep);
-    uct_xrcinline_verbs_iface_t *iface = uct_xrcinline_verbs_ep_iface(ep);
-    uct_xrcinline_verbs_peer_t  *peer  = uct_xrcinline_verbs_ep_peer(ep);
-    size_t                       total = sizeof(header) + length;
-    struct ibv_sge     sges[2] = { { (uintptr_t)&header, sizeof(header), 0 },
-                                   { (uintptr_t)payload, length, 0 } };
-    struct ibv_send_wr wr;
+    uct_xrcinline_verbs_ep_t *ep    = uct_xrcinline_verbs_ep(tl_ep);
+    size_t                    total = sizeof(header) + length;
+    uct_xrcinline_verbs_op_t *op;
 
-    wr.sg_list = sges;
-    wr.num_sge = 1 + (length > 0);
-    if (ucs_unlikely((total > peer->max_inline) || (id >= UCT_AM_ID_MAX) ||
+    if (ucs_unlikely((total > uct_xrcinline_verbs_ep_peer(ep)->max_inline) ||
+                     (id >= UCT_AM_ID_MAX) ||
                      !uct_xrcinline_verbs_ep_has_at_hand(
                              ep, UCT_XRCINLINE_VERBS_NEED_CREDIT) ||
-                     !uct_xrcinline_verbs_peer_enter(peer))) {
-        return uct_xrcinline_verbs_am_send_short(ep, id, &wr, total);
+                     ((op = uct_xrcinline_verbs_tx_get_plain(
+                               &uct_xrcinline_verbs_ep_iface(ep)->sender.tx)) ==
+                      NULL))) {
+        return uct_xrcinline_verbs_am_short_slowly(ep, id, header, payload,
+                                                   length);
+    }
+
+    memcpy(op + 1, &header, sizeof(header));
+    if (length > 0) {
+        memcpy((char *)(op + 1) + sizeof(header), payload, length);
     }
 
     UCT_TL_EP_STAT_OP(&ep->super.super, AM, SHORT, total);
-    ++iface->super.counters.inline_ops;
-    uct_xrcinline_verbs_peer_post_message(&iface->tx, peer, &wr, id,
-                                          IBV_SEND_INLINE);
+    uct_xrcinline_verbs_am_post(ep, op, UCT_XRCINLINE_VERBS_OP_PLAIN, id,
+                                total);
     return UCS_OK;
 }
 
@@ -130,24 +118,10 @@ ucs_status_t uct_xrcinline_verbs_ep_am_short_iov(uct_ep_h tl_ep, uint8_t id,
 {
     uct_xrcinline_verbs_ep_t *ep = uct_xrcinline_verbs_ep(tl_ep);
     size_t max_iov = uct_xrcinline_verbs_ep_iface(ep)->super.caps.max_iov;
-    struct ibv_sge     sges[UCT_XRCINLINE_VERBS_MAX_SGE];
-    size_t             total = 0, length, i;
-    struct ibv_send_wr wr;
 
-    if (ucs_unlikely(iovcnt > max_iov)) {
-        return uct_xrcinline_ep_too_large("iovcnt", iovcnt, max_iov);
-    }
-
-    wr.sg_list = sges;
-    wr.num_sge = 0;
-    for (i = 0; i < iovcnt; ++i) {
-        length = uct_iov_get_length(&iov[i]);
-        sges[wr.num_sge] =
-                (struct ibv_sge){ (uintptr_t)iov[i].buffer, length, 0 };
-        wr.num_sge += (length > 0);
-        total += length;
-    }
-    return uct_xrcinline_verbs_am_send_short(ep, id, &wr, total);
+    return ucs_likely(iovcnt <= max_iov) ?
+                   uct_xrcinline_verbs_am_send_short(ep, id, iov, iovcnt) :
+                   uct_xrcinline_ep_too_large("iovcnt", iovcnt, max_iov);
 }
 
 ssize_t uct_xrcinline_verbs_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
@@ -156,18 +130,25 @@ ssize_t uct_xrcinline_verbs_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
 {
     uct_xrcinline_verbs_ep_t *ep = uct_xrcinline_verbs_ep(tl_ep);
     size_t                    length;
+    uct_xrcinline_verbs_op_t *op;
 
     if (!uct_xrcinline_verbs_am_check_id(ep, id)) {
         return UCS_ERR_INVALID_PARAM;
     }
-    if (!uct_xrcinline_verbs_ep_begin(
-                ep, UCT_XRCINLINE_VERBS_NEED_CREDIT |
-                            UCT_XRCINLINE_VERBS_NEED_BOUNCE)) {
+
+    op = uct_xrcinline_verbs_ep_begin(ep,
+                                      UCT_XRCINLINE_VERBS_NEED_CREDIT |
+                                              UCT_XRCINLINE_VERBS_NEED_BOUNCE);
+    if (ucs_unlikely(op == NULL)) {
         return uct_xrcinline_ep_refuse(&ep->super);
     }
 
-    length = uct_xrcinline_verbs_am_send_bounced(ep, id, pack_cb, arg);
+    length = pack_cb(op + 1, arg);
+    ucs_assert(length <=
+               uct_xrcinline_verbs_ep_iface(ep)->super.caps.bounce_size);
     UCT_TL_EP_STAT_OP(&ep->super.super, AM, BCOPY, length);
+    uct_xrcinline_verbs_am_post(ep, op, UCT_XRCINLINE_VERBS_OP_BOUNCE, id,
+                                length);
     return (ssize_t)length;
 }
 
@@ -178,21 +159,20 @@ uct_xrcinline_verbs_ep_am_zcopy(uct_ep_h tl_ep, uint8_t id, const void *header,
                                 size_t iovcnt, unsigned flags UCS_V_UNUSED,
                                 uct_completion_t *comp)
 {
-    uct_xrcinline_verbs_ep_t    *ep         = uct_xrcinline_verbs_ep(tl_ep);
-    uct_xrcinline_verbs_iface_t *iface      = uct_xrcinline_verbs_ep_iface(ep);
-    unsigned                     send_flags = IBV_SEND_SIGNALED;
-    struct ibv_sge               sges[UCT_XRCINLINE_VERBS_MAX_SGE];
-    struct ibv_send_wr wr = { .sg_list = sges, .num_sge = (header_length > 0) };
-    ssize_t            length;
-    uct_xrcinline_verbs_op_t *op;
+    uct_xrcinline_verbs_ep_t *ep    = uct_xrcinline_verbs_ep(tl_ep);
+    uct_xrcinline_iface_t    *iface = &uct_xrcinline_verbs_ep_iface(ep)->super;
+    uct_xrcinline_verbs_gather_t gather;
+    ssize_t                      length;
+    uct_xrcinline_verbs_op_t    *op;
 
     length = uct_xrcinline_verbs_am_check_id(ep, id) ?
                      uct_xrcinline_verbs_ep_gather(
-                             iov, iovcnt, iface->super.caps.max_iov, &wr) :
+                             iov, iovcnt, iface->caps.max_iov, &gather) :
                      -1;
     if (length < 0) {
         return UCS_ERR_INVALID_PARAM;
     }
+
     if (header_length > UCT_XRCINLINE_MAX_ZCOPY_HEADER) {
         return uct_xrcinline_ep_too_large("am_zcopy header length",
                                           header_length,
@@ -200,30 +180,31 @@ uct_xrcinline_verbs_ep_am_zcopy(uct_ep_h tl_ep, uint8_t id, const void *header,
     }
 
     length += header_length;
-    if ((size_t)length > iface->super.caps.bounce_size) {
+    if ((size_t)length > iface->caps.bounce_size) {
         return uct_xrcinline_ep_too_large("am_zcopy length", length,
-                                          iface->super.caps.bounce_size);
+                                          iface->caps.bounce_size);
     }
-    if (!uct_xrcinline_verbs_ep_begin(
-                ep, UCT_XRCINLINE_VERBS_NEED_CREDIT |
-                            UCT_XRCINLINE_VERBS_NEED_BOUNCE)) {
+
+    op = uct_xrcinline_verbs_ep_begin(ep,
+                                      UCT_XRCINLINE_VERBS_NEED_CREDIT |
+                                              UCT_XRCINLINE_VERBS_NEED_BOUNCE);
+    if (ucs_unlikely(op == NULL)) {
         return uct_xrcinline_ep_refuse(&ep->super);
     }
 
-    op        = uct_xrcinline_verbs_tx_get_bounce(&iface->tx, &send_flags);
-    op->owner = ep;
-    op->comp  = comp;
     if (header_length > 0) {
         memcpy(op + 1, header, header_length);
-        sges[0] = (struct ibv_sge){ (uintptr_t)(op + 1), header_length,
-                                    op->super.lkey };
     }
 
+    uct_xrcinline_verbs_op_init(op, UCT_XRCINLINE_VERBS_OP_BOUNCE,
+                                UCT_XRCINLINE_VERBS_OP_MESSAGE, ep);
+    uct_xrcinline_verbs_op_use_gather(op, &gather);
+    op->length = header_length;
+    op->id     = id;
+    op->comp   = comp;
+
     UCT_TL_EP_STAT_OP(&ep->super.super, AM, ZCOPY, length);
-    ++iface->super.counters.zcopy_ops;
-    uct_xrcinline_verbs_qp_hold(uct_xrcinline_verbs_ep_peer(ep)->qp, op);
-    uct_xrcinline_verbs_peer_post_message(
-            &iface->tx, uct_xrcinline_verbs_ep_peer(ep), &wr, id, send_flags);
-    ep->last_zcopy = uct_xrcinline_verbs_ep_peer(ep)->last_post;
+    ++iface->counters.zcopy_ops;
+    uct_xrcinline_verbs_ep_post(ep, op, IBV_SEND_SIGNALED);
     return UCS_INPROGRESS;
 }

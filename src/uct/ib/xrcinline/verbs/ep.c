@@ -4,11 +4,13 @@
 
 #include "ep.h"
 
-#include "drain.h"
-#include "mem.h"
+#include "addr.h"
 
 #include <ucs/time/time.h>
 #include <uct/base/uct_iov.inl>
+#include <uct/ib/xrcinline/verbs/conn/replay.h>
+#include <uct/ib/xrcinline/verbs/conn/state.h>
+#include <uct/ib/xrcinline/verbs/md/mem.h>
 
 #include <sched.h>
 
@@ -22,30 +24,43 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_verbs_ep_t,
 
     UCS_CLASS_CALL_SUPER_INIT(uct_xrcinline_ep_t, &iface->super);
 
-    self->last_zcopy   = 0;
     self->wants_credit = 0;
     status             = uct_xrcinline_verbs_addr_resolve(params, &remote);
-    return (status == UCS_OK) ?
-                   uct_xrcinline_verbs_peer_add_ep(iface, &remote, self) :
-                   status;
+    return (status == UCS_OK) ? uct_xrcinline_verbs_peer_add_ep(&iface->sender,
+                                                                &remote, self) :
+                                status;
+}
+
+static uint64_t
+uct_xrcinline_verbs_ep_last_zcopy(const uct_xrcinline_verbs_ep_t *ep,
+                                  uct_xrcinline_verbs_qp_t       *qp)
+{
+    uint64_t                  seq = 0;
+    uct_xrcinline_verbs_op_t *op;
+
+    uct_xrcinline_verbs_ops_for_each(op, &qp->ops) {
+        seq = ((op->owner == ep) && (op->num_sges > 0)) ? op->seq : seq;
+    }
+    return seq;
 }
 
 /* The user may free its buffers next, and a request cannot be taken back
- * without ending the QP for all its peers. */
+ * without ending its QP. */
 static void uct_xrcinline_verbs_ep_wait_for_zcopy(uct_xrcinline_verbs_ep_t *ep,
                                                   uct_xrcinline_verbs_qp_t *qp)
 {
     ucs_time_t deadline =
             ucs_get_time() + uct_xrcinline_verbs_ep_iface(ep)->super.linger;
+    uint64_t seq = uct_xrcinline_verbs_ep_last_zcopy(ep, qp);
 
-    while ((qp->failure == UCS_OK) &&
-           (uct_xrcinline_verbs_qp_acked(qp) < ep->last_zcopy)) {
+    while ((qp->failure == UCS_OK) && (qp->acked < seq)) {
         if (uct_xrcinline_verbs_tx_reap(qp->tx) > 0) {
             continue;
         }
         if (ucs_get_time() >= deadline) {
             uct_xrcinline_verbs_qp_abort(
-                    qp, UCS_ERR_ENDPOINT_TIMEOUT,
+                    qp, UCT_XRCINLINE_VERBS_QP_STOPPED,
+                    UCS_ERR_ENDPOINT_TIMEOUT,
                     "an endpoint on its QP was destroyed with zero-copy "
                     "operations under way: flush first, or raise "
                     "UCX_XRCINLINE_LINGER");
@@ -61,8 +76,8 @@ static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_verbs_ep_t)
     uct_xrcinline_ep_pending_purge(&self->super.super.super, NULL, NULL);
     if (peer->qp != NULL) {
         uct_xrcinline_verbs_ep_wait_for_zcopy(self, peer->qp);
-        uct_xrcinline_verbs_qp_cancel(peer->qp, self);
     }
+    uct_xrcinline_verbs_replay_cancel(peer, self);
     uct_xrcinline_verbs_peer_remove_ep(peer, self);
 }
 
@@ -78,15 +93,14 @@ static int uct_xrcinline_verbs_ep_is_connected(uct_xrcinline_verbs_ep_t *ep)
     if (peer->state == UCT_XRCINLINE_VERBS_PEER_IDLE) {
         uct_xrcinline_verbs_peer_connect(peer);
     }
-    return (peer->state == UCT_XRCINLINE_VERBS_PEER_READY) &&
-           !uct_xrcinline_verbs_peer_is_closed(peer);
+    return peer->state == UCT_XRCINLINE_VERBS_PEER_CONNECTED;
 }
 
 /* Set in motion whatever is lacking, and return whether nothing is. */
 static int
 uct_xrcinline_verbs_ep_procure(uct_xrcinline_verbs_ep_t *ep, unsigned needs)
 {
-    uct_xrcinline_verbs_tx_t   *tx   = &uct_xrcinline_verbs_ep_iface(ep)->tx;
+    uct_xrcinline_verbs_tx_t *tx = &uct_xrcinline_verbs_ep_iface(ep)->sender.tx;
     uct_xrcinline_verbs_peer_t *peer = uct_xrcinline_verbs_ep_peer(ep);
 
     if (!uct_xrcinline_verbs_ep_is_connected(ep)) {
@@ -97,6 +111,9 @@ uct_xrcinline_verbs_ep_procure(uct_xrcinline_verbs_ep_t *ep, unsigned needs)
         ep->wants_credit = !uct_xrcinline_verbs_credits_at_hand(peer) &&
                            !uct_xrcinline_verbs_credits_seek(peer);
         if (ep->wants_credit) {
+            uct_xrcinline_verbs_iface_wake_by(
+                    uct_xrcinline_verbs_ep_iface(ep),
+                    uct_xrcinline_verbs_credits_due(peer));
             return 0;
         }
     }
@@ -124,7 +141,8 @@ int uct_xrcinline_verbs_ep_is_ready(uct_xrcinline_ep_t *base_ep)
 }
 
 ssize_t uct_xrcinline_verbs_ep_gather(const uct_iov_t *iov, size_t iovcnt,
-                                      size_t max_iov, struct ibv_send_wr *wr)
+                                      size_t                        max_iov,
+                                      uct_xrcinline_verbs_gather_t *gather)
 {
     const uct_xrcinline_verbs_region_t *region;
     size_t                              total = 0, length, i;
@@ -133,6 +151,7 @@ ssize_t uct_xrcinline_verbs_ep_gather(const uct_iov_t *iov, size_t iovcnt,
         return uct_xrcinline_ep_too_large("iovcnt", iovcnt, max_iov);
     }
 
+    gather->count = 0;
     for (i = 0; i < iovcnt; ++i) {
         length = uct_iov_get_length(&iov[i]);
         region = iov[i].memh;
@@ -145,8 +164,9 @@ ssize_t uct_xrcinline_verbs_ep_gather(const uct_iov_t *iov, size_t iovcnt,
             return UCS_ERR_INVALID_PARAM;
         }
 
-        wr->sg_list[wr->num_sge++] = (struct ibv_sge){ (uintptr_t)iov[i].buffer,
-                                                       length, region->lkey };
+        gather->sges[gather->count++] =
+                (struct ibv_sge){ (uintptr_t)iov[i].buffer, length,
+                                  region->lkey };
         total += length;
     }
     return (ssize_t)total;
@@ -160,32 +180,39 @@ ucs_status_t uct_xrcinline_verbs_ep_flush(uct_ep_h tl_ep, unsigned flags,
     uct_xrcinline_verbs_ep_t   *ep     = uct_xrcinline_verbs_ep(tl_ep);
     uct_xrcinline_verbs_peer_t *peer   = uct_xrcinline_verbs_ep_peer(ep);
     int                         cancel = (flags & UCT_FLUSH_FLAG_CANCEL) != 0;
-    uint64_t                    seq    = 0;
-    uct_xrcinline_verbs_op_t   *op;
+    int                       has_backlog = !ucs_queue_is_empty(&peer->backlog);
+    uint64_t                  seq         = 0;
+    uct_xrcinline_verbs_op_t *op;
 
     if (!cancel && (peer->has_lost || ep->super.failure_told ||
                     !uct_xrcinline_ep_is_caught_up(&ep->super))) {
         return uct_xrcinline_ep_refuse(&ep->super);
     }
 
-    /* A failed QP may be in the midst of completing its ops. */
-    if (peer->qp != NULL) {
-        seq = (cancel || (peer->state != UCT_XRCINLINE_VERBS_PEER_READY)) ?
-                      uct_xrcinline_verbs_peer_last_signaled(peer) :
-                      uct_xrcinline_verbs_peer_start_flush(peer);
+    if (!has_backlog && (peer->qp != NULL)) {
+        seq = cancel ? uct_xrcinline_verbs_peer_last_signaled(peer) :
+                       uct_xrcinline_verbs_peer_start_flush(peer);
     }
-    if (seq == 0) {
+    if (!has_backlog && (seq == 0)) {
         UCT_TL_EP_STAT_FLUSH(&ep->super.super);
         return UCS_OK;
     }
 
     if (comp != NULL) {
-        op = uct_xrcinline_verbs_tx_get_plain(
-                &uct_xrcinline_verbs_ep_iface(ep)->tx, ep, comp);
+        op = uct_xrcinline_verbs_tx_get_plain(&peer->sender->tx);
         if (op == NULL) {
             return UCS_ERR_NO_MEMORY;
         }
-        uct_xrcinline_verbs_qp_await(peer->qp, op, seq);
+
+        uct_xrcinline_verbs_op_init(op, UCT_XRCINLINE_VERBS_OP_PLAIN,
+                                    UCT_XRCINLINE_VERBS_OP_FLUSH, ep);
+        op->peer = peer;
+        op->comp = comp;
+        if (has_backlog) {
+            ucs_queue_push(&peer->backlog, &op->queue);
+        } else {
+            uct_xrcinline_verbs_qp_await(peer->qp, op, seq);
+        }
     }
 
     UCT_TL_EP_STAT_FLUSH_WAIT(&ep->super.super);
@@ -220,12 +247,10 @@ ucs_status_t uct_xrcinline_verbs_ep_check(uct_ep_h tl_ep, unsigned flags,
     peer->is_watched = 1;
 
     if (uct_xrcinline_verbs_ep_is_connected(ep) &&
-        (peer->last_post <= uct_xrcinline_verbs_qp_acked(peer->qp)) &&
-        uct_xrcinline_verbs_qp_has_room(&uct_xrcinline_verbs_ep_iface(ep)->tx,
-                                        peer->qp) &&
-        uct_xrcinline_verbs_peer_enter(peer)) {
+        (peer->last_post <= peer->qp->acked) &&
+        uct_xrcinline_verbs_qp_has_room(&peer->sender->tx, peer->qp)) {
         uct_xrcinline_verbs_credits_read(peer);
-    } else if (peer->state == UCT_XRCINLINE_VERBS_PEER_READY) {
+    } else {
         uct_xrcinline_verbs_peer_start_flush(peer);
     }
 

@@ -5,13 +5,20 @@
 #ifndef UCT_XRCINLINE_VERBS_EP_H_
 #define UCT_XRCINLINE_VERBS_EP_H_
 
-#include "credit.h"
+#include "iface_def.h"
+
+#include <uct/ib/xrcinline/verbs/conn/credit.h>
 
 /* What an operation needs beside room in the QP */
 enum {
     UCT_XRCINLINE_VERBS_NEED_CREDIT = UCS_BIT(0),
     UCT_XRCINLINE_VERBS_NEED_BOUNCE = UCS_BIT(1)
 };
+
+typedef struct {
+    struct ibv_sge sges[UCT_XRCINLINE_VERBS_MAX_SGE - 1];
+    unsigned       count;
+} uct_xrcinline_verbs_gather_t;
 
 UCS_CLASS_DECLARE_NEW_FUNC(uct_xrcinline_verbs_ep_t, uct_ep_t,
                            const uct_ep_params_t *);
@@ -30,12 +37,11 @@ ucs_status_t uct_xrcinline_verbs_ep_check(uct_ep_h tl_ep, unsigned flags,
 /* The slow half of uct_xrcinline_verbs_ep_begin() */
 int uct_xrcinline_verbs_ep_seek(uct_xrcinline_verbs_ep_t *ep, unsigned needs);
 
-/*
- * Fill a gather list from the user's registered memory, and check it. Returns
- * the bytes in it, or an error.
- */
+/* Fill a gather list from the user's registered memory, and check it. Returns
+ * the bytes in it, or an error. */
 ssize_t uct_xrcinline_verbs_ep_gather(const uct_iov_t *iov, size_t iovcnt,
-                                      size_t max_iov, struct ibv_send_wr *wr);
+                                      size_t                        max_iov,
+                                      uct_xrcinline_verbs_gather_t *gather);
 
 static UCS_F_ALWAYS_INLINE uct_xrcinline_verbs_ep_t *
 uct_xrcinline_verbs_ep(uct_ep_h tl_ep)
@@ -55,42 +61,52 @@ uct_xrcinline_verbs_ep_peer(const uct_xrcinline_verbs_ep_t *ep)
     return ucs_derived_of(ep->super.sq, uct_xrcinline_verbs_peer_t);
 }
 
-/* Only a ready peer has credits. */
 static UCS_F_ALWAYS_INLINE int
 uct_xrcinline_verbs_ep_has_at_hand(const uct_xrcinline_verbs_ep_t *ep,
                                    unsigned                        needs)
 {
-    const uct_xrcinline_verbs_tx_t *tx = &uct_xrcinline_verbs_ep_iface(ep)->tx;
+    const uct_xrcinline_verbs_tx_t *tx =
+            &uct_xrcinline_verbs_ep_iface(ep)->sender.tx;
     const uct_xrcinline_verbs_peer_t *peer = uct_xrcinline_verbs_ep_peer(ep);
 
     return (peer->super.num_pending == 0) &&
-           ((needs & UCT_XRCINLINE_VERBS_NEED_CREDIT) ?
-                    uct_xrcinline_verbs_credits_at_hand(peer) :
-                    (peer->state == UCT_XRCINLINE_VERBS_PEER_READY)) &&
+           (peer->state == UCT_XRCINLINE_VERBS_PEER_CONNECTED) &&
+           (!(needs & UCT_XRCINLINE_VERBS_NEED_CREDIT) ||
+            uct_xrcinline_verbs_credits_at_hand(peer)) &&
            uct_xrcinline_verbs_qp_has_room(tx, peer->qp) &&
            (!(needs & UCT_XRCINLINE_VERBS_NEED_BOUNCE) || (tx->free_bufs > 0));
 }
 
-/* Whether an operation may go ahead. If so, the peer has been entered. */
-static UCS_F_ALWAYS_INLINE int
+/* The op for an operation that may go ahead, or else NULL */
+static UCS_F_ALWAYS_INLINE uct_xrcinline_verbs_op_t *
 uct_xrcinline_verbs_ep_begin(uct_xrcinline_verbs_ep_t *ep, unsigned needs)
 {
-    return (ucs_likely(uct_xrcinline_verbs_ep_has_at_hand(ep, needs)) ||
-            uct_xrcinline_verbs_ep_seek(ep, needs)) &&
-           uct_xrcinline_verbs_peer_enter(uct_xrcinline_verbs_ep_peer(ep));
+    uct_xrcinline_verbs_tx_t *tx = &uct_xrcinline_verbs_ep_iface(ep)->sender.tx;
+
+    if (ucs_unlikely(!uct_xrcinline_verbs_ep_has_at_hand(ep, needs)) &&
+        !uct_xrcinline_verbs_ep_seek(ep, needs)) {
+        return NULL;
+    }
+    return (needs & UCT_XRCINLINE_VERBS_NEED_BOUNCE) ?
+                   uct_xrcinline_verbs_tx_get_bounce(tx) :
+                   uct_xrcinline_verbs_qp_get_plain(
+                           tx, uct_xrcinline_verbs_ep_peer(ep)->qp);
 }
 
-/* Make the next request carry a bounce buffer's bytes first. A gather entry of
- * no bytes means 2 GiB to some adapters. */
 static UCS_F_ALWAYS_INLINE void
-uct_xrcinline_verbs_ep_use_bounce(uct_xrcinline_verbs_ep_t *ep,
-                                  uct_xrcinline_verbs_op_t *op, size_t length,
-                                  struct ibv_send_wr *wr)
+uct_xrcinline_verbs_op_use_gather(uct_xrcinline_verbs_op_t           *op,
+                                  const uct_xrcinline_verbs_gather_t *gather)
 {
-    wr->sg_list[0] =
-            (struct ibv_sge){ (uintptr_t)(op + 1), length, op->super.lkey };
-    wr->num_sge = (length > 0);
-    uct_xrcinline_verbs_qp_hold(uct_xrcinline_verbs_ep_peer(ep)->qp, op);
+    op->num_sges = gather->count;
+    memcpy(op->sges, gather->sges, sizeof(op->sges));
+}
+
+static UCS_F_ALWAYS_INLINE void
+uct_xrcinline_verbs_ep_post(uct_xrcinline_verbs_ep_t *ep,
+                            uct_xrcinline_verbs_op_t *op, unsigned flags)
+{
+    uct_xrcinline_verbs_peer_post(&uct_xrcinline_verbs_ep_iface(ep)->sender.tx,
+                                  uct_xrcinline_verbs_ep_peer(ep), op, flags);
 }
 
 #endif

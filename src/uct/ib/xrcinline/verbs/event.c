@@ -73,22 +73,23 @@ uct_xrcinline_verbs_iface_event_arm(uct_iface_h tl_iface, unsigned wanted)
     uct_xrcinline_verbs_iface_t *iface = uct_xrcinline_verbs_iface(tl_iface);
 
     uct_xrcinline_verbs_events_clear(iface);
+    uct_xrcinline_verbs_receiver_answer_doorbells(&iface->receiver);
     if (uct_xrcinline_verbs_iface_has_work(iface)) {
         return UCS_ERR_BUSY;
     }
 
     /* A CQ need not tell of what it already holds, so look after asking. */
     if ((wanted & UCT_EVENT_RECV) &&
-        (!uct_xrcinline_verbs_events_ask(iface, iface->rx.cq) ||
+        (!uct_xrcinline_verbs_events_ask(iface, iface->receiver.rx.cq) ||
          uct_xrcinline_verbs_iface_peek(iface))) {
         return UCS_ERR_BUSY;
     }
 
     /* UCP asks only for receives, though its sends wait for completions too. */
     if (((wanted & UCT_EVENT_SEND_COMP) ||
-         !uct_xrcinline_verbs_tx_is_idle(&iface->tx)) &&
-        (!uct_xrcinline_verbs_events_ask(iface, iface->tx.cq) ||
-         (uct_xrcinline_verbs_tx_reap(&iface->tx) > 0))) {
+         !uct_xrcinline_verbs_tx_is_idle(&iface->sender.tx)) &&
+        (!uct_xrcinline_verbs_events_ask(iface, iface->sender.tx.cq) ||
+         (uct_xrcinline_verbs_tx_reap(&iface->sender.tx) > 0))) {
         return UCS_ERR_BUSY;
     }
 
@@ -98,6 +99,13 @@ uct_xrcinline_verbs_iface_event_arm(uct_iface_h tl_iface, unsigned wanted)
                 ucs_get_time() +
                         ucs_time_from_msec(
                                 UCT_XRCINLINE_VERBS_EVENTS_PENDING_MSEC));
+    }
+    if (uct_xrcinline_verbs_sender_has_steps(&iface->sender)) {
+        uct_xrcinline_verbs_iface_wake_by(iface, iface->sender.due);
+    }
+    if (uct_xrcinline_verbs_receiver_has_waiters(&iface->receiver)) {
+        uct_xrcinline_verbs_iface_wake_by(
+                iface, iface->receiver.links.windows.sweep_at);
     }
     return uct_xrcinline_wakeup_set_timer(&iface->super.wakeup);
 }

@@ -4,18 +4,18 @@
 
 #include "iface.h"
 
-#include "accept.h"
+#include "addr.h"
 #include "am.h"
-#include "drain.h"
 #include "ep.h"
 #include "event.h"
-#include "link.h"
 #include "progress.h"
 #include "rma.h"
 #include "setup.h"
 
 #include <ucs/sys/sys.h>
 #include <ucs/time/time.h>
+#include <uct/ib/xrcinline/base/async.h>
+#include <uct/ib/xrcinline/verbs/conn/accept.h>
 
 /* Costs on the scale of UCX's rc_verbs: of a send, and of each further QP in
  * the adapter's cache */
@@ -30,16 +30,12 @@ static ucs_status_t
 uct_xrcinline_verbs_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
 {
     uct_xrcinline_verbs_iface_t *iface = uct_xrcinline_verbs_iface(tl_iface);
-    int shares_qps = (iface->domain != NULL) && !iface->isolate_peers;
+    int shares_qps = (iface->domain != NULL) && !iface->sender.isolate_peers;
 
     uct_xrcinline_iface_query(&iface->super, attr);
 
-    /* On a shared QP, one peer's death fails its neighbours' endpoints too. */
-    if (!shares_qps) {
-        attr->cap.flags |= UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE;
-    }
-
-    attr->cap.flags |= UCT_XRCINLINE_IFACE_FLAGS_NETWORK;
+    attr->cap.flags |= UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE |
+                       UCT_XRCINLINE_IFACE_FLAGS_NETWORK;
     attr->latency = ucs_linear_func_make(
             uct_xrcinline_verbs_port_latency(iface->port),
             shares_qps ? 0 : UCT_XRCINLINE_VERBS_LATENCY_PER_QP);
@@ -70,24 +66,14 @@ static ucs_status_t uct_xrcinline_verbs_iface_flush(uct_iface_h tl_iface,
                                                     uct_completion_t *comp)
 {
     uct_xrcinline_verbs_iface_t *iface = uct_xrcinline_verbs_iface(tl_iface);
-    int is_busy = !ucs_arbiter_is_empty(&iface->super.arbiter) ||
-                  (iface->super.num_untold > 0);
-    uct_xrcinline_verbs_peer_t *peer;
 
     if (comp != NULL) {
         return UCS_ERR_UNSUPPORTED;
     }
 
-    if (!uct_xrcinline_verbs_tx_is_idle(&iface->tx)) {
-        uct_xrcinline_iface_lock(&iface->super);
-        ucs_list_for_each(peer, &iface->peers.all, list) {
-            is_busy |= (peer->state == UCT_XRCINLINE_VERBS_PEER_READY) &&
-                       (uct_xrcinline_verbs_peer_start_flush(peer) != 0);
-        }
-        uct_xrcinline_iface_unlock(&iface->super);
-    }
-
-    if (is_busy) {
+    if (uct_xrcinline_verbs_sender_flush(&iface->sender) ||
+        !ucs_arbiter_is_empty(&iface->super.arbiter) ||
+        (iface->super.num_untold > 0)) {
         UCT_TL_IFACE_STAT_FLUSH_WAIT(&iface->super.super);
         return UCS_INPROGRESS;
     }
@@ -101,7 +87,7 @@ static ucs_status_t uct_xrcinline_verbs_iface_fence(uct_iface_h tl_iface,
 {
     uct_xrcinline_verbs_iface_t *iface = uct_xrcinline_verbs_iface(tl_iface);
 
-    uct_xrcinline_verbs_tx_fence(&iface->tx);
+    uct_xrcinline_verbs_tx_fence(&iface->sender.tx);
     UCT_TL_IFACE_STAT_FENCE(&iface->super.super);
     return UCS_OK;
 }
@@ -152,8 +138,8 @@ static void uct_xrcinline_verbs_iface_fail(uct_xrcinline_verbs_task_t *task)
                   "the driver's reason in 'dmesg'",
                   iface->port->name);
         iface->failure = UCS_ERR_IO_ERROR;
-        uct_xrcinline_verbs_peers_abort(iface, iface->failure,
-                                        "our device has failed: see 'dmesg'");
+        uct_xrcinline_verbs_sender_abort(&iface->sender, iface->failure,
+                                         "our device has failed: see 'dmesg'");
     }
 }
 
@@ -163,20 +149,34 @@ static void uct_xrcinline_verbs_iface_on_device_event(
     uct_xrcinline_verbs_iface_t *iface =
             ucs_container_of(watcher, uct_xrcinline_verbs_iface_t, watcher);
 
-    switch (event) {
-    case IBV_EVENT_QP_FATAL:
-    case IBV_EVENT_QP_REQ_ERR:
-    case IBV_EVENT_QP_ACCESS_ERR:
-        uct_xrcinline_verbs_inbox_post(&iface->inbox, &iface->links.sweep);
-        break;
-    case IBV_EVENT_DEVICE_FATAL:
-    case IBV_EVENT_CQ_ERR:
-    case IBV_EVENT_SRQ_ERR:
+    if ((event == IBV_EVENT_DEVICE_FATAL) || (event == IBV_EVENT_CQ_ERR) ||
+        (event == IBV_EVENT_SRQ_ERR)) {
         uct_xrcinline_verbs_inbox_post(&iface->inbox, &iface->fail);
-        break;
-    default:
-        break;
     }
+}
+
+static void uct_xrcinline_verbs_iface_on_request(
+        uct_xrcinline_verbs_conn_t           *listener,
+        const uct_xrcinline_verbs_cm_event_t *event)
+{
+    uct_xrcinline_verbs_iface_t *iface = ucs_container_of(
+            listener, uct_xrcinline_verbs_iface_t, cm.listener);
+
+    if (event->type == RDMA_CM_EVENT_CONNECT_REQUEST) {
+        uct_xrcinline_verbs_receiver_accept(&iface->receiver, event);
+    }
+}
+
+static void uct_xrcinline_verbs_iface_on_tick(uct_xrcinline_verbs_tick_t *tick)
+{
+    uct_xrcinline_verbs_iface_t *iface =
+            ucs_container_of(tick, uct_xrcinline_verbs_iface_t, tick);
+
+    uct_xrcinline_verbs_inbox_lock(&iface->inbox);
+    uct_xrcinline_verbs_receiver_answer_doorbells(&iface->receiver);
+    uct_xrcinline_verbs_recv_qps_tick(&iface->receiver.links.qps);
+    uct_xrcinline_verbs_connects_admit(&iface->cm);
+    uct_xrcinline_verbs_inbox_unlock(&iface->inbox);
 }
 
 /* As in UCX's own transports, the open mode vouches for the device's name. */
@@ -206,13 +206,11 @@ uct_xrcinline_verbs_iface_find_port(const uct_xrcinline_verbs_md_t *md,
 static void
 uct_xrcinline_verbs_iface_release(uct_xrcinline_verbs_iface_t *iface)
 {
+    uct_xrcinline_verbs_tick_stop(&iface->tick);
     uct_xrcinline_verbs_cm_stop(&iface->cm);
-    uct_xrcinline_verbs_links_cleanup(iface);
-    uct_xrcinline_verbs_peers_cleanup(iface);
+    uct_xrcinline_verbs_receiver_cleanup(&iface->receiver);
+    uct_xrcinline_verbs_sender_cleanup(&iface->sender);
     uct_xrcinline_verbs_cm_cleanup(&iface->cm);
-    uct_xrcinline_verbs_rx_cleanup(&iface->rx);
-    uct_xrcinline_verbs_tx_cleanup(&iface->tx);
-    uct_xrcinline_verbs_pool_cleanup(&iface->words);
     uct_xrcinline_verbs_events_cleanup(iface);
     uct_xrcinline_verbs_inbox_cleanup(&iface->inbox);
 }
@@ -221,20 +219,22 @@ static ucs_status_t
 uct_xrcinline_verbs_iface_start(uct_xrcinline_verbs_iface_t *iface)
 {
     uct_iface_attr_t attr;
+    ucs_status_t     status;
 
     uct_xrcinline_iface_query(&iface->super, &attr);
     iface->max_put_short = attr.cap.put.max_short;
-    if (iface->rx.srq != NULL) {
+    if (iface->receiver.rx.srq != NULL) {
         uct_xrcinline_gauge_up(&iface->super.counters.srqs);
     }
 
-    uct_xrcinline_verbs_links_start(iface);
-    iface->cm.device          = iface->device;
-    iface->cm.inbox           = &iface->inbox;
     iface->cm.ip              = iface->port->ip;
     iface->cm.scope           = iface->port->scope;
-    iface->cm.listener.handle = uct_xrcinline_verbs_listener_handle;
-    return uct_xrcinline_verbs_cm_start(&iface->cm);
+    iface->cm.listener.handle = uct_xrcinline_verbs_iface_on_request;
+    iface->tick.run           = uct_xrcinline_verbs_iface_on_tick;
+
+    status = uct_xrcinline_verbs_cm_start(&iface->cm);
+    return (status == UCS_OK) ? uct_xrcinline_verbs_tick_start(&iface->tick) :
+                                status;
 }
 
 static UCS_CLASS_INIT_FUNC(uct_xrcinline_verbs_iface_t, uct_md_h tl_md,
@@ -262,6 +262,14 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_verbs_iface_t, uct_md_h tl_md,
         return UCS_ERR_NO_DEVICE;
     }
 
+    if (!uct_xrcinline_async_has_thread()) {
+        ucs_error("xrcinline: %s cannot be opened in a child of fork() whose "
+                  "parent was using UCX, since that has no async thread to "
+                  "connect in: fork first, or call exec",
+                  port->name);
+        return UCS_ERR_UNSUPPORTED;
+    }
+
     memset(self, 0, sizeof(*self));
     device.device = port->name;
     UCS_CLASS_CALL_SUPER_INIT(uct_xrcinline_iface_t, &device, tl_md, worker,
@@ -269,11 +277,12 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_verbs_iface_t, uct_md_h tl_md,
 
     self->device         = &md->device;
     self->port           = port;
-    self->id             = ucs_generate_uuid((uintptr_t)self);
+    self->cm.device      = self->device;
+    self->cm.inbox       = &self->inbox;
     self->fail.run       = uct_xrcinline_verbs_iface_fail;
     self->watcher.notify = uct_xrcinline_verbs_iface_on_device_event;
-    uct_xrcinline_verbs_peers_init(self);
-    uct_xrcinline_verbs_links_init(self);
+    uct_xrcinline_verbs_sender_init(&self->sender, &self->super, &self->cm);
+    uct_xrcinline_verbs_receiver_init(&self->receiver, &self->cm, port->name);
 
     status = uct_xrcinline_verbs_inbox_init(&self->inbox, self->device);
     if (status != UCS_OK) {
@@ -293,43 +302,32 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_verbs_iface_t, uct_md_h tl_md,
     return UCS_OK;
 }
 
-/*
- * Let our last sends complete, and have the senders stop before the SRQ goes.
- * One that has said goodbye, in a message that is still in the CQ, need not be
- * asked.
- */
+/* Let our last sends complete. Those who send to us are not asked to stop: a
+ * request that finds us gone fails only its own peer. */
 static void uct_xrcinline_verbs_iface_linger(uct_xrcinline_verbs_iface_t *iface)
 {
     ucs_time_t  deadline = ucs_get_time() + iface->super.linger;
     uct_iface_h tl_iface = &iface->super.super.super;
     unsigned    id;
-    int         polls;
 
     for (id = 0; id < UCT_AM_ID_MAX; ++id) {
         uct_iface_set_am_handler(tl_iface, id, UCT_XRCINLINE_SUCCESS, NULL, 0);
     }
 
     uct_xrcinline_verbs_inbox_lock(&iface->inbox);
-    iface->links.is_closing = 1;
+    iface->receiver.links.is_closing = 1;
     uct_xrcinline_verbs_inbox_unlock(&iface->inbox);
 
-    for (polls = iface->rx.capacity;
-         (uct_xrcinline_verbs_iface_progress(tl_iface) > 0) && (polls > 0);
-         --polls) {
-    }
-
-    uct_xrcinline_verbs_links_close(iface);
-    while ((!ucs_list_is_empty(&iface->peers.all) ||
-            !ucs_list_is_empty(&iface->links.live)) &&
+    while (!ucs_list_is_empty(&iface->sender.all) &&
            (iface->failure == UCS_OK) && (ucs_get_time() < deadline)) {
         if (uct_xrcinline_verbs_iface_progress(tl_iface) == 0) {
             usleep(UCT_XRCINLINE_VERBS_LINGER_NAP_USEC);
         }
     }
 
-    uct_xrcinline_verbs_peers_abort(iface, UCS_ERR_CANCELED,
-                                    "our interface has closed");
-    while (!ucs_list_is_empty(&iface->peers.all)) {
+    uct_xrcinline_verbs_sender_abort(&iface->sender, UCS_ERR_CANCELED,
+                                     "our interface has closed");
+    while (!ucs_list_is_empty(&iface->sender.all)) {
         uct_xrcinline_verbs_iface_progress(tl_iface);
     }
 }

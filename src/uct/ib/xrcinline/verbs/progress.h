@@ -5,7 +5,7 @@
 #ifndef UCT_XRCINLINE_VERBS_PROGRESS_H_
 #define UCT_XRCINLINE_VERBS_PROGRESS_H_
 
-#include "iface.h"
+#include "iface_def.h"
 
 unsigned uct_xrcinline_verbs_iface_progress(uct_iface_h tl_iface);
 

@@ -8,39 +8,36 @@
 
 #include <inttypes.h>
 
-/* A request is large, so only the fields that are read get set. */
 static UCS_F_ALWAYS_INLINE void
-uct_xrcinline_verbs_rma_aim(struct ibv_send_wr *wr, enum ibv_wr_opcode opcode,
-                            struct ibv_sge *sges, uint64_t address,
-                            uct_rkey_t rkey)
+uct_xrcinline_verbs_rma_init(uct_xrcinline_verbs_op_t     *op,
+                             uct_xrcinline_verbs_ep_t     *ep,
+                             uct_xrcinline_verbs_op_home_t home,
+                             uct_xrcinline_verbs_op_kind_t kind,
+                             uint64_t address, uct_rkey_t rkey)
 {
-    wr->opcode              = opcode;
-    wr->sg_list             = sges;
-    wr->num_sge             = 0;
-    wr->wr.rdma.remote_addr = address;
-    wr->wr.rdma.rkey        = rkey;
+    uct_xrcinline_verbs_op_init(op, home, kind, ep);
+    op->address = address;
+    op->rkey    = rkey;
 }
 
+/* For an op whose data is its own bytes */
 static UCS_F_ALWAYS_INLINE void
-uct_xrcinline_verbs_rma_post_bounced(uct_xrcinline_verbs_ep_t *ep,
-                                     uct_xrcinline_verbs_op_t *op,
-                                     size_t length, struct ibv_send_wr *wr,
-                                     unsigned flags)
+uct_xrcinline_verbs_rma_post(uct_xrcinline_verbs_ep_t *ep,
+                             uct_xrcinline_verbs_op_t *op, size_t length,
+                             unsigned flags)
 {
-    uct_xrcinline_verbs_iface_t *iface = uct_xrcinline_verbs_ep_iface(ep);
+    uct_xrcinline_counters_t *counters =
+            &uct_xrcinline_verbs_ep_iface(ep)->super.counters;
 
-    uct_xrcinline_verbs_ep_use_bounce(ep, op, length, wr);
-    ++iface->super.counters.bounce_ops;
-    uct_xrcinline_verbs_peer_post_access(
-            &iface->tx, uct_xrcinline_verbs_ep_peer(ep), wr, flags);
+    ++*((op->home == UCT_XRCINLINE_VERBS_OP_PLAIN) ? &counters->inline_ops :
+                                                     &counters->bounce_ops);
+    op->length = length;
+    uct_xrcinline_verbs_ep_post(ep, op, flags);
 }
 
 /* An empty operation needs no key and is not sent, but finds a failure. */
 static ucs_status_t uct_xrcinline_verbs_rma_skip(uct_xrcinline_verbs_ep_t *ep)
 {
-    uct_xrcinline_verbs_peer_t *peer = uct_xrcinline_verbs_ep_peer(ep);
-
-    peer->is_watched |= uct_xrcinline_verbs_peer_is_closed(peer);
     uct_xrcinline_ep_report_failure(&ep->super);
     return UCS_OK;
 }
@@ -50,39 +47,31 @@ ucs_status_t uct_xrcinline_verbs_ep_put_short(uct_ep_h    tl_ep,
                                               unsigned length, uint64_t address,
                                               uct_rkey_t rkey)
 {
-    uct_xrcinline_verbs_ep_t    *ep    = uct_xrcinline_verbs_ep(tl_ep);
-    uct_xrcinline_verbs_iface_t *iface = uct_xrcinline_verbs_ep_iface(ep);
-    int is_inline = (length <= uct_xrcinline_verbs_ep_peer(ep)->max_inline);
-    struct ibv_sge            sge = { (uintptr_t)buffer, length, 0 };
-    struct ibv_send_wr        wr;
-    unsigned                  flags = 0;
+    uct_xrcinline_verbs_ep_t *ep = uct_xrcinline_verbs_ep(tl_ep);
+    size_t max       = uct_xrcinline_verbs_ep_iface(ep)->max_put_short;
+    int    is_inline = (length <= uct_xrcinline_verbs_ep_peer(ep)->max_inline);
     uct_xrcinline_verbs_op_t *op;
 
     if (ucs_unlikely(length == 0)) {
         return uct_xrcinline_verbs_rma_skip(ep);
     }
-    if (ucs_unlikely(length > iface->max_put_short)) {
-        return uct_xrcinline_ep_too_large("put_short length", length,
-                                          iface->max_put_short);
+    if (ucs_unlikely(length > max)) {
+        return uct_xrcinline_ep_too_large("put_short length", length, max);
     }
-    if (!uct_xrcinline_verbs_ep_begin(
-                ep, is_inline ? 0 : UCT_XRCINLINE_VERBS_NEED_BOUNCE)) {
+
+    op = uct_xrcinline_verbs_ep_begin(
+            ep, is_inline ? 0 : UCT_XRCINLINE_VERBS_NEED_BOUNCE);
+    if (ucs_unlikely(op == NULL)) {
         return uct_xrcinline_ep_refuse(&ep->super);
     }
 
     UCT_TL_EP_STAT_OP(&ep->super.super, PUT, SHORT, length);
-    uct_xrcinline_verbs_rma_aim(&wr, IBV_WR_RDMA_WRITE, &sge, address, rkey);
-    if (is_inline) {
-        wr.num_sge = 1;
-        ++iface->super.counters.inline_ops;
-        uct_xrcinline_verbs_peer_post_access(&iface->tx,
-                                             uct_xrcinline_verbs_ep_peer(ep),
-                                             &wr, IBV_SEND_INLINE);
-    } else {
-        op = uct_xrcinline_verbs_tx_get_bounce(&iface->tx, &flags);
-        memcpy(op + 1, buffer, length);
-        uct_xrcinline_verbs_rma_post_bounced(ep, op, length, &wr, flags);
-    }
+    memcpy(op + 1, buffer, length);
+    uct_xrcinline_verbs_rma_init(op, ep,
+                                 is_inline ? UCT_XRCINLINE_VERBS_OP_PLAIN :
+                                             UCT_XRCINLINE_VERBS_OP_BOUNCE,
+                                 UCT_XRCINLINE_VERBS_OP_PUT, address, rkey);
+    uct_xrcinline_verbs_rma_post(ep, op, length, 0);
     return UCS_OK;
 }
 
@@ -91,28 +80,25 @@ ssize_t uct_xrcinline_verbs_ep_put_bcopy(uct_ep_h            tl_ep,
                                          uint64_t address, uct_rkey_t rkey)
 {
     uct_xrcinline_verbs_ep_t *ep = uct_xrcinline_verbs_ep(tl_ep);
-    uct_xrcinline_verbs_tx_t *tx = &uct_xrcinline_verbs_ep_iface(ep)->tx;
-    struct ibv_send_wr        wr;
-    struct ibv_sge            sge;
-    unsigned                  flags = 0;
     size_t                    length;
     uct_xrcinline_verbs_op_t *op;
 
-    if (!uct_xrcinline_verbs_ep_begin(ep, UCT_XRCINLINE_VERBS_NEED_BOUNCE)) {
+    op = uct_xrcinline_verbs_ep_begin(ep, UCT_XRCINLINE_VERBS_NEED_BOUNCE);
+    if (ucs_unlikely(op == NULL)) {
         return uct_xrcinline_ep_refuse(&ep->super);
     }
 
-    op     = uct_xrcinline_verbs_tx_get_bounce(tx, &flags);
     length = pack_cb(op + 1, arg);
+    uct_xrcinline_verbs_rma_init(op, ep, UCT_XRCINLINE_VERBS_OP_BOUNCE,
+                                 UCT_XRCINLINE_VERBS_OP_PUT, address, rkey);
     if (ucs_unlikely(length == 0)) {
-        uct_xrcinline_verbs_tx_put_op(tx, op);
-        uct_xrcinline_verbs_peer_leave(uct_xrcinline_verbs_ep_peer(ep));
+        uct_xrcinline_verbs_tx_put_op(
+                &uct_xrcinline_verbs_ep_iface(ep)->sender.tx, op);
         return 0;
     }
 
     UCT_TL_EP_STAT_OP(&ep->super.super, PUT, BCOPY, length);
-    uct_xrcinline_verbs_rma_aim(&wr, IBV_WR_RDMA_WRITE, &sge, address, rkey);
-    uct_xrcinline_verbs_rma_post_bounced(ep, op, length, &wr, flags);
+    uct_xrcinline_verbs_rma_post(ep, op, length, 0);
     return (ssize_t)length;
 }
 
@@ -122,72 +108,74 @@ ucs_status_t uct_xrcinline_verbs_ep_get_bcopy(uct_ep_h              tl_ep,
                                               uint64_t address, uct_rkey_t rkey,
                                               uct_completion_t *comp)
 {
-    uct_xrcinline_verbs_ep_t    *ep    = uct_xrcinline_verbs_ep(tl_ep);
-    uct_xrcinline_verbs_iface_t *iface = uct_xrcinline_verbs_ep_iface(ep);
-    unsigned                     flags = IBV_SEND_SIGNALED;
-    struct ibv_send_wr           wr;
-    struct ibv_sge               sge;
-    uct_xrcinline_verbs_op_t    *op;
+    uct_xrcinline_verbs_ep_t *ep = uct_xrcinline_verbs_ep(tl_ep);
+    size_t max = uct_xrcinline_verbs_ep_iface(ep)->super.caps.bounce_size;
+    uct_xrcinline_verbs_op_t *op;
 
     if (ucs_unlikely(length == 0)) {
         return uct_xrcinline_verbs_rma_skip(ep);
     }
-    if (ucs_unlikely(length > iface->super.caps.bounce_size)) {
-        return uct_xrcinline_ep_too_large("get_bcopy length", length,
-                                          iface->super.caps.bounce_size);
+    if (ucs_unlikely(length > max)) {
+        return uct_xrcinline_ep_too_large("get_bcopy length", length, max);
     }
-    if (!uct_xrcinline_verbs_ep_begin(ep, UCT_XRCINLINE_VERBS_NEED_BOUNCE)) {
+
+    op = uct_xrcinline_verbs_ep_begin(ep, UCT_XRCINLINE_VERBS_NEED_BOUNCE);
+    if (ucs_unlikely(op == NULL)) {
         return uct_xrcinline_ep_refuse(&ep->super);
     }
 
-    op         = uct_xrcinline_verbs_tx_get_bounce(&iface->tx, &flags);
-    op->owner  = ep;
+    uct_xrcinline_verbs_rma_init(op, ep, UCT_XRCINLINE_VERBS_OP_BOUNCE,
+                                 UCT_XRCINLINE_VERBS_OP_GET, address, rkey);
     op->comp   = comp;
     op->unpack = unpack_cb;
     op->arg    = arg;
-    op->length = length;
 
     UCT_TL_EP_STAT_OP(&ep->super.super, GET, BCOPY, length);
-    uct_xrcinline_verbs_rma_aim(&wr, IBV_WR_RDMA_READ, &sge, address, rkey);
-    uct_xrcinline_verbs_rma_post_bounced(ep, op, length, &wr, flags);
+    uct_xrcinline_verbs_rma_post(ep, op, length, IBV_SEND_SIGNALED);
     return UCS_INPROGRESS;
 }
 
-/* The length is what gathering returned. */
-static ucs_status_t uct_xrcinline_verbs_rma_zcopy(uct_xrcinline_verbs_ep_t *ep,
-                                                  struct ibv_send_wr       *wr,
-                                                  ssize_t           length,
-                                                  uct_completion_t *comp)
+static UCS_F_ALWAYS_INLINE ucs_status_t uct_xrcinline_verbs_rma_zcopy(
+        uct_xrcinline_verbs_ep_t *ep, uct_xrcinline_verbs_op_kind_t kind,
+        const uct_iov_t *iov, size_t iovcnt, uint64_t address, uct_rkey_t rkey,
+        uct_completion_t *comp)
 {
-    uct_xrcinline_verbs_iface_t *iface = uct_xrcinline_verbs_ep_iface(ep);
-    uct_xrcinline_verbs_peer_t  *peer  = uct_xrcinline_verbs_ep_peer(ep);
+    uct_xrcinline_iface_t *iface = &uct_xrcinline_verbs_ep_iface(ep)->super;
+    uct_xrcinline_verbs_gather_t gather;
+    ssize_t                      length;
     uct_xrcinline_verbs_op_t    *op;
 
+    length = uct_xrcinline_verbs_ep_gather(
+            iov, iovcnt,
+            (kind == UCT_XRCINLINE_VERBS_OP_PUT) ? iface->caps.max_iov :
+                                                   iface->caps.max_get_iov,
+            &gather);
     if (ucs_unlikely(length <= 0)) {
         return (length == 0) ? uct_xrcinline_verbs_rma_skip(ep) :
                                (ucs_status_t)length;
     }
-    if (ucs_unlikely((size_t)length > iface->super.caps.max_zcopy)) {
+    if (ucs_unlikely((size_t)length > iface->caps.max_zcopy)) {
         return uct_xrcinline_ep_too_large("zcopy length", length,
-                                          iface->super.caps.max_zcopy);
+                                          iface->caps.max_zcopy);
     }
-    if (!uct_xrcinline_verbs_ep_begin(ep, 0)) {
+
+    op = uct_xrcinline_verbs_ep_begin(ep, 0);
+    if (ucs_unlikely(op == NULL)) {
         return uct_xrcinline_ep_refuse(&ep->super);
     }
 
-    if (comp != NULL) {
-        op = uct_xrcinline_verbs_tx_get_plain(&iface->tx, ep, comp);
-        if (ucs_unlikely(op == NULL)) {
-            uct_xrcinline_verbs_peer_leave(peer);
-            return UCS_ERR_NO_MEMORY;
-        }
-        uct_xrcinline_verbs_qp_hold(peer->qp, op);
-    }
+    uct_xrcinline_verbs_rma_init(op, ep, UCT_XRCINLINE_VERBS_OP_PLAIN, kind,
+                                 address, rkey);
+    uct_xrcinline_verbs_op_use_gather(op, &gather);
+    op->comp = comp;
 
-    ++iface->super.counters.zcopy_ops;
-    uct_xrcinline_verbs_peer_post_access(&iface->tx, peer, wr,
-                                         IBV_SEND_SIGNALED);
-    ep->last_zcopy = peer->last_post;
+    if (kind == UCT_XRCINLINE_VERBS_OP_PUT) {
+        UCT_TL_EP_STAT_OP(&ep->super.super, PUT, ZCOPY, length);
+    } else {
+        UCT_TL_EP_STAT_OP(&ep->super.super, GET, ZCOPY, length);
+    }
+    ++iface->counters.zcopy_ops;
+    uct_xrcinline_verbs_ep_post(ep, op, IBV_SEND_SIGNALED);
     return UCS_INPROGRESS;
 }
 
@@ -196,19 +184,9 @@ uct_xrcinline_verbs_ep_put_zcopy(uct_ep_h tl_ep, const uct_iov_t *iov,
                                  size_t iovcnt, uint64_t address,
                                  uct_rkey_t rkey, uct_completion_t *comp)
 {
-    uct_xrcinline_verbs_ep_t *ep = uct_xrcinline_verbs_ep(tl_ep);
-    struct ibv_sge            sges[UCT_XRCINLINE_VERBS_MAX_SGE];
-    struct ibv_send_wr        wr;
-    ucs_status_t              status;
-    ssize_t                   length;
-
-    uct_xrcinline_verbs_rma_aim(&wr, IBV_WR_RDMA_WRITE, sges, address, rkey);
-    length = uct_xrcinline_verbs_ep_gather(
-            iov, iovcnt, uct_xrcinline_verbs_ep_iface(ep)->super.caps.max_iov,
-            &wr);
-    status = uct_xrcinline_verbs_rma_zcopy(ep, &wr, length, comp);
-    UCT_TL_EP_STAT_OP_IF_SUCCESS(status, &ep->super.super, PUT, ZCOPY, length);
-    return status;
+    return uct_xrcinline_verbs_rma_zcopy(uct_xrcinline_verbs_ep(tl_ep),
+                                         UCT_XRCINLINE_VERBS_OP_PUT, iov,
+                                         iovcnt, address, rkey, comp);
 }
 
 ucs_status_t
@@ -216,19 +194,9 @@ uct_xrcinline_verbs_ep_get_zcopy(uct_ep_h tl_ep, const uct_iov_t *iov,
                                  size_t iovcnt, uint64_t address,
                                  uct_rkey_t rkey, uct_completion_t *comp)
 {
-    uct_xrcinline_verbs_ep_t *ep = uct_xrcinline_verbs_ep(tl_ep);
-    struct ibv_sge            sges[UCT_XRCINLINE_VERBS_MAX_SGE];
-    struct ibv_send_wr        wr;
-    ucs_status_t              status;
-    ssize_t                   length;
-
-    uct_xrcinline_verbs_rma_aim(&wr, IBV_WR_RDMA_READ, sges, address, rkey);
-    length = uct_xrcinline_verbs_ep_gather(
-            iov, iovcnt,
-            uct_xrcinline_verbs_ep_iface(ep)->super.caps.max_get_iov, &wr);
-    status = uct_xrcinline_verbs_rma_zcopy(ep, &wr, length, comp);
-    UCT_TL_EP_STAT_OP_IF_SUCCESS(status, &ep->super.super, GET, ZCOPY, length);
-    return status;
+    return uct_xrcinline_verbs_rma_zcopy(uct_xrcinline_verbs_ep(tl_ep),
+                                         UCT_XRCINLINE_VERBS_OP_GET, iov,
+                                         iovcnt, address, rkey, comp);
 }
 
 static void
@@ -239,39 +207,41 @@ uct_xrcinline_verbs_atomic_unpack(void *result, const void *data, size_t length)
 
 /* The adapter always returns the old value, wanted or not. */
 static ucs_status_t
-uct_xrcinline_verbs_atomic(uct_xrcinline_verbs_ep_t *ep, struct ibv_send_wr wr,
+uct_xrcinline_verbs_atomic(uct_xrcinline_verbs_ep_t     *ep,
+                           uct_xrcinline_verbs_op_kind_t kind, uint64_t operand,
+                           uint64_t swap, uint64_t address, uct_rkey_t rkey,
                            uint64_t *result, uct_completion_t *comp)
 {
-    uct_xrcinline_verbs_iface_t *iface = uct_xrcinline_verbs_ep_iface(ep);
-    unsigned                  flags = (result != NULL) ? IBV_SEND_SIGNALED : 0;
-    struct ibv_sge            sge;
     uct_xrcinline_verbs_op_t *op;
 
-    if (ucs_unlikely(!iface->super.caps.atomics)) {
+    if (ucs_unlikely(!uct_xrcinline_verbs_ep_iface(ep)->super.caps.atomics)) {
         return UCS_ERR_UNSUPPORTED;
     }
-    if (ucs_unlikely((wr.wr.atomic.remote_addr % sizeof(uint64_t)) != 0)) {
+    if (ucs_unlikely((address % sizeof(uint64_t)) != 0)) {
         ucs_error("xrcinline: Invalid atomic address 0x%" PRIx64
                   ": align it to 8 bytes",
-                  wr.wr.atomic.remote_addr);
+                  address);
         return UCS_ERR_INVALID_PARAM;
     }
-    if (!uct_xrcinline_verbs_ep_begin(ep, UCT_XRCINLINE_VERBS_NEED_BOUNCE)) {
+
+    op = uct_xrcinline_verbs_ep_begin(ep, UCT_XRCINLINE_VERBS_NEED_BOUNCE);
+    if (ucs_unlikely(op == NULL)) {
         return uct_xrcinline_ep_refuse(&ep->super);
     }
 
-    op = uct_xrcinline_verbs_tx_get_bounce(&iface->tx, &flags);
+    uct_xrcinline_verbs_rma_init(op, ep, UCT_XRCINLINE_VERBS_OP_BOUNCE, kind,
+                                 address, rkey);
+    op->operand = operand;
+    op->swap    = swap;
     if (result != NULL) {
-        op->owner  = ep;
         op->comp   = comp;
         op->unpack = uct_xrcinline_verbs_atomic_unpack;
         op->arg    = result;
-        op->length = sizeof(*result);
     }
 
     UCT_TL_EP_STAT_ATOMIC(&ep->super.super);
-    wr.sg_list = &sge;
-    uct_xrcinline_verbs_rma_post_bounced(ep, op, sizeof(uint64_t), &wr, flags);
+    uct_xrcinline_verbs_rma_post(ep, op, sizeof(uint64_t),
+                                 (result != NULL) ? IBV_SEND_SIGNALED : 0);
     return (result != NULL) ? UCS_INPROGRESS : UCS_OK;
 }
 
@@ -281,12 +251,10 @@ uct_xrcinline_verbs_ep_atomic64_fetch(uct_ep_h tl_ep, uct_atomic_op_t opcode,
                                       uint64_t address, uct_rkey_t rkey,
                                       uct_completion_t *comp)
 {
-    struct ibv_send_wr wr = { .opcode    = IBV_WR_ATOMIC_FETCH_AND_ADD,
-                              .wr.atomic = { address, value, 0, rkey } };
-
     return (opcode == UCT_ATOMIC_OP_ADD) ?
-                   uct_xrcinline_verbs_atomic(uct_xrcinline_verbs_ep(tl_ep), wr,
-                                              result, comp) :
+                   uct_xrcinline_verbs_atomic(uct_xrcinline_verbs_ep(tl_ep),
+                                              UCT_XRCINLINE_VERBS_OP_ADD, value,
+                                              0, address, rkey, result, comp) :
                    UCS_ERR_UNSUPPORTED;
 }
 
@@ -305,9 +273,7 @@ uct_xrcinline_verbs_ep_atomic_cswap64(uct_ep_h tl_ep, uint64_t compare,
                                       uct_rkey_t rkey, uint64_t *result,
                                       uct_completion_t *comp)
 {
-    struct ibv_send_wr wr = { .opcode    = IBV_WR_ATOMIC_CMP_AND_SWP,
-                              .wr.atomic = { address, compare, swap, rkey } };
-
-    return uct_xrcinline_verbs_atomic(uct_xrcinline_verbs_ep(tl_ep), wr, result,
-                                      comp);
+    return uct_xrcinline_verbs_atomic(
+            uct_xrcinline_verbs_ep(tl_ep), UCT_XRCINLINE_VERBS_OP_COMPARE_SWAP,
+            compare, swap, address, rkey, result, comp);
 }

@@ -13,8 +13,6 @@
 #define UCT_XRCINLINE_VERBS_AUTO_INLINE 64
 #define UCT_XRCINLINE_VERBS_MAX_INLINE  4096
 
-#define UCT_XRCINLINE_VERBS_WORDS_PER_CHUNK 1024
-
 /* No call tells the size of a send queue, so these are mlx5's. Each entry has
  * room for the largest header, which is that of binding a memory window. */
 #define UCT_XRCINLINE_VERBS_ENTRY_HEADER        192
@@ -67,7 +65,7 @@ uct_xrcinline_verbs_setup_read_sizes(uct_xrcinline_verbs_iface_t        *iface,
         return 0;
     }
 
-    iface->links.max_window = (int)credits;
+    iface->receiver.links.windows.max_size = (int)credits;
     return 1;
 }
 
@@ -117,7 +115,7 @@ static int uct_xrcinline_verbs_setup_read_network(
                                             &retry_count) ||
         !uct_xrcinline_verbs_setup_get_size(
                 "CONNECT_RETRIES", config->verbs.connect_retries, 0, 4,
-                UCT_XRCINLINE_VERBS_CALL_MAX_RETRIES, &connect_retries) ||
+                UCT_XRCINLINE_VERBS_CONNECT_MAX_RETRIES, &connect_retries) ||
         !uct_xrcinline_verbs_setup_get_size(
                 "SUBNET_BITS", config->verbs.subnet_bits, 0, 0,
                 uct_xrcinline_verbs_ip_width(&iface->port->ip), &subnet_bits) ||
@@ -159,25 +157,15 @@ uct_xrcinline_verbs_setup_queues(uct_xrcinline_verbs_iface_t       *iface,
               uct_xrcinline_verbs_rx_pinned_size(sizes->rx_queue_len, seg_size),
               iface->channel
     };
-    uct_xrcinline_verbs_pool_params_t words = {
-        .name      = "xrcinline credit words",
-        .size      = sizeof(uct_xrcinline_verbs_word_t),
-        .align     = sizeof(uint64_t),
-        .per_chunk = UCT_XRCINLINE_VERBS_WORDS_PER_CHUNK,
-        .max       = UINT_MAX,
-        .access    = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ
-    };
     ucs_status_t status;
 
-    status = uct_xrcinline_verbs_tx_init(&iface->tx, iface->device, &tx);
-    if (status == UCS_OK) {
-        status = uct_xrcinline_verbs_rx_init(&iface->rx, iface->device, params,
-                                             sizes->rx_queue_len, seg_size,
-                                             iface->channel);
-    }
-    return (status == UCS_OK) ? uct_xrcinline_verbs_pool_init(
-                                        &iface->words, iface->device, &words) :
-                                status;
+    status = uct_xrcinline_verbs_sender_open(&iface->sender, &tx);
+    iface->receiver.send_cq = iface->sender.tx.cq;
+    return (status == UCS_OK) ?
+                   uct_xrcinline_verbs_rx_init(
+                           &iface->receiver.rx, iface->device, params,
+                           sizes->rx_queue_len, seg_size, iface->channel) :
+                   status;
 }
 
 /* Add to the reason for the mode. */
@@ -214,7 +202,8 @@ static int uct_xrcinline_verbs_setup_try_xrc(uct_xrcinline_verbs_iface_t *iface,
                                                  md->domain_setting);
     }
     if (failed == NULL) {
-        failed = uct_xrcinline_verbs_rx_create_srq(&iface->rx, md->domain.xrcd);
+        failed = uct_xrcinline_verbs_rx_create_srq(&iface->receiver.rx,
+                                                   md->domain.xrcd);
     }
     if (failed != NULL) {
         uct_xrcinline_verbs_setup_explain(
@@ -224,8 +213,9 @@ static int uct_xrcinline_verbs_setup_try_xrc(uct_xrcinline_verbs_iface_t *iface,
         return 0;
     }
 
-    iface->domain            = &md->domain;
-    iface->super.device.mode = "xrc";
+    iface->domain                    = &md->domain;
+    iface->receiver.links.qps.domain = &md->domain.shared_qps;
+    iface->super.device.mode         = "xrc";
     uct_xrcinline_verbs_setup_explain(
             iface, "the device has XRC, and can share its receive QPs");
     return 1;
@@ -236,8 +226,8 @@ uct_xrcinline_verbs_setup_mode(uct_xrcinline_verbs_iface_t *iface,
                                uct_xrcinline_verbs_md_t    *md,
                                uct_xrcinline_mode_t         mode)
 {
-    iface->xrc_only = (mode == UCT_XRCINLINE_MODE_XRC);
-    if (iface->xrc_only) {
+    iface->receiver.xrc_only = (mode == UCT_XRCINLINE_MODE_XRC);
+    if (iface->receiver.xrc_only) {
         return uct_xrcinline_verbs_setup_try_xrc(
                        iface, md, UCS_LOG_LEVEL_ERROR,
                        "set UCX_XRCINLINE_MODE to auto or rc") ?
@@ -257,12 +247,13 @@ uct_xrcinline_verbs_setup_mode(uct_xrcinline_verbs_iface_t *iface,
     if (md->device.attr.max_srq == 0) {
         ucs_diag("xrcinline: %s has no SRQs: each QP gets a receive queue",
                  iface->port->name);
-    } else if (uct_xrcinline_verbs_rx_create_srq(&iface->rx, NULL) != NULL) {
+    } else if (uct_xrcinline_verbs_rx_create_srq(&iface->receiver.rx, NULL) !=
+               NULL) {
         ucs_diag("xrcinline: %s: ibv_create_srq failed (%m): each QP gets a "
                  "receive queue",
                  iface->port->name);
     }
-    if (iface->rx.srq == NULL) {
+    if (iface->receiver.rx.srq == NULL) {
         uct_xrcinline_verbs_setup_explain(
                 iface, "; with no SRQ, each QP has a receive queue");
     }
@@ -279,27 +270,26 @@ uct_xrcinline_verbs_setup_inline(uct_xrcinline_verbs_iface_t *iface,
     uint32_t     rc_grant = UINT32_MAX, xrc_grant = UINT32_MAX;
     ucs_status_t status = UCS_OK;
 
-    iface->question_shape =
-            (uct_xrcinline_verbs_qp_shape_t){ .type       = IBV_QPT_RC,
-                                              .send_cq    = iface->tx.cq,
-                                              .recv_cq    = iface->tx.cq,
-                                              .send_depth = 1,
+    iface->sender.rc_shape =
+            (uct_xrcinline_verbs_qp_shape_t){ .type    = IBV_QPT_RC,
+                                              .send_cq = iface->sender.tx.cq,
+                                              .recv_cq = iface->sender.tx.cq,
+                                              .send_depth =
+                                                      iface->sender.tx.depth,
                                               .recv_depth = 1 };
-    iface->rc_shape            = iface->question_shape;
-    iface->rc_shape.send_depth = iface->tx.depth;
-    iface->rc_shape.max_inline =
+    iface->sender.rc_shape.max_inline =
             ucs_min(wanted, UCT_XRCINLINE_VERBS_MAX_INLINE);
-    iface->super.facts.inline_asked = iface->rc_shape.max_inline;
-    iface->xrc_shape                = iface->rc_shape;
-    iface->xrc_shape.type           = IBV_QPT_XRC_SEND;
+    iface->super.facts.inline_asked = iface->sender.rc_shape.max_inline;
+    iface->sender.xrc_shape         = iface->sender.rc_shape;
+    iface->sender.xrc_shape.type    = IBV_QPT_XRC_SEND;
 
     if (iface->domain != NULL) {
         status = uct_xrcinline_verbs_probe_inline(
-                &md->probes, &md->device, &iface->xrc_shape, &xrc_grant);
+                &md->probes, &md->device, &iface->sender.xrc_shape, &xrc_grant);
     }
-    if ((status == UCS_OK) && !iface->xrc_only) {
-        status = uct_xrcinline_verbs_probe_inline(&md->probes, &md->device,
-                                                  &iface->rc_shape, &rc_grant);
+    if ((status == UCS_OK) && !iface->receiver.xrc_only) {
+        status = uct_xrcinline_verbs_probe_inline(
+                &md->probes, &md->device, &iface->sender.rc_shape, &rc_grant);
     }
 
     /* "auto" and "inf" are both larger than any grant. */
@@ -334,7 +324,8 @@ static size_t uct_xrcinline_verbs_setup_send_queue_bytes(
         const uct_xrcinline_verbs_iface_t *iface)
 {
     const uct_xrcinline_verbs_qp_shape_t *shape =
-            (iface->domain != NULL) ? &iface->xrc_shape : &iface->rc_shape;
+            (iface->domain != NULL) ? &iface->sender.xrc_shape :
+                                      &iface->sender.rc_shape;
     size_t gather = (iface->super.caps.max_iov + 1) * sizeof(struct ibv_sge);
     size_t entry  = UCT_XRCINLINE_VERBS_ENTRY_HEADER +
                    ucs_max(gather, UCT_XRCINLINE_VERBS_ENTRY_INLINE_HEADER +
@@ -344,7 +335,7 @@ static size_t uct_xrcinline_verbs_setup_send_queue_bytes(
         entry += UCT_XRCINLINE_VERBS_ENTRY_XRC_HEADER;
     }
     entry = ucs_align_up_pow2(entry, UCT_XRCINLINE_VERBS_ENTRY_ALIGN);
-    return UCS_BIT(ucs_ilog2((entry * iface->tx.depth) - 1) + 1);
+    return UCS_BIT(ucs_ilog2((entry * iface->sender.tx.depth) - 1) + 1);
 }
 
 static void
@@ -357,7 +348,12 @@ uct_xrcinline_verbs_setup_note_sizes(uct_xrcinline_verbs_iface_t       *iface,
                                                          caps->bounce_size);
     size_t most_rx  = (size_t)2 * sizes->rx_queue_len * caps->bounce_size;
 
-    facts->base_bytes   = (sizes->tx_bufs * caps->bounce_size) + first_rx;
+    facts->base_bytes = (sizes->tx_bufs * caps->bounce_size) + first_rx +
+                        uct_xrcinline_verbs_receiver_fixed_bytes() +
+                        uct_xrcinline_verbs_sender_fixed_bytes(&iface->sender);
+    facts->peer_bytes = sizeof(uct_xrcinline_verbs_scratch_t) +
+                        sizeof(uct_xrcinline_verbs_link_words_t) +
+                        (2 * sizeof(ucs_mpool_elem_t));
     facts->growth_bytes = ucs_max(most_rx, first_rx) - first_rx;
     facts->qp_bytes     = uct_xrcinline_verbs_setup_send_queue_bytes(iface);
 }
@@ -376,7 +372,7 @@ uct_xrcinline_verbs_iface_set_up(uct_xrcinline_verbs_iface_t        *iface,
         return UCS_ERR_INVALID_PARAM;
     }
 
-    iface->isolate_peers = config->verbs.isolate_peers;
+    iface->sender.isolate_peers = config->verbs.isolate_peers;
     uct_xrcinline_verbs_setup_caps(iface, config);
 
     status = uct_xrcinline_verbs_events_init(iface);
@@ -395,6 +391,13 @@ uct_xrcinline_verbs_iface_set_up(uct_xrcinline_verbs_iface_t        *iface,
     }
     pthread_mutex_unlock(&md->lock);
 
+    if (status == UCS_OK) {
+        status = uct_xrcinline_verbs_tx_init_ops(&iface->sender.tx,
+                                                 iface->super.max_am_short);
+    }
+
     uct_xrcinline_verbs_setup_note_sizes(iface, &sizes);
-    return status;
+    return (status == UCS_OK) ?
+                   uct_xrcinline_verbs_receiver_open(&iface->receiver) :
+                   status;
 }

@@ -5,7 +5,7 @@
 #ifndef UCT_XRCINLINE_VERBS_SETUP_H_
 #define UCT_XRCINLINE_VERBS_SETUP_H_
 
-#include "iface.h"
+#include "iface_def.h"
 
 /* Needs the device, the port and the inbox. Clean up after a failure too. */
 ucs_status_t

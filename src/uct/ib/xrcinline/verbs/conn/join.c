@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "join.h"
+
+#include "control.h"
+#include "credit.h"
+
+/* After a collision, a sender waits for a random part of this, doubled each
+ * time. */
+#define UCT_XRCINLINE_VERBS_JOIN_WAIT_USEC      100
+#define UCT_XRCINLINE_VERBS_JOIN_MAX_WAIT_SHIFT 12
+
+void uct_xrcinline_verbs_join_prepare(uct_xrcinline_verbs_peer_t *peer)
+{
+    uct_xrcinline_verbs_sender_t *sender = peer->sender;
+    uint32_t                      link_id =
+            ++sender->last_link_id & UCT_XRCINLINE_VERBS_LINK_ID_MASK;
+    uct_xrcinline_verbs_join_t join = { .stream  = peer->joining.request.stream,
+                                        .link_id = htonl(link_id),
+                                        .first   = htonl(peer->credits.sent),
+                                        .backlog =
+                                                htons(peer->backlog_messages),
+                                        .must_resume = peer->is_in_doubt };
+
+    if (peer->qp->ibv != NULL) {
+        join.send_qp_num = htonl(peer->qp->ibv->qp_num);
+        join.recv_qp_num =
+                htonl(uct_xrcinline_verbs_route(peer->qp)->recv_qp_num);
+    }
+    join.check = UCT_XRCINLINE_VERBS_SLOT_CHECK(peer->remote.id, &join);
+
+    peer->imm             = link_id << UCT_XRCINLINE_VERBS_IMM_LINK_SHIFT;
+    peer->credits.read_at = ucs_get_time();
+    peer->joining         = (uct_xrcinline_verbs_joining_t){
+                .slot = uct_xrcinline_verbs_sender_random(sender) %
+                        UCT_XRCINLINE_VERBS_NUM_SLOTS,
+                .request = join
+    };
+}
+
+/* Two processes cannot have one SRQ number, so an older peer with it has gone.
+ */
+static void
+uct_xrcinline_verbs_join_fail_predecessor(uct_xrcinline_verbs_peer_t *peer)
+{
+    uct_xrcinline_verbs_peer_t *other;
+
+    ucs_list_for_each(other, &uct_xrcinline_verbs_route(peer->qp)->peers,
+                      route_list) {
+        if ((other->remote.srq_num == peer->remote.srq_num) &&
+            (other->remote.id != peer->remote.id) &&
+            (other->state >= UCT_XRCINLINE_VERBS_PEER_REPLAYING)) {
+            uct_xrcinline_verbs_peer_fail(other, UCS_ERR_CONNECTION_RESET,
+                                          UCT_XRCINLINE_VERBS_HAS_CLOSED);
+        }
+    }
+}
+
+void uct_xrcinline_verbs_join_finish(uct_xrcinline_verbs_peer_t         *peer,
+                                     const uct_xrcinline_verbs_answer_t *answer)
+{
+    switch (answer->verdict) {
+    case UCT_XRCINLINE_VERBS_VERDICT_OK:
+        peer->wants_link    = 0;
+        peer->has_left      = 0;
+        peer->replay_end    = 0;
+        peer->state_rkey    = ntohl(answer->state_rkey);
+        peer->state_address = be64toh(answer->state_address);
+        peer->max_inline =
+                ucs_min(uct_xrcinline_verbs_route(peer->qp)->max_inline,
+                        peer->sender->iface->max_am_short);
+        uct_xrcinline_verbs_credits_start(peer, answer);
+        uct_xrcinline_verbs_join_fail_predecessor(peer);
+        uct_xrcinline_verbs_peer_set_state(peer,
+                                           UCT_XRCINLINE_VERBS_PEER_REPLAYING);
+        break;
+    case UCT_XRCINLINE_VERBS_VERDICT_CLOSED:
+        uct_xrcinline_verbs_peer_fail(peer, UCS_ERR_CONNECTION_RESET,
+                                      UCT_XRCINLINE_VERBS_HAS_CLOSED);
+        break;
+    case UCT_XRCINLINE_VERBS_VERDICT_FORGOTTEN:
+        uct_xrcinline_verbs_peer_fail(
+                peer, UCS_ERR_ENDPOINT_TIMEOUT,
+                "its QP broke, and it no longer knows which messages had "
+                "arrived: check the network");
+        break;
+    default:
+        uct_xrcinline_verbs_peer_fail(peer, UCS_ERR_REJECTED,
+                                      "it could not accept the connection: see "
+                                      "its log for the cause");
+        break;
+    }
+}
+
+static uint64_t
+uct_xrcinline_verbs_join_slot_address(const uct_xrcinline_verbs_peer_t *peer)
+{
+    return peer->remote.control_address +
+           offsetof(uct_xrcinline_verbs_control_t, slots) +
+           (peer->joining.slot * sizeof(uct_xrcinline_verbs_slot_t));
+}
+
+static void uct_xrcinline_verbs_join_on_read(void       *arg,
+                                             const void *data UCS_V_UNUSED,
+                                             size_t      length UCS_V_UNUSED)
+{
+    uct_xrcinline_verbs_peer_t *peer = arg;
+
+    uct_xrcinline_verbs_control_done(peer);
+    peer->joining.has_read = 1;
+}
+
+static void
+uct_xrcinline_verbs_join_on_collision(uct_xrcinline_verbs_peer_t *peer)
+{
+    uct_xrcinline_verbs_joining_t *joining = &peer->joining;
+    ucs_time_t wait = ucs_time_from_usec(UCT_XRCINLINE_VERBS_JOIN_WAIT_USEC)
+                      << joining->collisions;
+
+    joining->collisions +=
+            (joining->collisions < UCT_XRCINLINE_VERBS_JOIN_MAX_WAIT_SHIFT);
+    joining->slot = uct_xrcinline_verbs_sender_random(peer->sender) %
+                    UCT_XRCINLINE_VERBS_NUM_SLOTS;
+    joining->phase               = UCT_XRCINLINE_VERBS_JOIN_WRITE;
+    peer->controls.waiting_since = 0;
+    peer->controls.retry_at =
+            ucs_get_time() +
+            (uct_xrcinline_verbs_sender_random(peer->sender) % wait);
+}
+
+static void uct_xrcinline_verbs_join_examine(uct_xrcinline_verbs_peer_t *peer)
+{
+    const uct_xrcinline_verbs_slot_t slot    = peer->controls.scratch->slot;
+    uct_xrcinline_verbs_joining_t   *joining = &peer->joining;
+
+    joining->has_read = 0;
+    if (be64toh(slot.receiver_id) != peer->remote.id) {
+        /* Another process has its SRQ's number and its key. */
+        uct_xrcinline_verbs_peer_fail(peer, UCS_ERR_CONNECTION_RESET,
+                                      UCT_XRCINLINE_VERBS_HAS_CLOSED);
+    } else if (joining->phase == UCT_XRCINLINE_VERBS_JOIN_IDENTIFY) {
+        joining->phase = UCT_XRCINLINE_VERBS_JOIN_WRITE;
+    } else if ((slot.answer.link_name ==
+                uct_xrcinline_verbs_link_name(&joining->request)) &&
+               (slot.answer.check == UCT_XRCINLINE_VERBS_SLOT_CHECK(
+                                             peer->remote.id, &slot.answer))) {
+        uct_xrcinline_verbs_join_finish(peer, &slot.answer);
+    } else if (memcmp(&slot.join, &joining->request, sizeof(slot.join)) == 0) {
+        uct_xrcinline_verbs_control_back_off(peer);
+    } else {
+        uct_xrcinline_verbs_join_on_collision(peer);
+    }
+}
+
+ucs_time_t uct_xrcinline_verbs_join_step(uct_xrcinline_verbs_peer_t *peer)
+{
+    uct_xrcinline_verbs_slot_t    *slot    = &peer->controls.scratch->slot;
+    uct_xrcinline_verbs_joining_t *joining = &peer->joining;
+
+    if (joining->has_read) {
+        uct_xrcinline_verbs_join_examine(peer);
+    }
+    if ((peer->state != UCT_XRCINLINE_VERBS_PEER_JOINING) ||
+        !uct_xrcinline_verbs_control_may_post(peer) ||
+        (peer->controls.num_posted > 0)) {
+        return UCS_TIME_INFINITY;
+    }
+    if (ucs_get_time() < peer->controls.retry_at) {
+        return peer->controls.retry_at;
+    }
+
+    if (joining->phase == UCT_XRCINLINE_VERBS_JOIN_WRITE) {
+        joining->phase = UCT_XRCINLINE_VERBS_JOIN_POLL;
+        slot->join     = joining->request;
+        uct_xrcinline_verbs_control_write(
+                peer, &slot->join, sizeof(slot->join),
+                uct_xrcinline_verbs_join_slot_address(peer) +
+                        offsetof(uct_xrcinline_verbs_slot_t, join),
+                peer->remote.control_rkey, joining->slot);
+    } else {
+        uct_xrcinline_verbs_control_read(
+                peer, slot, sizeof(*slot),
+                uct_xrcinline_verbs_join_slot_address(peer),
+                peer->remote.control_rkey, uct_xrcinline_verbs_join_on_read);
+    }
+    return UCS_TIME_INFINITY;
+}

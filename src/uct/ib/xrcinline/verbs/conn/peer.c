@@ -1,0 +1,317 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "peer.h"
+
+#include <ucs/sys/string.h>
+#include <ucs/sys/sys.h>
+
+/* NOLINTBEGIN(clang-analyzer-*): khash's own code */
+KHASH_IMPL(uct_xrcinline_verbs_peers, khint64_t, uct_xrcinline_verbs_peer_t *,
+           1, kh_int64_hash_func, kh_int64_hash_equal)
+/* NOLINTEND(clang-analyzer-*) */
+
+#define UCT_XRCINLINE_VERBS_TO(_state) \
+    UCS_BIT(UCT_XRCINLINE_VERBS_PEER_##_state)
+
+static const struct {
+    const char *name;
+    unsigned    next;
+} uct_xrcinline_verbs_peer_states[] = {
+    [UCT_XRCINLINE_VERBS_PEER_IDLE]          = { "idle",
+                                                 UCT_XRCINLINE_VERBS_TO(CONNECTING) |
+                                                         UCT_XRCINLINE_VERBS_TO(FAILED) |
+                                                         UCT_XRCINLINE_VERBS_TO(
+                                                                 CLOSED) },
+    [UCT_XRCINLINE_VERBS_PEER_CONNECTING]    = { "connecting",
+                                                 UCT_XRCINLINE_VERBS_TO(JOINING) |
+                                                         UCT_XRCINLINE_VERBS_TO(
+                                                                 REPLAYING) |
+                                                         UCT_XRCINLINE_VERBS_TO(
+                                                                 IDLE) |
+                                                         UCT_XRCINLINE_VERBS_TO(
+                                                                 FAILED) },
+    [UCT_XRCINLINE_VERBS_PEER_JOINING]       = { "joining",
+                                                 UCT_XRCINLINE_VERBS_TO(REPLAYING) |
+                                                         UCT_XRCINLINE_VERBS_TO(
+                                                                 IDLE) |
+                                                         UCT_XRCINLINE_VERBS_TO(
+                                                                 FAILED) },
+    [UCT_XRCINLINE_VERBS_PEER_REPLAYING]     = { "replaying",
+                                                 UCT_XRCINLINE_VERBS_TO(CONNECTED) |
+                                                         UCT_XRCINLINE_VERBS_TO(
+                                                                 IDLE) |
+                                                         UCT_XRCINLINE_VERBS_TO(
+                                                                 FAILED) },
+    [UCT_XRCINLINE_VERBS_PEER_CONNECTED]     = { "connected",
+                                                 UCT_XRCINLINE_VERBS_TO(
+                                                         DISCONNECTING) |
+                                                         UCT_XRCINLINE_VERBS_TO(
+                                                                 IDLE) |
+                                                         UCT_XRCINLINE_VERBS_TO(
+                                                                 FAILED) },
+    [UCT_XRCINLINE_VERBS_PEER_DISCONNECTING] = { "disconnecting",
+                                                 UCT_XRCINLINE_VERBS_TO(IDLE) |
+                                                         UCT_XRCINLINE_VERBS_TO(
+                                                                 FAILED) },
+    [UCT_XRCINLINE_VERBS_PEER_FAILED]        = { "failed",
+                                                 UCT_XRCINLINE_VERBS_TO(CLOSED) },
+    [UCT_XRCINLINE_VERBS_PEER_CLOSED]        = { "closed", 0 }
+};
+
+void uct_xrcinline_verbs_peer_set_state(uct_xrcinline_verbs_peer_t      *peer,
+                                        uct_xrcinline_verbs_peer_state_t state)
+{
+    ucs_assertv_always(
+            uct_xrcinline_verbs_peer_states[peer->state].next & UCS_BIT(state),
+            "%s -> %s", uct_xrcinline_verbs_peer_states[peer->state].name,
+            uct_xrcinline_verbs_peer_states[state].name);
+    ucs_trace("xrcinline: peer %p: %s -> %s", peer,
+              uct_xrcinline_verbs_peer_states[peer->state].name,
+              uct_xrcinline_verbs_peer_states[state].name);
+    peer->state = state;
+}
+
+void uct_xrcinline_verbs_peer_activate(uct_xrcinline_verbs_peer_t *peer)
+{
+    peer->sender->due = 0;
+    if (!peer->is_active) {
+        peer->is_active = 1;
+        ucs_list_add_tail(&peer->sender->active, &peer->active_list);
+    }
+}
+
+static void uct_xrcinline_verbs_peer_on_wake(uct_xrcinline_verbs_task_t *task)
+{
+    uct_xrcinline_verbs_peer_activate(
+            ucs_container_of(task, uct_xrcinline_verbs_peer_t, wake));
+}
+
+static uct_xrcinline_verbs_peer_t *
+uct_xrcinline_verbs_peers_get(uct_xrcinline_verbs_sender_t *sender, uint64_t id)
+{
+    khiter_t slot = kh_get(uct_xrcinline_verbs_peers, &sender->by_id, id);
+
+    return (slot == kh_end(&sender->by_id)) ? NULL :
+                                              kh_value(&sender->by_id, slot);
+}
+
+/* Give it no more endpoints. Needs the interface's lock. */
+static void uct_xrcinline_verbs_peer_unlist(uct_xrcinline_verbs_peer_t *peer)
+{
+    uct_xrcinline_verbs_sender_t *sender = peer->sender;
+
+    if (uct_xrcinline_verbs_peers_get(sender, peer->remote.id) == peer) {
+        kh_del(uct_xrcinline_verbs_peers, &sender->by_id,
+               kh_get(uct_xrcinline_verbs_peers, &sender->by_id,
+                      peer->remote.id));
+    }
+}
+
+static void uct_xrcinline_verbs_peer_tell_eps(uct_xrcinline_verbs_peer_t *peer)
+{
+    uct_xrcinline_verbs_ep_t *ep;
+
+    uct_xrcinline_iface_lock(peer->sender->iface);
+    ucs_list_for_each(ep, &peer->eps, list) {
+        uct_xrcinline_ep_report_failure(&ep->super);
+    }
+    uct_xrcinline_iface_unlock(peer->sender->iface);
+}
+
+void uct_xrcinline_verbs_peer_report_loss(uct_xrcinline_verbs_peer_t *peer)
+{
+    if (!peer->has_lost) {
+        peer->has_lost = 1;
+        uct_xrcinline_verbs_peer_tell_eps(peer);
+    }
+}
+
+void uct_xrcinline_verbs_peer_fail(uct_xrcinline_verbs_peer_t *peer,
+                                   ucs_status_t status, const char *why)
+{
+    uct_xrcinline_iface_t *iface = peer->sender->iface;
+
+    if (peer->state == UCT_XRCINLINE_VERBS_PEER_FAILED) {
+        return;
+    }
+
+    ucs_snprintf_safe(peer->reason, sizeof(peer->reason),
+                      "%s cannot send to %s port %u: %s", iface->device.device,
+                      uct_xrcinline_verbs_ip_text(&peer->remote.ip).text,
+                      ntohs(peer->remote.service), why);
+    peer->super.reason  = peer->reason;
+    peer->super.failure = status;
+    uct_xrcinline_verbs_peer_set_state(peer, UCT_XRCINLINE_VERBS_PEER_FAILED);
+    uct_xrcinline_verbs_peer_activate(peer);
+
+    uct_xrcinline_iface_lock(iface);
+    uct_xrcinline_verbs_peer_unlist(peer);
+    uct_xrcinline_iface_unlock(iface);
+
+    if (peer->wants_link) {
+        uct_xrcinline_verbs_peer_report_loss(peer);
+    } else if (peer->is_watched) {
+        uct_xrcinline_verbs_peer_tell_eps(peer);
+    }
+}
+
+ucs_status_t uct_xrcinline_verbs_peer_attach(uct_xrcinline_verbs_peer_t *peer)
+{
+    uct_xrcinline_verbs_sender_t  *sender = peer->sender;
+    uct_xrcinline_verbs_scratch_t *scratch =
+            uct_xrcinline_verbs_pool_get(&sender->scratches);
+    uct_xrcinline_verbs_route_t *route;
+
+    if (scratch == NULL) {
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    route = uct_xrcinline_verbs_route_get(&sender->routes, &peer->remote,
+                                          (peer->remote.domain != 0) &&
+                                                  !sender->isolate_peers);
+    if (route == NULL) {
+        ucs_mpool_put(scratch);
+        return UCS_ERR_NO_MEMORY;
+    }
+
+    ucs_list_add_tail(&route->peers, &peer->route_list);
+    scratch->doorbell = 1;
+    peer->controls    = (uct_xrcinline_verbs_controls_t){ .scratch = scratch };
+    peer->qp          = &route->qp;
+    return UCS_OK;
+}
+
+void uct_xrcinline_verbs_peer_close_connect(uct_xrcinline_verbs_peer_t *peer)
+{
+    if (peer->connect == NULL) {
+        return;
+    }
+
+    if (uct_xrcinline_verbs_route(peer->qp)->attempt == peer->connect) {
+        uct_xrcinline_verbs_route(peer->qp)->attempt = NULL;
+        peer->sender->due                            = 0;
+    }
+    uct_xrcinline_verbs_connect_close(peer->connect);
+    peer->connect = NULL;
+}
+
+/* Only unsignalled requests may be left, and those have no callbacks. */
+void uct_xrcinline_verbs_peer_detach(uct_xrcinline_verbs_peer_t *peer)
+{
+    uct_xrcinline_verbs_route_t *route;
+    uct_xrcinline_verbs_op_t    *op;
+
+    if (peer->qp == NULL) {
+        return;
+    }
+
+    route = uct_xrcinline_verbs_route(peer->qp);
+    if (peer->last_post > route->qp.finished) {
+        uct_xrcinline_verbs_ops_for_each(op, &route->qp.ops) {
+            op->peer = (op->peer == peer) ? NULL : op->peer;
+        }
+    }
+
+    uct_xrcinline_verbs_peer_close_connect(peer);
+    ucs_mpool_put(peer->controls.scratch);
+    peer->qp        = NULL;
+    peer->last_post = 0;
+    ucs_list_del(&peer->route_list);
+    if (ucs_list_is_empty(&route->peers)) {
+        uct_xrcinline_verbs_route_destroy(route);
+    }
+}
+
+static uct_xrcinline_verbs_peer_t *
+uct_xrcinline_verbs_peer_create(uct_xrcinline_verbs_sender_t       *sender,
+                                const uct_xrcinline_verbs_remote_t *remote)
+{
+    uct_xrcinline_verbs_peer_t *peer =
+            ucs_calloc(1, sizeof(*peer), "xrcinline peer");
+    int      ret  = UCS_KH_PUT_FAILED;
+    khiter_t slot = 0;
+
+    if (peer != NULL) {
+        slot = kh_put(uct_xrcinline_verbs_peers, &sender->by_id, remote->id,
+                      &ret);
+    }
+    if (ret == UCS_KH_PUT_FAILED) {
+        uct_xrcinline_verbs_device_failed(sender->tx.device, "calloc", ENOMEM);
+        ucs_free(peer);
+        return NULL;
+    }
+
+    kh_value(&sender->by_id, slot) = peer;
+    peer->sender                   = sender;
+    peer->remote                   = *remote;
+    peer->wake.run                 = uct_xrcinline_verbs_peer_on_wake;
+    peer->credits.sent             = UCT_XRCINLINE_VERBS_FIRST_COUNT;
+    peer->joining.request.stream   = ucs_generate_uuid((uintptr_t)peer);
+    ucs_queue_head_init(&peer->backlog);
+    ucs_list_head_init(&peer->eps);
+    ucs_list_add_tail(&sender->all, &peer->list);
+    return peer;
+}
+
+void uct_xrcinline_verbs_peer_destroy(uct_xrcinline_verbs_peer_t *peer)
+{
+    uct_xrcinline_verbs_sender_t *sender = peer->sender;
+
+    uct_xrcinline_verbs_inbox_cancel(sender->cm->inbox, &peer->wake);
+    if (peer->is_active) {
+        ucs_list_del(&peer->active_list);
+    }
+
+    uct_xrcinline_iface_lock(sender->iface);
+    ucs_list_del(&peer->list);
+    uct_xrcinline_iface_unlock(sender->iface);
+    ucs_free(peer);
+}
+
+ucs_status_t
+uct_xrcinline_verbs_peer_add_ep(uct_xrcinline_verbs_sender_t       *sender,
+                                const uct_xrcinline_verbs_remote_t *remote,
+                                uct_xrcinline_verbs_ep_t           *ep)
+{
+    uct_xrcinline_verbs_peer_t *peer;
+
+    uct_xrcinline_iface_lock(sender->iface);
+    peer = uct_xrcinline_verbs_peers_get(sender, remote->id);
+    if (peer == NULL) {
+        peer = uct_xrcinline_verbs_peer_create(sender, remote);
+    }
+    if (peer != NULL) {
+        ep->super.sq = &peer->super;
+        ucs_list_add_tail(&peer->eps, &ep->list);
+    }
+    uct_xrcinline_iface_unlock(sender->iface);
+    return (peer != NULL) ? UCS_OK : UCS_ERR_NO_MEMORY;
+}
+
+void uct_xrcinline_verbs_peer_remove_ep(uct_xrcinline_verbs_peer_t *peer,
+                                        uct_xrcinline_verbs_ep_t   *ep)
+{
+    uct_xrcinline_verbs_sender_t *sender = peer->sender;
+
+    uct_xrcinline_iface_lock(sender->iface);
+    ucs_list_del(&ep->list);
+    if (ucs_list_is_empty(&peer->eps)) {
+        uct_xrcinline_verbs_peer_unlist(peer);
+        uct_xrcinline_verbs_inbox_post(sender->cm->inbox, &peer->wake);
+    }
+    uct_xrcinline_iface_unlock(sender->iface);
+}
+
+void uct_xrcinline_verbs_peers_cleanup(uct_xrcinline_verbs_sender_t *sender)
+{
+    kh_destroy_inplace(uct_xrcinline_verbs_peers, &sender->by_id);
+}
+
+/* The application's own generator must not notice us. */
+uint32_t uct_xrcinline_verbs_sender_random(uct_xrcinline_verbs_sender_t *sender)
+{
+    sender->random = (sender->random * UINT64_C(6364136223846793005)) + 1;
+    return sender->random >> 32;
+}

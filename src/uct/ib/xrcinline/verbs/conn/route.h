@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/*
+ * A send QP, its connection, and the peers that use it. Under XRC those are all
+ * the peers in one domain of one node; otherwise there is only one.
+ *
+ * A route lasts no longer than its connection, whose other end is the process
+ * that created the receive QP. That process is the only one to hear if we die.
+ */
+
+#ifndef UCT_XRCINLINE_VERBS_CONN_ROUTE_H_
+#define UCT_XRCINLINE_VERBS_CONN_ROUTE_H_
+
+#include "connect.h"
+#include "tx.h"
+
+#include <uct/ib/xrcinline/base/report.h>
+
+/* What a peer's two addresses say */
+typedef struct {
+    struct in6_addr ip;
+    __be16          service;
+    uint8_t         is_ambiguous; /* see arp.h */
+    uint64_t        id;
+    uint64_t        domain; /* 0 unless both sides have XRC */
+    uint32_t        srq_num;
+    uint32_t        control_rkey;
+    uint64_t        control_address;
+} uct_xrcinline_verbs_remote_t;
+
+typedef struct uct_xrcinline_verbs_route uct_xrcinline_verbs_route_t;
+
+KHASH_TYPE(uct_xrcinline_verbs_routes, khint64_t,
+           uct_xrcinline_verbs_route_t *);
+
+typedef struct {
+    khash_t(uct_xrcinline_verbs_routes) joinable;
+    ucs_list_link_t           ending; /* those whose connection has gone */
+    uct_xrcinline_verbs_tx_t *tx;
+    uct_xrcinline_gauge_t    *gauge;
+} uct_xrcinline_verbs_routes_t;
+
+struct uct_xrcinline_verbs_route {
+    uct_xrcinline_verbs_qp_t      qp;
+    ucs_list_link_t               peers;
+    uint32_t                      max_inline;  /* as this QP was granted */
+    uint32_t                      recv_qp_num; /* at the other end */
+    int                           is_shared;
+    int                           is_joinable;
+    uct_xrcinline_verbs_routes_t *routes;
+    uct_xrcinline_verbs_remote_t
+            creator; /* until it is connected, any of its peers */
+    uct_xrcinline_verbs_connect_t
+            *attempt; /* the latest that a peer has under way, or NULL */
+    uct_xrcinline_verbs_connect_t *connection; /* or NULL */
+    uct_xrcinline_verbs_task_t     on_disconnect;
+
+    /* Once that has gone */
+    ucs_time_t      stop_at; /* or 0 */
+    int             has_last_request;
+    ucs_list_link_t list;
+};
+
+static UCS_F_ALWAYS_INLINE uct_xrcinline_verbs_route_t *
+uct_xrcinline_verbs_route(uct_xrcinline_verbs_qp_t *qp)
+{
+    return ucs_container_of(qp, uct_xrcinline_verbs_route_t, qp);
+}
+
+/* Give it zeroed memory. */
+void uct_xrcinline_verbs_routes_init(uct_xrcinline_verbs_routes_t *routes,
+                                     uct_xrcinline_verbs_tx_t     *tx,
+                                     uct_xrcinline_gauge_t        *gauge);
+
+void uct_xrcinline_verbs_routes_cleanup(uct_xrcinline_verbs_routes_t *routes);
+
+/* Go on with ending the routes whose connection has gone. Returns when to call
+ * again, unless a completion comes first. */
+ucs_time_t
+uct_xrcinline_verbs_routes_step(uct_xrcinline_verbs_routes_t *routes);
+
+/* The shared route to there, connected or not, or else a new one. Logs an error
+ * if it returns NULL. */
+uct_xrcinline_verbs_route_t *
+uct_xrcinline_verbs_route_get(uct_xrcinline_verbs_routes_t       *routes,
+                              const uct_xrcinline_verbs_remote_t *remote,
+                              int                                 is_shared);
+
+/* Take over a connection and its QP, unless it returns an error. */
+ucs_status_t
+uct_xrcinline_verbs_route_start(uct_xrcinline_verbs_route_t        *route,
+                                uct_xrcinline_verbs_connect_t      *connection,
+                                const uct_xrcinline_verbs_remote_t *creator);
+
+void uct_xrcinline_verbs_route_destroy(uct_xrcinline_verbs_route_t *route);
+
+#endif

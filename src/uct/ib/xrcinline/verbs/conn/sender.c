@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "sender.h"
+
+#include "replay.h"
+#include "state.h"
+
+#include <ucs/sys/sys.h>
+
+#define UCT_XRCINLINE_VERBS_SCRATCHES_PER_CHUNK 256
+
+static void uct_xrcinline_verbs_sender_on_wake(uct_xrcinline_verbs_task_t *task)
+{
+    ucs_container_of(task, uct_xrcinline_verbs_sender_t, wake)->due = 0;
+}
+
+void uct_xrcinline_verbs_sender_init(uct_xrcinline_verbs_sender_t *sender,
+                                     uct_xrcinline_iface_t        *iface,
+                                     uct_xrcinline_verbs_cm_t     *cm)
+{
+    sender->iface        = iface;
+    sender->cm           = cm;
+    sender->wake.run     = uct_xrcinline_verbs_sender_on_wake;
+    sender->random       = ucs_generate_uuid((uintptr_t)sender);
+    sender->last_link_id = uct_xrcinline_verbs_sender_random(sender);
+    ucs_list_head_init(&sender->active);
+    ucs_list_head_init(&sender->all);
+    uct_xrcinline_verbs_routes_init(&sender->routes, &sender->tx,
+                                    &iface->counters.send_qps);
+}
+
+ucs_status_t
+uct_xrcinline_verbs_sender_open(uct_xrcinline_verbs_sender_t          *sender,
+                                const uct_xrcinline_verbs_tx_params_t *params)
+{
+    uct_xrcinline_verbs_pool_params_t scratches = {
+        .name        = "xrcinline control buffers",
+        .size        = sizeof(uct_xrcinline_verbs_scratch_t),
+        .align       = sizeof(uint64_t),
+        .per_chunk   = UCT_XRCINLINE_VERBS_SCRATCHES_PER_CHUNK,
+        .max         = UINT_MAX,
+        .access      = IBV_ACCESS_LOCAL_WRITE,
+        .also_needed = params->also_needed
+    };
+    ucs_status_t status = uct_xrcinline_verbs_tx_init(
+            &sender->tx, sender->cm->device, params);
+
+    return (status == UCS_OK) ?
+                   uct_xrcinline_verbs_pool_init(
+                           &sender->scratches, sender->cm->device, &scratches) :
+                   status;
+}
+
+size_t uct_xrcinline_verbs_sender_fixed_bytes(
+        const uct_xrcinline_verbs_sender_t *sender)
+{
+    return uct_xrcinline_verbs_tx_cq_bytes(&sender->tx) +
+           (sender->tx.free_bufs * sizeof(uct_xrcinline_verbs_op_t)) +
+           (UCT_XRCINLINE_VERBS_SCRATCHES_PER_CHUNK *
+            (sizeof(ucs_mpool_elem_t) + sizeof(uct_xrcinline_verbs_scratch_t)));
+}
+
+void uct_xrcinline_verbs_sender_cleanup(uct_xrcinline_verbs_sender_t *sender)
+{
+    uct_xrcinline_verbs_peers_cleanup(sender);
+    uct_xrcinline_verbs_routes_cleanup(&sender->routes);
+    uct_xrcinline_verbs_pool_cleanup(&sender->scratches);
+    uct_xrcinline_verbs_tx_cleanup(&sender->tx);
+}
+
+unsigned uct_xrcinline_verbs_sender_finish(uct_xrcinline_verbs_sender_t *sender)
+{
+    unsigned                  count = 0;
+    uct_xrcinline_verbs_qp_t *qp;
+
+    uct_xrcinline_verbs_tx_reap(&sender->tx);
+    for (; (qp = uct_xrcinline_verbs_tx_next_changed(&sender->tx)) != NULL;
+         ++count) {
+        uct_xrcinline_verbs_qp_finish(qp);
+
+        /* If a callback has changed it again, it has another turn. */
+        if (ucs_unlikely(qp->failure != UCS_OK) && !qp->has_changed) {
+            uct_xrcinline_verbs_replay_save(uct_xrcinline_verbs_route(qp));
+        }
+    }
+    return count;
+}
+
+unsigned uct_xrcinline_verbs_sender_step(uct_xrcinline_verbs_sender_t *sender)
+{
+    unsigned                         count = 0;
+    uct_xrcinline_verbs_peer_state_t state;
+    ucs_time_t                       due;
+    uct_xrcinline_verbs_peer_t      *peer;
+    UCS_LIST_HEAD(turn);
+
+    sender->due = uct_xrcinline_verbs_routes_step(&sender->routes);
+    ucs_list_splice_tail(&turn, &sender->active);
+    ucs_list_head_init(&sender->active);
+
+    while (!ucs_list_is_empty(&turn)) {
+        peer = ucs_list_extract_head(&turn, uct_xrcinline_verbs_peer_t,
+                                     active_list);
+        ucs_list_add_tail(&sender->active, &peer->active_list);
+
+        state       = peer->state;
+        due         = uct_xrcinline_verbs_peer_step(peer);
+        sender->due = ucs_min(sender->due, due);
+        count += (peer->state != state);
+
+        if (peer->state == UCT_XRCINLINE_VERBS_PEER_CLOSED) {
+            uct_xrcinline_verbs_peer_destroy(peer);
+        } else if (uct_xrcinline_verbs_peer_is_settled(peer)) {
+            peer->is_active = 0;
+            ucs_list_del(&peer->active_list);
+        }
+    }
+    return count;
+}
+
+int uct_xrcinline_verbs_sender_flush(uct_xrcinline_verbs_sender_t *sender)
+{
+    int                         is_busy = 0;
+    uct_xrcinline_verbs_peer_t *peer;
+
+    if (uct_xrcinline_verbs_tx_is_idle(&sender->tx) &&
+        ucs_list_is_empty(&sender->active)) {
+        return 0;
+    }
+
+    uct_xrcinline_iface_lock(sender->iface);
+    ucs_list_for_each(peer, &sender->all, list) {
+        is_busy |= !ucs_queue_is_empty(&peer->backlog) ||
+                   (uct_xrcinline_verbs_peer_start_flush(peer) != 0);
+    }
+    uct_xrcinline_iface_unlock(sender->iface);
+    return is_busy;
+}
+
+void uct_xrcinline_verbs_sender_abort(uct_xrcinline_verbs_sender_t *sender,
+                                      ucs_status_t status, const char *why)
+{
+    uct_xrcinline_verbs_peer_t *peer;
+
+    sender->failure = status;
+    sender->why     = why;
+
+    uct_xrcinline_iface_lock(sender->iface);
+    ucs_list_for_each(peer, &sender->all, list) {
+        if (peer->qp != NULL) {
+            uct_xrcinline_verbs_qp_abort(
+                    peer->qp, UCT_XRCINLINE_VERBS_QP_UNUSABLE, status, why);
+        }
+        uct_xrcinline_verbs_peer_fail(peer, status, why);
+        uct_xrcinline_verbs_peer_report_loss(peer);
+    }
+    uct_xrcinline_iface_unlock(sender->iface);
+}

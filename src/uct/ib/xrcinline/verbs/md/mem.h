@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Registration of the user's memory, and its keys. */
+
+#ifndef UCT_XRCINLINE_VERBS_MD_MEM_H_
+#define UCT_XRCINLINE_VERBS_MD_MEM_H_
+
+#include "md.h"
+
+#include <uct/ib/xrcinline/base/address.h>
+
+typedef struct {
+    uct_xrcinline_addr_hdr_t hdr;
+    __be32                   rkey;
+    uint8_t                  padding[85];
+} UCS_S_PACKED uct_xrcinline_verbs_key_t;
+
+UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_verbs_key_t,
+                               UCT_XRCINLINE_ADDR_KEY_SIZE);
+
+/* What a uct_mem_h points to */
+typedef struct {
+    ucs_rcache_region_t super;
+    struct ibv_mr      *mr;
+    uint32_t            lkey;
+    int                 is_cached;
+} uct_xrcinline_verbs_region_t;
+
+/* Create md->rcache, if the settings want one. */
+ucs_status_t
+uct_xrcinline_verbs_mem_init(uct_xrcinline_verbs_md_t        *md,
+                             const uct_xrcinline_md_config_t *config);
+
+void uct_xrcinline_verbs_mem_cleanup(uct_xrcinline_verbs_md_t *md);
+
+ucs_status_t uct_xrcinline_verbs_mem_reg(uct_md_h tl_md, void *address,
+                                         size_t length, unsigned flags,
+                                         uct_mem_h *memh_p);
+
+void uct_xrcinline_verbs_mem_dereg(uct_md_h tl_md, uct_mem_h memh,
+                                   uct_completion_t *comp);
+
+void uct_xrcinline_verbs_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
+                                   int is_revocable, void *buffer);
+
+ucs_status_t uct_xrcinline_verbs_rkey_unpack(const void           *buffer,
+                                             uct_rkey_t           *rkey_p,
+                                             uct_xrcinline_key_t **handle_p);
+
+#endif
