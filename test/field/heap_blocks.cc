@@ -176,7 +176,9 @@ HEAP_TEST(Blocks, FreedMemoryReturnsToTheSystem)
 
     Block(MIB / 2, 'f').fill('g');
     EXPECT_EQ(malloc_trim(0), 1);
-    EXPECT_LE(heap_memory(), before);
+
+    // Listing the descriptors, to measure it, takes a block too.
+    EXPECT_LE(heap_memory(), before + (32 * KIB));
 }
 
 HEAP_TEST(Blocks, KeptPagesDoNotRaiseThePeak)
