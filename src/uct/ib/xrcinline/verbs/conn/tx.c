@@ -373,7 +373,11 @@ void uct_xrcinline_verbs_qp_finish(uct_xrcinline_verbs_qp_t *qp)
     while (((op = uct_xrcinline_verbs_ops_head(&qp->ops)) != NULL) &&
            (op->seq <= seq)) {
         ucs_queue_pull_non_empty(&qp->ops);
-        uct_xrcinline_verbs_tx_complete(qp->tx, op, UCS_OK);
+        if (ucs_likely((op->comp == NULL) && (op->unpack == NULL))) {
+            uct_xrcinline_verbs_tx_put_op(qp->tx, op);
+        } else {
+            uct_xrcinline_verbs_tx_complete(qp->tx, op, UCS_OK);
+        }
     }
 
     qp->finished = seq;
