@@ -12,7 +12,7 @@ AC_DEFUN([XI_CHECK_TEST_TOOLS], [
     AM_CONDITIONAL([HAVE_GTEST], [test "x$xi_have_gtest" = xyes])
 
     AC_ARG_VAR([MPICC], [Open MPI's compiler wrapper, for the tests])
-    AC_PATH_PROGS([MPICC], [mpicc.openmpi mpicc])
+    AC_CHECK_PROGS([MPICC], [mpicc.openmpi mpicc])
     AS_IF([test -n "$MPICC" &&
            MPI_CPPFLAGS=$("$MPICC" --showme:compile 2>/dev/null) &&
            MPI_LIBS=$("$MPICC" --showme:link 2>/dev/null)],

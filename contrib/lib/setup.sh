@@ -77,14 +77,14 @@ Then follow \"Building by hand\" in docs/install.md."
         apt-get install -y --no-install-recommends "${missing[@]}"
 }
 
-# enter_private_apt TYPE DIR: go to DIR, and fetch fresh lists there from a copy
+# enter_private_apt TYPE DIR [OPTION...]: go to DIR, and fetch fresh lists there from a copy
 # of the system's sources, as deb or deb-src. That needs no privileges, and leaves
 # apt's own state alone. Sets apt_options to use those lists.
 enter_private_apt() {
     local file
     apt_options=(-o Dir::Etc::SourceList=/dev/null
         -o "Dir::Etc::SourceParts=$2/apt/sources" -o "Dir::State::Lists=$2/apt/lists"
-        -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=)
+        -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= "${@:3}")
 
     cd "$2" && mkdir -p apt/sources apt/lists/partial || return
     for file in /etc/apt/sources.list /etc/apt/sources.list.d/*.{list,sources}; do
