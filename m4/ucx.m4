@@ -12,6 +12,7 @@ AC_DEFUN([XI_CHECK_UCX], [
     XI_CHECK_UCX_API
     AC_SUBST([UCX_PREFIX], [$ucx_prefix])
     AC_SUBST([UCX_BINDIR], [$ucx_prefix/bin])
+    AC_SUBST([UCX_VERSION], [$ucx_version])
     AC_SUBST([UCX_SRC], [$ucx_src])
     AC_SUBST([UCX_CPPFLAGS])
     AC_SUBST([UCX_LDFLAGS])

@@ -23,11 +23,14 @@ TESTS = \
 	%D%/verbs-jobs.test \
 	%D%/field.test \
 	%D%/soak.test \
+	%D%/report.test \
+	%D%/summary.test \
 	%D%/models.test \
 	%D%/threads.test \
 	%D%/contention.test \
 	%D%/sanitizers.test \
 	%D%/adapter.test \
+	%D%/aarch64.test \
 	%D%/ucx-suite.test
 
 EXTRA_DIST    += $(TESTS) %D%/lib %D%/mpi/hpccinf.txt %D%/mpi/halo.f90 %D%/mpi/halo.py %D%/ucx-suite \
@@ -64,14 +67,14 @@ stage:
 	$(AM_V_GEN)$(MAKE) -s install DESTDIR='$(abs_top_builddir)/stage' >stage.log 2>&1 || \
 		{ cat stage.log; exit 1; }
 
-# Two scripts build programs of their own. That can go on beside earlier scripts.
+# Three scripts build programs of their own. That can go on beside earlier scripts.
 .PHONY: check-ahead
 check-ahead:
 	$(AM_TESTS_ENVIRONMENT) export XI_ONLY_BUILD=y XI_TIMEOUT=1200; \
-	$(srcdir)/%D%/sanitizers.test && $(srcdir)/%D%/ucx-suite.test
+	$(srcdir)/%D%/sanitizers.test && $(srcdir)/%D%/aarch64.test && $(srcdir)/%D%/ucx-suite.test
 
 clean-local:
-	rm -rf stage stage.log sanitized ucx-suite
+	rm -rf stage stage.log sanitized aarch64 ucx-suite
 
 if HAVE_GTEST
 AM_CXXFLAGS = -std=gnu++17 $(WARNINGS)
@@ -120,6 +123,7 @@ check_LTLIBRARIES = %D%/libmain.la %D%/libuct_fixtures.la
 	%D%/field/notice.cc \
 	%D%/field/protection.cc \
 	%D%/field/queries.cc \
+	%D%/field/report.cc \
 	%D%/field/revoke.cc \
 	%D%/field/short_gets.cc \
 	%D%/field/threads.cc \

@@ -20,4 +20,24 @@ xrcinline_info_LDADD    = libxi_os.la -lucp -luct -lucs -ldl -lpthread
 xrcinline_info_SOURCES  = %D%/installed.c %D%/installed.h \
 	%D%/info.c %D%/info.h \
 	%D%/info_checks.c %D%/info_devices.c %D%/info_job.c \
-	%D%/info_log.c %D%/info_print.c
+	%D%/info_log.c %D%/info_print.c \
+	%D%/json.c %D%/json.h \
+	%D%/report_reader.c %D%/report_reader.h \
+	%D%/summary.c %D%/summary.h %D%/summary_advice.c %D%/summary_print.c
+
+# The version names the UCX too, so that builds for several can stand side by side.
+moduledir   = $(pkgdatadir)/modulefiles/xrcinline
+modulefile  = $(DESTDIR)$(moduledir)/$(VERSION)-ucx$(UCX_VERSION)
+EXTRA_DIST += %D%/modulefile.tcl
+
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(moduledir)'
+	{ echo '#%Module1.0' && \
+	  printf 'set %s {%s}\n' ucx '$(UCX_VERSION)' \
+	      bindir "$$(realpath -ms --relative-to='$(moduledir)' '$(bindir)')" \
+	      mandir "$$(realpath -ms --relative-to='$(moduledir)' '$(mandir)')" && \
+	  cat $(srcdir)/%D%/modulefile.tcl; } >'$(modulefile)'
+	chmod 644 '$(modulefile)'
+
+uninstall-hook:
+	rm -f '$(modulefile)'

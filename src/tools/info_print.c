@@ -3,6 +3,7 @@
 #include "xrcinline_config.h"
 
 #include "info.h"
+#include "json.h"
 
 #include <stdio.h>
 
@@ -66,23 +67,6 @@ void xi_info_print_text(const xi_info_t *info)
     }
 }
 
-/* A byte that is not ASCII need not be UTF-8, and so is escaped too. */
-static void xi_info_json_string(const char *before, const char *text)
-{
-    const unsigned char *next = (const unsigned char *)text;
-
-    printf("%s%s", before, (text != NULL) ? "\"" : "null");
-    for (; (text != NULL) && (*next != '\0'); ++next) {
-        if ((*next < ' ') || (*next > '~') || (*next == '"') ||
-            (*next == '\\')) {
-            printf("\\u%04x", *next);
-        } else {
-            putchar(*next);
-        }
-    }
-    fputs((text != NULL) ? "\"" : "", stdout);
-}
-
 static void xi_info_json_needs(const char *before, xi_info_needs_t needs)
 {
     printf("%s{\"send_qps\": %zu, \"bytes\": %zu, \"node_qps\": %zu, "
@@ -94,9 +78,9 @@ static void xi_info_json_needs(const char *before, xi_info_needs_t needs)
 static void
 xi_info_json_device(const xi_info_t *info, const xi_info_device_t *device)
 {
-    xi_info_json_string("\n    {\"name\": ", device->name);
-    xi_info_json_string(", \"mode\": ", device->mode);
-    xi_info_json_string(", \"reason\": ", device->reason);
+    xi_json_string("\n    {\"name\": ", device->name);
+    xi_json_string(", \"mode\": ", device->mode);
+    xi_json_string(", \"reason\": ", device->reason);
     printf(",\n     \"inline_asked\": %zu, \"inline_granted\": %zu, "
            "\"growth_bytes\": %zu,\n",
            device->inline_asked, device->inline_granted, device->growth_bytes);
@@ -121,13 +105,13 @@ void xi_info_print_json(const xi_info_t *info)
 {
     unsigned i;
 
-    xi_info_json_string("{\n  \"version\": ", XRCINLINE_VERSION);
-    xi_info_json_string(",\n  \"built_for_ucx\": ", XRCINLINE_UCX_VERSION);
-    xi_info_json_string(",\n  \"ucx\": ", info->ucx_version);
-    xi_info_json_string(",\n  \"within_node\": ",
-                        info->within_node[0] ? info->within_node : NULL);
-    xi_info_json_string(",\n  \"between_nodes\": ",
-                        info->between_nodes[0] ? info->between_nodes : NULL);
+    xi_json_string("{\n  \"version\": ", XRCINLINE_VERSION);
+    xi_json_string(",\n  \"built_for_ucx\": ", XRCINLINE_UCX_VERSION);
+    xi_json_string(",\n  \"ucx\": ", info->ucx_version);
+    xi_json_string(",\n  \"within_node\": ",
+                   info->within_node[0] ? info->within_node : NULL);
+    xi_json_string(",\n  \"between_nodes\": ",
+                   info->between_nodes[0] ? info->between_nodes : NULL);
     printf(",\n  \"nodes\": %zu,\n  \"ranks\": %zu,\n  \"devices\": [",
            info->nodes, info->ranks);
     for (i = 0; i < info->num_devices; ++i) {
@@ -137,13 +121,12 @@ void xi_info_print_json(const xi_info_t *info)
 
     fputs("\n  ],\n  \"checks\": [", stdout);
     for (i = 0; i < info->num_checks; ++i) {
-        xi_info_json_string((i > 0) ? ",\n    {\"name\": " :
-                                      "\n    {\"name\": ",
-                            info->checks[i].name);
-        xi_info_json_string(", \"status\": ",
-                            xi_info_status_names[info->checks[i].status]);
-        xi_info_json_string(", \"finding\": ", info->checks[i].finding);
-        xi_info_json_string(", \"remedy\": ", info->checks[i].remedy);
+        xi_json_string((i > 0) ? ",\n    {\"name\": " : "\n    {\"name\": ",
+                       info->checks[i].name);
+        xi_json_string(", \"status\": ",
+                       xi_info_status_names[info->checks[i].status]);
+        xi_json_string(", \"finding\": ", info->checks[i].finding);
+        xi_json_string(", \"remedy\": ", info->checks[i].remedy);
         putchar('}');
     }
     puts("\n  ]\n}");

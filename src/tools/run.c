@@ -28,6 +28,9 @@ static const char xi_run_help[] =
         "carry the\n"
         "rest. Variables that you have set are kept.\n"
         "\n"
+        "      --off               make the same launch over UCX's own "
+        "transports, to\n"
+        "                          compare with\n"
         "      --shared-heap       serve large malloc() blocks from memory "
         "that the\n"
         "                          node's other ranks can map, and copy them "
@@ -46,6 +49,7 @@ static const char xi_run_help[] =
         "Examples:\n"
         "  xrcinline-run mpirun -n 4 ./app\n"
         "  xrcinline-run mpirun -n 64 --hostfile hosts ./app\n"
+        "  xrcinline-run --off mpirun -n 4 ./app\n"
         "  srun -N 2 -n 64 xrcinline-run ./app\n"
         "  UCX_XRCINLINE_REPORT=y xrcinline-run ucx_perftest -l -t tag_lat\n"
         "  xrcinline-run --soft-hca=xrc --node=1 ibv_devinfo -v\n"
@@ -138,6 +142,7 @@ static void xi_run_choose_soft_hca(const sh_profile_t *profile)
 typedef struct {
     const sh_profile_t *profile;
     const char         *node;
+    int                 off;
     int                 verbs;
     int                 shared_heap;
     int                 print_env;
@@ -147,6 +152,7 @@ typedef struct {
 static void xi_run_parse(int argc, char **argv, xi_run_options_t *options)
 {
     static const struct option known[] = {
+        { "off", no_argument, NULL, 'o' },
         { "shared-heap", no_argument, NULL, 'H' },
         { "verbs", no_argument, NULL, 'v' },
         { "soft-hca", required_argument, NULL, 's' },
@@ -163,6 +169,9 @@ static void xi_run_parse(int argc, char **argv, xi_run_options_t *options)
          (option = getopt_long(argc, argv, "+:hV", known, NULL)) != -1;
          word = optind) {
         switch (option) {
+        case 'o':
+            options->off = 1;
+            break;
         case 'H':
             options->shared_heap = 1;
             break;
@@ -207,7 +216,12 @@ int main(int argc, char **argv)
 
     xi_run_ompi_take_settings();
     xi_run_load_xrcinline();
-    if (xi_run_ompi_pass_option("shared_heap", options.shared_heap)) {
+
+    /* The plugin stays loaded, to keep what is not about the transport the
+     * same. */
+    if (xi_run_ompi_pass_option("off", options.off)) {
+        xi_run_set("UCX_XRCINLINE_ENABLE", "n");
+    } else if (xi_run_ompi_pass_option("shared_heap", options.shared_heap)) {
         xi_run_preload(XI_HEAP_LIBRARY);
     }
     if (options.verbs) {

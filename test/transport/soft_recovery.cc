@@ -367,6 +367,19 @@ TEST(SoftRecovery,
     });
 }
 
+TEST(SoftRecovery, AReplayIsAFallbackInTheReport)
+{
+    isolated({ { "LOSE_ACKS", "777:1" } }, [] {
+        auto   sender = std::make_unique<Entity>(Settings{ { "REPORT", "y" } });
+        Entity receiver(one_job());
+        uct_ep_h ep = greet(*sender, receiver);
+
+        ASSERT_EQ(sender->try_send(ep, pattern(777, 1)), UCS_OK);
+        ASSERT_EQ(flush(*sender, ep), UCS_OK);
+        EXPECT_TRUE(contains(report_of(sender), " fallbacks=1 "));
+    });
+}
+
 DEVICE_TEST(SoftRecovery, ASleeperIsWokenForEveryStepOfIt)
 {
     Receiver neighbour, victim;

@@ -23,7 +23,7 @@ libxrcinline_la_SOURCES  = \
 	%D%/base/heap.h \
 	%D%/base/iface.c %D%/base/iface.h \
 	%D%/base/neighbours.c %D%/base/neighbours.h \
-	%D%/base/report.c %D%/base/report.h \
+	%D%/base/report.c %D%/base/report.h %D%/base/report_line.h \
 	%D%/base/settings.c %D%/base/settings.h \
 	%D%/base/vfs.c \
 	%D%/base/wakeup.c %D%/base/wakeup.h \

@@ -226,6 +226,11 @@ ucs_config_field_t uct_xrcinline_md_config_table[] = {
      UCT_XRCINLINE_MD_CONFIG_FIELD(super),
      UCS_CONFIG_TYPE_TABLE(uct_md_config_table)},
 
+    {"ENABLE", "y",
+     "Whether the preloaded plugin adds itself to UCP contexts. With \"n\", UCX's own\n"
+     "transports take its place, also where UCX_TLS names it.",
+     UCT_XRCINLINE_MD_CONFIG_FIELD(is_enabled), UCS_CONFIG_TYPE_BOOL},
+
     {"SHM_DIR", "",
      "A folder for the memory device's sockets. Processes that share it reach each\n"
      "other from any network namespace. Empty means that the sockets have no file,\n"

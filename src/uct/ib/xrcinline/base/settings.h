@@ -65,6 +65,7 @@ typedef struct {
 typedef struct {
     uct_md_config_t          super;
     char                    *shm_dir;
+    int                      is_enabled;
     ucs_ternary_auto_value_t use_verbs;
     struct {
         ucs_config_names_array_t source_address;

@@ -28,13 +28,20 @@ void uct_xrcinline_iface_vfs_refresh(uct_iface_h tl_iface)
         { "growth_bytes", &iface->facts.growth_bytes, UCS_VFS_TYPE_SIZET },
         { "qp_bytes", &iface->facts.qp_bytes, UCS_VFS_TYPE_SIZET },
         { "peer_bytes", &iface->facts.peer_bytes, UCS_VFS_TYPE_SIZET },
-        { "inline", &counters->inline_ops, UCS_VFS_TYPE_ULONG },
-        { "bounce", &counters->bounce_ops, UCS_VFS_TYPE_ULONG },
+        { "inline", &counters->inlined.ops, UCS_VFS_TYPE_ULONG },
+        { "bounce", &counters->bounced.ops, UCS_VFS_TYPE_ULONG },
         { "zcopy", &counters->zcopy_ops, UCS_VFS_TYPE_ULONG },
         { "endpoints", &counters->endpoints.peak, UCS_VFS_TYPE_U32 },
         { "send_qps", &counters->send_qps.peak, UCS_VFS_TYPE_U32 },
         { "srqs", &counters->srqs.peak, UCS_VFS_TYPE_U32 },
-        { "mapped", &counters->mapped_bytes, UCS_VFS_TYPE_ULONG }
+        { "mapped", &counters->mapped_bytes, UCS_VFS_TYPE_ULONG },
+        { "inline_bytes", &counters->inlined.bytes, UCS_VFS_TYPE_ULONG },
+        { "bounce_bytes", &counters->bounced.bytes, UCS_VFS_TYPE_ULONG },
+        { "kernel_bytes", &counters->kernel_bytes, UCS_VFS_TYPE_ULONG },
+        { "served_bytes", &counters->served_bytes, UCS_VFS_TYPE_ULONG },
+        { "adapter_bytes", &counters->adapter_bytes, UCS_VFS_TYPE_ULONG },
+        { "refused", &counters->refused, UCS_VFS_TYPE_ULONG },
+        { "fallbacks", &counters->fallbacks, UCS_VFS_TYPE_ULONG },
     };
     size_t i;
 

@@ -63,6 +63,11 @@ ucs_status_t uct_xrcinline_shm_access_begin(uct_xrcinline_shm_ep_t     *ep,
                   "endpoint leads to: use each peer's own keys");
         return UCS_ERR_INVALID_PARAM;
     }
+
+    /* It is memory to map, and that has failed. */
+    uct_xrcinline_ep_iface(&ep->super)->counters.fallbacks +=
+            (access->path == UCT_XRCINLINE_SHM_PATH_KERNEL) &&
+            (access->key->segment != NULL);
     return UCS_OK;
 }
 
@@ -106,7 +111,7 @@ uct_xrcinline_shm_access_begin_block(uct_xrcinline_shm_ep_t          *ep,
         uct_xrcinline_shm_ep_block(ep);
     }
 
-    ++uct_xrcinline_ep_iface(&ep->super)->counters.bounce_ops;
+    ++uct_xrcinline_ep_iface(&ep->super)->counters.bounced.ops;
     return UCS_INPROGRESS;
 }
 
@@ -120,6 +125,7 @@ uct_xrcinline_shm_access_end(uct_xrcinline_shm_ep_t           *ep,
             &uct_xrcinline_ep_iface(&ep->super)->counters;
 
     if (status == UCS_ERR_NO_RESOURCE) {
+        ++counters->refused;
         uct_xrcinline_shm_peer_stalled(uct_xrcinline_shm_ep_peer(ep));
         return uct_xrcinline_shm_ep_refuse(ep, lack);
     }
@@ -131,7 +137,7 @@ uct_xrcinline_shm_access_end(uct_xrcinline_shm_ep_t           *ep,
     }
     if (!UCS_STATUS_IS_ERR(status)) {
         ++*((access->path == UCT_XRCINLINE_SHM_PATH_TARGET) ?
-                    &counters->bounce_ops :
+                    &counters->bounced.ops :
                     &counters->zcopy_ops);
     }
     return status;

@@ -41,6 +41,7 @@ uct_xrcinline_shm_ep_reserve(uct_xrcinline_ep_t *ep,
     peer->tx->last_peer = peer;
     payload             = reserve(&peer->txq);
     if (ucs_unlikely(payload == NULL)) {
+        ++uct_xrcinline_ep_iface(ep)->counters.refused;
         uct_xrcinline_shm_peer_stalled(peer);
     }
     return payload;
@@ -55,7 +56,7 @@ uct_xrcinline_shm_ep_count_inline(uct_xrcinline_ep_t *ep, uint8_t id,
     uct_iface_trace_am(&iface->super, UCT_AM_TRACE_TYPE_SEND, id, payload,
                        length, "TX");
     UCT_TL_EP_STAT_OP(&ep->super, AM, SHORT, length);
-    ++iface->counters.inline_ops;
+    uct_xrcinline_tally(&iface->counters.inlined, length);
 }
 
 static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_ep_am_short_any(
@@ -186,7 +187,7 @@ uct_xrcinline_shm_ep_commit_bounce(uct_xrcinline_ep_t *ep, xi_duplex_t *duplex,
 
     uct_iface_trace_am(&iface->super, UCT_AM_TRACE_TYPE_SEND, id, payload,
                        length, "TX");
-    ++iface->counters.bounce_ops;
+    uct_xrcinline_tally(&iface->counters.bounced, length);
     if (length <
         ucs_min(peer->txq.max_inline, UCT_XRCINLINE_SHM_AM_MOVE_LIMIT)) {
         memcpy(xi_txq_reserve_inline(&peer->txq), payload, length);

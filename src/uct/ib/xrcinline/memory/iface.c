@@ -20,6 +20,8 @@
 #include <ucs/sys/uid.h>
 #include <uct/ib/xrcinline/base/async.h>
 
+#include <sys/stat.h>
+
 #define UCT_XRCINLINE_SHM_AUTO_INLINE 1024
 
 /* Longer lists work too, but UCP sizes arrays on its stack by this. */
@@ -278,9 +280,22 @@ err_close_socket:
     return status;
 }
 
+/* The pages of its segment that have been used */
+static size_t
+uct_xrcinline_shm_iface_resident(const uct_xrcinline_shm_iface_t *iface)
+{
+    struct stat info;
+
+    return (fstat(iface->rxq.fd, &info) == 0) ?
+                   ((size_t)info.st_blocks * S_BLKSIZE) :
+                   0;
+}
+
 static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_shm_iface_t)
 {
     uct_xrcinline_neighbours_leave(&self->neighbours);
+
+    self->super.counters.shm_bytes = uct_xrcinline_shm_iface_resident(self);
 
     /* The endpoints go first: a closed socket lets others take back our FIFOs.
      */

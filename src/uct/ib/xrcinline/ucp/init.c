@@ -219,6 +219,11 @@ static ucs_status_t uct_xrcinline_ucp_plan(uct_xrcinline_ucp_plan_t *plan)
         return status;
     }
 
+    if (status == UCS_ERR_CANCELED) {
+        uct_xrcinline_tls_replace_ours(tls, &plan->tls.changed);
+        return UCS_OK;
+    }
+
     if (status != UCS_OK) {
         ucs_warn("xrcinline: stepping aside: its memory device does not open "
                  "here");

@@ -138,7 +138,12 @@ uct_xrcinline_survey_try_md(uct_md_h md, uct_xrcinline_md_config_t *md_config,
     ours         = ucs_derived_of(config, uct_xrcinline_iface_config_t);
     ours->report = 0;
     *verbs_p     = uct_xrcinline_settings_on_verbs(md_config, ours);
-    status       = uct_xrcinline_survey_try_iface(md, config);
+
+    /* Its settings are read even if it is off, or UCX would call them unused.
+     */
+    status = md_config->is_enabled ?
+                     uct_xrcinline_survey_try_iface(md, config) :
+                     UCS_ERR_CANCELED;
     uct_config_release(config);
     return status;
 }

@@ -19,7 +19,7 @@ void uct_xrcinline_survey_networks(const char          *component,
  * Open the memory device and close it, to see that it can serve, and read what
  * the settings say of the verbs devices: UCS_AUTO is nothing. A failure is
  * logged, and is UCS_ERR_INVALID_PARAM if a setting is the cause.
- */
+ * UCS_ERR_CANCELED means that the user has turned it off. */
 ucs_status_t uct_xrcinline_survey_memory(ucs_ternary_auto_value_t *verbs_p);
 
 #endif

@@ -162,3 +162,13 @@ void uct_xrcinline_tls_rewrite(const char *tls, unsigned dropped,
     ucs_string_buffer_rtrim(result, ",");
     ucs_string_buffer_cleanup(&names);
 }
+
+void uct_xrcinline_tls_replace_ours(const char          *tls,
+                                    ucs_string_buffer_t *result)
+{
+    if (uct_xrcinline_tls_named(tls) & UCT_XRCINLINE_TLS_OURS) {
+        ucs_string_buffer_appendf(result, "sm,");
+        uct_xrcinline_tls_add_if_there(result, "ib");
+    }
+    uct_xrcinline_tls_rewrite(tls, UCT_XRCINLINE_TLS_OURS, result);
+}

@@ -26,4 +26,9 @@ int uct_xrcinline_tls_allows_ours(const char *tls);
 void uct_xrcinline_tls_rewrite(const char *tls, unsigned dropped,
                                ucs_string_buffer_t *result);
 
+/* Make a value without ours. If it names ours, UCX's own for memory and for
+ * adapters take that place. */
+void uct_xrcinline_tls_replace_ours(const char          *tls,
+                                    ucs_string_buffer_t *result);
+
 #endif

@@ -26,8 +26,10 @@ uct_xrcinline_verbs_am_post(uct_xrcinline_verbs_ep_t     *ep,
 
     uct_iface_trace_am(&iface->super, UCT_AM_TRACE_TYPE_SEND, id, op + 1,
                        length, "TX");
-    ++*((home == UCT_XRCINLINE_VERBS_OP_PLAIN) ? &iface->counters.inline_ops :
-                                                 &iface->counters.bounce_ops);
+    uct_xrcinline_tally((home == UCT_XRCINLINE_VERBS_OP_PLAIN) ?
+                                &iface->counters.inlined :
+                                &iface->counters.bounced,
+                        length);
     uct_xrcinline_verbs_op_init(op, home, UCT_XRCINLINE_VERBS_OP_MESSAGE, ep);
     op->length = length;
     op->id     = id;
@@ -205,6 +207,7 @@ uct_xrcinline_verbs_ep_am_zcopy(uct_ep_h tl_ep, uint8_t id, const void *header,
 
     UCT_TL_EP_STAT_OP(&ep->super.super, AM, ZCOPY, length);
     ++iface->counters.zcopy_ops;
+    iface->counters.adapter_bytes += length;
     uct_xrcinline_verbs_ep_post(ep, op, IBV_SEND_SIGNALED);
     return UCS_INPROGRESS;
 }

@@ -124,8 +124,17 @@ uct_xrcinline_verbs_ep_procure(uct_xrcinline_verbs_ep_t *ep, unsigned needs)
 
 int uct_xrcinline_verbs_ep_seek(uct_xrcinline_verbs_ep_t *ep, unsigned needs)
 {
-    return uct_xrcinline_ep_take_turn(&ep->super) &&
-           uct_xrcinline_verbs_ep_procure(ep, needs);
+    if (!uct_xrcinline_ep_take_turn(&ep->super)) {
+        return 0;
+    }
+    if (uct_xrcinline_verbs_ep_procure(ep, needs)) {
+        return 1;
+    }
+
+    uct_xrcinline_verbs_ep_iface(ep)->super.counters.refused +=
+            (uct_xrcinline_verbs_ep_peer(ep)->state ==
+             UCT_XRCINLINE_VERBS_PEER_CONNECTED);
+    return 0;
 }
 
 /* A put or a get must not wait for the receiver's progress, as credits do. */

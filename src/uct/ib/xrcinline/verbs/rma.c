@@ -29,8 +29,10 @@ uct_xrcinline_verbs_rma_post(uct_xrcinline_verbs_ep_t *ep,
     uct_xrcinline_counters_t *counters =
             &uct_xrcinline_verbs_ep_iface(ep)->super.counters;
 
-    ++*((op->home == UCT_XRCINLINE_VERBS_OP_PLAIN) ? &counters->inline_ops :
-                                                     &counters->bounce_ops);
+    uct_xrcinline_tally((op->home == UCT_XRCINLINE_VERBS_OP_PLAIN) ?
+                                &counters->inlined :
+                                &counters->bounced,
+                        length);
     op->length = length;
     uct_xrcinline_verbs_ep_post(ep, op, flags);
 }
@@ -175,6 +177,7 @@ static UCS_F_ALWAYS_INLINE ucs_status_t uct_xrcinline_verbs_rma_zcopy(
         UCT_TL_EP_STAT_OP(&ep->super.super, GET, ZCOPY, length);
     }
     ++iface->counters.zcopy_ops;
+    iface->counters.adapter_bytes += length;
     uct_xrcinline_verbs_ep_post(ep, op, IBV_SEND_SIGNALED);
     return UCS_INPROGRESS;
 }

@@ -206,6 +206,7 @@ static int uct_xrcinline_verbs_setup_try_xrc(uct_xrcinline_verbs_iface_t *iface,
                                                    md->domain.xrcd);
     }
     if (failed != NULL) {
+        ++iface->super.counters.fallbacks;
         uct_xrcinline_verbs_setup_explain(
                 iface, "XRC is unusable, since %s failed", failed);
         ucs_log(level, "xrcinline: %s cannot use XRC, since %s failed (%m): %s",
@@ -249,6 +250,7 @@ uct_xrcinline_verbs_setup_mode(uct_xrcinline_verbs_iface_t *iface,
                  iface->port->name);
     } else if (uct_xrcinline_verbs_rx_create_srq(&iface->receiver.rx, NULL) !=
                NULL) {
+        ++iface->super.counters.fallbacks;
         ucs_diag("xrcinline: %s: ibv_create_srq failed (%m): each QP gets a "
                  "receive queue",
                  iface->port->name);

@@ -86,6 +86,7 @@ uct_xrcinline_shm_serve_chunk(uct_xrcinline_shm_server_t        *server,
     client = uct_xrcinline_shm_serve_find_client(server, &service->command);
     ret    = xi_process_copy(&client->process, is_get, local, 1, chunk,
                              local->iov_len);
+    server->counters->kernel_bytes += (ret == 0) ? local->iov_len : 0;
     client->is_denied = (ret != 0) && (ret != -EFAULT);
     return ret == 0;
 }
@@ -273,6 +274,7 @@ uct_xrcinline_shm_serve_command(uct_xrcinline_shm_server_t  *server,
 {
     const xi_command_t         *command = &service->command;
     xi_mailbox_state_t          state   = XI_MAILBOX_DONE;
+    uint64_t                    before  = service->served;
     uct_xrcinline_shm_region_t *region =
             uct_xrcinline_shm_service_is_sound(service) ?
                     uct_xrcinline_shm_regions_hold(
@@ -295,9 +297,12 @@ uct_xrcinline_shm_serve_command(uct_xrcinline_shm_server_t  *server,
         service->served = command->length;
     } else if (xi_command_is_burst(command->kind)) {
         state = uct_xrcinline_shm_serve_burst(service);
+        server->counters->served_bytes +=
+                (service->served - before) * command->block_size;
     } else if (xi_command_needs_buffer(command->kind)) {
         state = uct_xrcinline_shm_serve_bounce(
                 service, uct_xrcinline_shm_serve_find_duplex(server, service));
+        server->counters->served_bytes += service->served - before;
     } else {
         uct_xrcinline_shm_serve_shared(server, service, quota);
     }

@@ -86,6 +86,9 @@ uct_xrcinline_shm_target_copy_across(uct_xrcinline_shm_target_t *target,
 
     ret = xi_process_copy(&target->process, access->is_write, iov, count,
                           &remote, remote.iov_len);
+    target->initiator->counters->kernel_bytes +=
+            (ret == 0) ? remote.iov_len : 0;
+    target->initiator->counters->fallbacks += (ret != 0);
     if (ret == -EFAULT) {
         access->has_faulted = 1;
     } else if (ret != 0) {

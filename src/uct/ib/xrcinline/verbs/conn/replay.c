@@ -130,6 +130,8 @@ void uct_xrcinline_verbs_replay_save(uct_xrcinline_verbs_route_t *route)
         peer->wants_link |= peer->is_watched && (route->stop_at != 0) &&
                             (peer->remote.id == route->creator.id);
         if (peer->state != UCT_XRCINLINE_VERBS_PEER_FAILED) {
+            peer->sender->iface->counters.fallbacks +=
+                    !ucs_queue_is_empty(&peer->backlog);
             uct_xrcinline_verbs_peer_set_state(peer,
                                                UCT_XRCINLINE_VERBS_PEER_IDLE);
         }

@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "report_reader.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ucs/algorithm/crc.h>
+#include <uct/ib/xrcinline/base/report_line.h>
+
+#define XI_REPORT_START_LENGTH (sizeof(UCT_XRCINLINE_REPORT_START) - 1)
+
+static const char *const xi_report_keys[XI_REPORT_NUM_COUNTS] = {
+    "max_inline",    "inline",   "bounce",       "zcopy",
+    "endpoints",     "send_qps", "srqs",         "inline_bytes",
+    "bounce_bytes",  "mapped",   "kernel_bytes", "served_bytes",
+    "adapter_bytes", "refused",  "fallbacks",    "shm_bytes"
+};
+
+static int xi_report_take_number(const char *text, uint64_t *number)
+{
+    errno   = 0;
+    *number = strtoull(text, NULL, 10);
+    return (text[0] != '\0') && (text[strspn(text, "0123456789")] == '\0') &&
+           (errno == 0);
+}
+
+static int xi_report_take_name(const char *text, char *name)
+{
+    const char *next = text;
+
+    while ((*next > ' ') && (*next <= '~')) {
+        ++next;
+    }
+    return (*next == '\0') && (snprintf(name, XI_REPORT_MAX_NAME, "%s", text) <
+                               XI_REPORT_MAX_NAME);
+}
+
+/* The value of the next word, if that has this key; or else NULL */
+static const char *xi_report_next_value(char **words, const char *key)
+{
+    const char *word   = strsep(words, " ");
+    size_t      length = strlen(key);
+
+    return ((word != NULL) && (strncmp(word, key, length) == 0) &&
+            (word[length] == '=')) ?
+                   (word + length + 1) :
+                   NULL;
+}
+
+/* The keys of release 0.1, which stand first and in this order */
+static int xi_report_parse_first_keys(char **words, xi_report_t *report)
+{
+    const char *value;
+    int         i;
+
+    if (!xi_report_take_name(strsep(words, " "), report->device) ||
+        ((value = xi_report_next_value(words, "mode")) == NULL) ||
+        !xi_report_take_name(value, report->mode)) {
+        return 0;
+    }
+
+    for (i = 0; i <= XI_REPORT_SRQS; ++i) {
+        value = xi_report_next_value(words, xi_report_keys[i]);
+        if ((value == NULL) ||
+            !xi_report_take_number(value, &report->counts[i])) {
+            return 0;
+        }
+    }
+    return 1;
+}
+
+/* A later release may have keys that we do not know. */
+static int xi_report_parse_later_key(char *word, xi_report_t *report)
+{
+    const char *key = strsep(&word, "=");
+    int         i;
+
+    if (word == NULL) {
+        return 0;
+    }
+    if (strcmp(key, "host") == 0) {
+        return xi_report_take_name(word, report->host);
+    }
+    if (strcmp(key, "rank") == 0) {
+        return (strcmp(word, UCT_XRCINLINE_REPORT_NO_RANK) == 0) ||
+               xi_report_take_number(word, &report->rank);
+    }
+
+    for (i = XI_REPORT_SRQS + 1; i < XI_REPORT_NUM_COUNTS; ++i) {
+        if (strcmp(key, xi_report_keys[i]) == 0) {
+            return xi_report_take_number(word, &report->counts[i]);
+        }
+    }
+    return 1;
+}
+
+/* If the line has its ending, and that fits, cut it there. */
+static int xi_report_cut_at_ending(char *line)
+{
+    char *ending = strstr(line, UCT_XRCINLINE_REPORT_ENDING);
+    char  expected[sizeof(UCT_XRCINLINE_REPORT_ENDING) +
+                  UCT_XRCINLINE_REPORT_CRC_DIGITS];
+
+    if (ending == NULL) {
+        return 0;
+    }
+
+    snprintf(expected, sizeof(expected), UCT_XRCINLINE_REPORT_ENDING "%0*x",
+             UCT_XRCINLINE_REPORT_CRC_DIGITS,
+             ucs_crc32(0, line, ending - line));
+    if (strncmp(ending, expected, strlen(expected)) != 0) {
+        return 0;
+    }
+
+    *ending = '\0';
+    return 1;
+}
+
+/* A line with no ending is taken only if it stops just where release 0.1's do.
+ */
+static int xi_report_parse(char *line, int is_whole, xi_report_t *report)
+{
+    char *words = line + XI_REPORT_START_LENGTH;
+
+    *report = (xi_report_t){ .rank   = XI_REPORT_NO_RANK,
+                             .is_old = !xi_report_cut_at_ending(line) };
+    if (!xi_report_parse_first_keys(&words, report)) {
+        return 0;
+    }
+
+    if (report->is_old) {
+        return is_whole && (report->counts[XI_REPORT_SRQS] <= 1) &&
+               ((words == NULL) || (words[strspn(words, " \t")] == '\0'));
+    }
+
+    while (words != NULL) {
+        if (!xi_report_parse_later_key(strsep(&words, " "), report)) {
+            return 0;
+        }
+    }
+    return 1;
+}
+
+typedef struct {
+    char              line[UCT_XRCINLINE_REPORT_MAX];
+    size_t            length; /* 0 between report lines */
+    xi_report_func_t *func;
+    void             *arg;
+} xi_report_reader_t;
+
+static void xi_report_finish(xi_report_reader_t *reader, int is_whole)
+{
+    xi_report_t report;
+
+    if (reader->length > 0) {
+        reader->line[reader->length] = '\0';
+        reader->length               = 0;
+        reader->func(reader->arg,
+                     xi_report_parse(reader->line, is_whole, &report) ?
+                             &report :
+                             NULL);
+    }
+}
+
+int xi_report_read_all(FILE *input, xi_report_func_t *func, void *arg)
+{
+    static const char  start[] = UCT_XRCINLINE_REPORT_START;
+    xi_report_reader_t reader  = { .func = func, .arg = arg };
+    size_t             matched = 0;
+    int                byte;
+
+    while ((byte = getc_unlocked(input)) != EOF) {
+        /* Without these, UTF-16 reads as ASCII. */
+        if (byte == '\0') {
+            continue;
+        }
+
+        if ((byte == '\n') || (byte == '\r')) {
+            xi_report_finish(&reader, 1);
+        } else if (reader.length == sizeof(reader.line) - 1) {
+            xi_report_finish(&reader, 0);
+        } else if (reader.length > 0) {
+            reader.line[reader.length++] = (char)byte;
+        }
+
+        /* Its first letter does not come again within it. */
+        matched = (byte == start[matched]) ? (matched + 1) : (byte == start[0]);
+        if (matched == XI_REPORT_START_LENGTH) {
+            xi_report_finish(&reader, 0);
+            memcpy(reader.line, start, matched);
+            reader.length = matched;
+            matched       = 0;
+        }
+    }
+
+    xi_report_finish(&reader, 1);
+    return ferror(input) ? -1 : 0;
+}
