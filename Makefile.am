@@ -18,6 +18,7 @@ manualdir        = $(docdir)/docs
 dist_manual_DATA = \
 	docs/architecture.md docs/configuration.md docs/guarantees.md docs/install.md \
 	docs/performance.md docs/remote-access.md docs/soft-hca.md docs/soft-mlx5.md \
+	docs/administration.md docs/contributing.md docs/did-it-help.md docs/glossary.md \
 	docs/contention.md docs/shared-heap.md docs/troubleshooting.md \
 	docs/usage.md docs/verbs-architecture.md docs/verbs.md docs/curves.svg
 
