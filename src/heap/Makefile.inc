@@ -14,9 +14,10 @@ libxrcinline_heap_la_SOURCES = \
 	%D%/cache.c %D%/cache.h \
 	%D%/extent.c %D%/extent.h \
 	%D%/fork.c %D%/fork.h \
-	%D%/heap.c %D%/heap.h \
+	%D%/heap.h \
 	%D%/huge.c %D%/huge.h \
 	%D%/libc.c %D%/libc.h \
 	%D%/malloc.c \
 	%D%/pool.c %D%/pool.h \
-	%D%/protect.c %D%/protect.h
+	%D%/protect.c %D%/protect.h \
+	%D%/start.c

@@ -78,7 +78,7 @@ const char *xi_arena_create(xi_arena_t *arena, size_t size)
     xi_segment_t memory;
     struct stat  info;
     uint64_t     id;
-    int          fd, ret;
+    int          fd = -1, ret;
 
     if (obstacle != NULL) {
         return obstacle;

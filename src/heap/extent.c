@@ -12,7 +12,8 @@ static unsigned xi_bins_index(size_t pages)
 {
     unsigned shift = 61 - __builtin_clzll(pages | 4);
 
-    return xi_min((shift * 4) + (pages >> shift), XI_EXTENT_NUM_BINS - 1);
+    return xi_min(((size_t)shift * 4) + (pages >> shift),
+                  XI_EXTENT_NUM_BINS - 1);
 }
 
 static void xi_bins_link(xi_bins_t *bins, xi_extent_t *extent)

@@ -31,11 +31,11 @@ static XI_THREAD_LOCAL int xi_fork_has_failed;
 
 static int xi_fork_copy(const xi_arena_t *arena)
 {
-    size_t size = arena->top;
+    size_t size    = arena->top;
+    long   address = syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): syscall() gives an integer */
-    char *copy =
-            (char *)syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    char *copy = (char *)address;
 
     if (copy == MAP_FAILED) {
         return 0;

@@ -127,7 +127,8 @@ void put_and_get(const Target &target, const Settings &settings, size_t size)
 TEST_F(Burst, EveryBlockArrivesWhoeverCopiesIt)
 {
     for (size_t size : { 1, 8, 13, 256, 4096, 16384, 16385 }) {
-        Target resting(Kind::PRIVATE), working(Kind::PRIVATE), needed(Kind::PRIVATE);
+        Target resting(Kind::PRIVATE), working(Kind::PRIVATE),
+                needed(Kind::PRIVATE);
 
         put_and_get(resting, {}, size);
         working.tell("work");

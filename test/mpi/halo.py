@@ -4,7 +4,7 @@
 import os
 
 import numpy
-from mpi4py import MPI  # type: ignore
+from mpi4py import MPI
 
 COUNT = 131072
 rank = MPI.COMM_WORLD.rank
