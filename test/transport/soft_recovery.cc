@@ -230,6 +230,43 @@ TEST(SoftRecovery, AfterATimeoutOnlyAPeerWithAPutOrAnAtomicFails)
     });
 }
 
+// While its second request is lost, 1100 other senders come and go.
+TEST(SoftRecovery, APeerWhoseCountWasForgottenFailsAndRepeatsNothing)
+{
+    isolated(
+            { { "LOSE_ACKS", "777:1" },
+              { "CM_PACKETS", "lose:req:2" },
+              { "CM_TIMEOUT", "60000" } },
+            [] {
+                Entity sender, other, receiver(one_job()), neighbour(one_job());
+                uct_ep_h ep = greet(sender, receiver);
+
+                ASSERT_EQ(sender.try_send(ep, pattern(777, 1)), UCS_OK);
+                ASSERT_TRUE(sender.progress_until(
+                        [&] { return requests_made() == 2; }));
+                ASSERT_TRUE(receiver.progress_until(
+                        [&] { return connections_accepted() == 0; }));
+
+                greet(other, neighbour);
+                for (size_t count = 2; count < 1100; ++count) {
+                    uct_ep_h brief = other.connect(receiver.address());
+
+                    ASSERT_TRUE(progress_until({ &other, &receiver }, [&] {
+                        return other.try_send(brief, "brief") == UCS_OK;
+                    }));
+                    uct_ep_destroy(brief);
+                }
+                keep_doing([&] { other.progress(), receiver.progress(); }, 0.1);
+
+                greet(sender, neighbour);
+                EXPECT_EQ(flush(sender, ep), UCS_ERR_ENDPOINT_TIMEOUT);
+                receiver.progress();
+                EXPECT_EQ(std::count(receiver.received.begin(),
+                                     receiver.received.end(), pattern(777, 1)),
+                          1);
+            });
+}
+
 TEST(SoftRecovery, APathThatAlwaysTimesOutIsGivenUp)
 {
     isolated({ { "LOSE_ACKS", "777:1000" } }, [] {

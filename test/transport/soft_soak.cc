@@ -348,11 +348,14 @@ private:
 
 TEST(SoftSoak, SurvivorsLoseRepeatAndReorderNothing)
 {
-    const unsigned goal = number_from("XI_SOAK_KILLS", 25);
+    const unsigned goal       = number_from("XI_SOAK_KILLS", 25);
+    const unsigned time_limit = alarm(0);
     SoakSupervisor supervisor;
     unsigned       kills = 0;
 
     for (; (kills < goal) && !HasFailure(); ++kills) {
+        // The limit on a test's time holds for each kill.
+        alarm(time_limit);
         supervisor.kill_one();
     }
     supervisor.finish();

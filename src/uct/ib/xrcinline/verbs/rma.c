@@ -171,6 +171,7 @@ static UCS_F_ALWAYS_INLINE ucs_status_t uct_xrcinline_verbs_rma_zcopy(
     uct_xrcinline_verbs_op_use_gather(op, &gather);
     op->comp = comp;
 
+    /* NOLINTNEXTLINE(bugprone-branch-clone): unless UCX has statistics */
     if (kind == UCT_XRCINLINE_VERBS_OP_PUT) {
         UCT_TL_EP_STAT_OP(&ep->super.super, PUT, ZCOPY, length);
     } else {
