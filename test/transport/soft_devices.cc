@@ -24,7 +24,7 @@ ptrdiff_t occurrences(const std::string &text, const std::string &part)
             std::sregex_iterator());
 }
 
-// The second receiver joins the QP, and so is sent a goodbye too.
+// The second receiver joins the QP, and so is told that the sender leaves.
 TEST(SoftDevices, GrantsAroundTheHeaderSize)
 {
     for (const char *profile : { "xrc-clamp-inline", "rc" }) {
