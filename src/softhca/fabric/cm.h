@@ -34,16 +34,27 @@ typedef struct {
     sh_conn_t    conn;
 } fab_packet_t;
 
+/* What ids are looked up by */
+typedef enum {
+    FAB_BY_SERIAL,
+    FAB_BY_SERVICE,
+    FAB_BY_REMOTE_SERIAL,
+    FAB_BY_REMOTE_QP,
+    FAB_NUM_KEYS
+} fab_id_key_t;
+
 typedef struct fab_id {
     fab_object_t   object;
-    sh_list_t      link; /* in fab_ids */
+    sh_list_t      link; /* among all ids */
+    sh_list_t      buckets[FAB_NUM_KEYS];
     fab_channel_t *channel;
     fab_id_state_t state;
     uint32_t       port_space, qp_type;
     sh_addr_t      addr; /* that it is bound to; a passive id has none */
     int            reuse;
-    unsigned       backlog;  /* requests that a listener has room for */
-    struct fab_id *listener; /* until the client takes the request */
+    unsigned       backlog;      /* requests that a listener has room for */
+    unsigned       num_requests; /* that it holds */
+    struct fab_id *listener;     /* until the client takes the request */
     uint64_t       serial, remote_serial; /* never used again */
     uint32_t       remote_ip, remote_qp_num;
     fab_task_t     timer;
@@ -51,9 +62,13 @@ typedef struct fab_id {
     unsigned       retries;
 } fab_id_t;
 
-extern sh_list_t fab_ids;
-
 /* cm_id.c: ids, and their addresses */
+
+/* A list that has every id with this value of the key, and few others */
+sh_list_t *fab_id_bucket(fab_id_key_t key, uint64_t value);
+
+/* Call it after changing one of the keys. */
+void fab_id_index(fab_id_t *id);
 
 /* The caller's id, or NULL */
 fab_id_t *fab_id_of_call(const fab_call_t *call);

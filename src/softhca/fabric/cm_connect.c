@@ -159,9 +159,10 @@ void fab_id_time_out(fab_task_t *task)
  * the connection is stale, and ends it. */
 static int fab_cm_end_stale(const sh_conn_t *request)
 {
-    fab_id_t *id;
+    sh_list_t *bucket = fab_id_bucket(FAB_BY_REMOTE_QP, request->qp_num);
+    fab_id_t  *id;
 
-    sh_list_for_each(id, &fab_ids, link) {
+    sh_list_for_each(id, bucket, buckets[FAB_BY_REMOTE_QP]) {
         if ((id->state == FAB_ID_CONNECTED) &&
             (id->object.client->node_number ==
              sh_ip_node(request->target.ip)) &&
@@ -208,6 +209,7 @@ static int fab_cm_deliver_request(const fab_packet_t *packet)
     id->remote_serial = packet->from;
     id->remote_ip     = request->source.ip;
     id->remote_qp_num = request->qp_num;
+    fab_id_index(id);
     fab_id_tell(id, FAB_ID_REQUEST_RECEIVED, RDMA_CM_EVENT_CONNECT_REQUEST, 0,
                 request);
     return 0;
@@ -216,9 +218,12 @@ static int fab_cm_deliver_request(const fab_packet_t *packet)
 /* Until an id has had a reply, it does not know its peer's number. */
 static fab_id_t *fab_packet_find_id(const fab_packet_t *packet)
 {
+    fab_id_key_t key = (packet->to != 0) ? FAB_BY_SERIAL : FAB_BY_REMOTE_SERIAL;
+    sh_list_t   *bucket =
+            fab_id_bucket(key, (packet->to != 0) ? packet->to : packet->from);
     fab_id_t *id;
 
-    sh_list_for_each(id, &fab_ids, link) {
+    sh_list_for_each(id, bucket, buckets[key]) {
         if ((id->state != FAB_ID_CLOSED) &&
             ((packet->to == 0) || (packet->to == id->serial)) &&
             ((id->remote_serial != 0) ? (id->remote_serial == packet->from) :
@@ -248,6 +253,7 @@ static void fab_id_on_reply(fab_id_t *id, const fab_packet_t *packet)
     if (id->state == FAB_ID_REQUEST_SENT) {
         id->remote_serial = packet->from;
         id->remote_qp_num = packet->conn.qp_num;
+        fab_id_index(id);
         fab_id_tell(id, FAB_ID_REPLY_RECEIVED, RDMA_CM_EVENT_CONNECT_RESPONSE,
                     0, &packet->conn);
     } else if (id->state == FAB_ID_CONNECTED) {

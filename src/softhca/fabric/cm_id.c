@@ -10,12 +10,38 @@
 #define FAB_ID_FIRST_EPHEMERAL 32768
 #define FAB_ID_NUM_EPHEMERAL   28232
 
-SH_LIST(fab_ids);
+#define FAB_ID_NUM_BUCKETS 4096
+
+static SH_LIST(fab_ids);
+
+sh_list_t *fab_id_bucket(fab_id_key_t key, uint64_t value)
+{
+    static sh_list_t buckets[FAB_NUM_KEYS][FAB_ID_NUM_BUCKETS];
+    sh_list_t       *bucket = &buckets[key][value % FAB_ID_NUM_BUCKETS];
+
+    if (bucket->next == NULL) {
+        sh_list_init(bucket);
+    }
+    return bucket;
+}
+
+void fab_id_index(fab_id_t *id)
+{
+    const uint64_t values[FAB_NUM_KEYS] = { id->serial, id->addr.service,
+                                            id->remote_serial,
+                                            id->remote_qp_num };
+    int            key;
+
+    for (key = 0; key < FAB_NUM_KEYS; ++key) {
+        sh_list_remove(&id->buckets[key]);
+        sh_list_append(fab_id_bucket(key, values[key]), &id->buckets[key]);
+    }
+}
 
 static void fab_id_leave_listener(fab_id_t *id)
 {
     if (id->listener != NULL) {
-        ++id->listener->backlog;
+        --id->listener->num_requests;
         id->listener = NULL;
     }
 }
@@ -24,14 +50,18 @@ static void fab_id_release(fab_object_t *object)
 {
     fab_id_t *id = (fab_id_t *)object;
     fab_id_t *other;
+    int       key;
 
     fab_id_hang_up(id);
     fab_id_leave_listener(id);
     fab_task_cancel(&id->timer);
     sh_list_remove(&id->link);
+    for (key = 0; key < FAB_NUM_KEYS; ++key) {
+        sh_list_remove(&id->buckets[key]);
+    }
 
     /* Requests that the client never saw go with their listener. */
-    if (id->state == FAB_ID_LISTENING) {
+    if (id->num_requests > 0) {
         sh_list_for_each(other, &fab_ids, link) {
             if (other->listener == id) {
                 fab_object_destroy(&other->object);
@@ -67,6 +97,7 @@ static void fab_id_init(fab_id_t *id, fab_channel_t *channel,
                         uint32_t port_space, uint32_t qp_type)
 {
     static uint64_t last_serial;
+    int             key;
 
     id->serial     = ++last_serial;
     id->port_space = port_space;
@@ -74,6 +105,10 @@ static void fab_id_init(fab_id_t *id, fab_channel_t *channel,
     fab_id_set_channel(id, channel);
     fab_task_init(&id->timer, fab_id_time_out);
     sh_list_append(&fab_ids, &id->link);
+    for (key = 0; key < FAB_NUM_KEYS; ++key) {
+        sh_list_init(&id->buckets[key]);
+    }
+    fab_id_index(id);
 }
 
 fab_id_t *fab_id_of_call(const fab_call_t *call)
@@ -107,7 +142,7 @@ fab_id_t *fab_id_spawn(fab_id_t *listener)
 {
     fab_id_t *id;
 
-    if (listener->backlog == 0) {
+    if (listener->num_requests == listener->backlog) {
         return NULL;
     }
 
@@ -116,7 +151,7 @@ fab_id_t *fab_id_spawn(fab_id_t *listener)
         fab_id_init(id, listener->channel, listener->port_space,
                     listener->qp_type);
         id->listener = listener;
-        --listener->backlog;
+        ++listener->num_requests;
     }
     return id;
 }
@@ -133,9 +168,12 @@ int fab_op_cm_move(fab_call_t *call)
     }
 
     id->object.cookie = call->msg.cookie;
-    sh_list_for_each(other, &fab_ids, link) {
-        if ((other == id) || (other->listener == id)) {
-            fab_id_set_channel(other, channel);
+    fab_id_set_channel(id, channel);
+    if (id->num_requests > 0) {
+        sh_list_for_each(other, &fab_ids, link) {
+            if (other->listener == id) {
+                fab_id_set_channel(other, channel);
+            }
         }
     }
     return 0;
@@ -154,9 +192,10 @@ static int fab_id_is_at(const fab_id_t *id, unsigned node, uint32_t port_space,
  * 0, or the errno that the kernel gives. */
 static int fab_id_conflict(const fab_id_t *id, sh_addr_t addr, int reuse)
 {
-    fab_id_t *other;
+    sh_list_t *bucket = fab_id_bucket(FAB_BY_SERVICE, addr.service);
+    fab_id_t  *other;
 
-    sh_list_for_each(other, &fab_ids, link) {
+    sh_list_for_each(other, bucket, buckets[FAB_BY_SERVICE]) {
         if ((other != id) && !(reuse && other->reuse) &&
             fab_id_is_at(other, id->object.client->node_number, id->port_space,
                          addr)) {
@@ -168,9 +207,10 @@ static int fab_id_conflict(const fab_id_t *id, sh_addr_t addr, int reuse)
 
 fab_id_t *fab_id_find_listener(uint32_t port_space, sh_addr_t target)
 {
-    fab_id_t *id;
+    sh_list_t *bucket = fab_id_bucket(FAB_BY_SERVICE, target.service);
+    fab_id_t  *id;
 
-    sh_list_for_each(id, &fab_ids, link) {
+    sh_list_for_each(id, bucket, buckets[FAB_BY_SERVICE]) {
         if ((id->state == FAB_ID_LISTENING) &&
             (sh_ip_port(target.ip) <= id->object.client->num_ports) &&
             fab_id_is_at(id, sh_ip_node(target.ip), port_space, target)) {
@@ -214,6 +254,7 @@ int fab_op_cm_bind(fab_call_t *call)
 
     id->addr  = *addr;
     id->state = FAB_ID_BOUND;
+    fab_id_index(id);
     return 0;
 }
 
