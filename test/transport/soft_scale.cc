@@ -136,7 +136,8 @@ constexpr uint32_t NUM_PROCESSES = 8, SENDERS_EACH = 500,
 constexpr size_t CROWD_LENGTH   = 64;
 const Settings   CROWD_SEGMENTS = { { "SEG_SIZE", "256" } };
 
-// Its interfaces all send for as long as they get credits.
+// Its interfaces all connect at once and send one message. Then they send for
+// as long as they get credits.
 void crowd_member(Channel &parent, uint32_t first)
 {
     rlimit files = {};
@@ -162,15 +163,21 @@ void crowd_member(Channel &parent, uint32_t first)
     parent.send();
     parent.receive();
 
-    while (!parent.has_message()) {
-        for (uint32_t i = 0; i < SENDERS_EACH; ++i) {
-            senders[i].progress();
-            sent[i] += senders[i].try_send(eps[i], numbered(first + i, sent[i],
+    for (uint32_t most : { 1U, UINT32_MAX }) {
+        while (!parent.has_message()) {
+            for (uint32_t i = 0; i < SENDERS_EACH; ++i) {
+                if (sent[i] < most) {
+                    senders[i].progress();
+                    sent[i] += senders[i].try_send(eps[i],
+                                                   numbered(first + i, sent[i],
                                                             CROWD_LENGTH)) ==
-                       UCS_OK;
-            ASSERT_TRUE(senders[i].failures.empty())
-                    << ucs_status_string(senders[i].failures[0].second);
+                               UCS_OK;
+                    ASSERT_TRUE(senders[i].failures.empty());
+                }
+            }
+            usleep(1000);
         }
+        parent.receive();
     }
     Log::expect_silence();
     _exit(testing::Test::HasFailure() ? 1 : 0);
@@ -231,6 +238,9 @@ void receive_from_crowd()
     size_t   goal  = checker.total + (size_t(10) * NUM_SENDERS);
     uint32_t least = UINT32_MAX;
 
+    for (Child &child : crowd) {
+        child.send();
+    }
     ASSERT_TRUE(eventually(
             [&] {
                 receiver.progress();

@@ -14,7 +14,7 @@
  * doubles each time, and this long of it counts as one retry. */
 #define UCT_XRCINLINE_VERBS_CONNECT_FIRST_WAIT_MSEC 20
 #define UCT_XRCINLINE_VERBS_CONNECT_MAX_WAIT_SHIFT  6
-#define UCT_XRCINLINE_VERBS_CONNECT_BUSY_SEC        15
+#define UCT_XRCINLINE_VERBS_CONNECT_BUSY_SEC        60
 
 /* Reads and atomics in flight on a QP, if the devices allow as many */
 #define UCT_XRCINLINE_VERBS_CONNECT_READ_DEPTH 16
