@@ -75,7 +75,7 @@ static const char *xi_arena_explain(int error)
 const char *xi_arena_create(xi_arena_t *arena, size_t size)
 {
     const char  *obstacle = xi_arena_find_obstacle();
-    xi_segment_t memory;
+    xi_segment_t memory   = { NULL, 0 };
     struct stat  info;
     uint64_t     id;
     int          fd = -1, ret;
