@@ -128,23 +128,32 @@ xi_info_find_lane(ucp_worker_h worker, ucp_worker_h peer, char *lane)
     free(text);
 }
 
-static void xi_info_try_job(xi_info_t *info)
+static void xi_info_try_within_node(xi_info_t *info)
 {
-    char          networks[XI_INFO_MAX_TEXT] = "";
     ucp_context_h context, other;
     ucp_worker_h  worker;
 
     xi_info_listen(info, XI_INFO_ERROR);
     worker = xi_info_open_worker(NULL, &context);
+    if (worker != NULL) {
+        xi_info_find_lane(worker, xi_info_open_worker(NULL, &other),
+                          info->within_node);
+    }
+}
+
+static void xi_info_try_between_nodes(xi_info_t *info)
+{
+    char          networks[XI_INFO_MAX_TEXT] = "";
+    ucp_context_h context, other;
+    ucp_worker_h  worker;
+
+    /* UCX would complain of the devices that we take away. */
+    xi_info_listen(info, XI_INFO_OK);
+    worker = xi_info_open_worker(NULL, &context);
     if (worker == NULL) {
         return;
     }
 
-    xi_info_find_lane(worker, xi_info_open_worker(NULL, &other),
-                      info->within_node);
-
-    /* UCX would complain of the devices that we take away. */
-    xi_info_listen(info, XI_INFO_OK);
     xi_info_list_networks(context, networks);
     if (networks[0] != '\0') {
         xi_info_find_lane(worker, xi_info_open_worker(networks, &other),
@@ -186,21 +195,23 @@ static void xi_info_judge_job(xi_info_t *info)
     info->uses_verbs = xi_info_is_ours(between);
 }
 
-void xi_info_check_job(xi_info_t *info)
+/* Each has a process of its own, since the usual limit on locked memory is too
+ * low for more than two workers. Returns whether it came to its end. */
+static int xi_info_run_trial(xi_info_t *info, void (*trial)(xi_info_t *))
 {
     pid_t pid = fork();
     int   status;
 
     if (pid == 0) {
         alarm(XI_INFO_JOB_SECONDS);
-        xi_info_try_job(info);
+        trial(info);
         _exit(EXIT_SUCCESS);
     }
 
     if ((pid < 0) || (waitpid(pid, &status, 0) < 0)) {
         xi_info_note(info, "job", XI_INFO_ERROR, "raise 'ulimit -u'",
                      "cannot start a trial: %s", strerror(errno));
-        return;
+        return 0;
     }
 
     if (WIFSIGNALED(status)) {
@@ -209,6 +220,14 @@ void xi_info_check_job(xi_info_t *info)
                      "xrcinline-run and without",
                      "opening a UCP worker %s",
                      (WTERMSIG(status) == SIGALRM) ? "hangs" : "crashes");
+    }
+    return !WIFSIGNALED(status);
+}
+
+void xi_info_check_job(xi_info_t *info)
+{
+    if (xi_info_run_trial(info, xi_info_try_within_node)) {
+        xi_info_run_trial(info, xi_info_try_between_nodes);
     }
     xi_info_judge_job(info);
 }

@@ -7,6 +7,9 @@
 unset "${!XRCINLINE_SOFTHCA_@}"
 export XRCINLINE_SOFTHCA_FABRIC=test-$$
 
+# A user cannot raise the usual 'ulimit -l'. A test that lowers it is held to it.
+export XRCINLINE_SOFTHCA_AMPLE_MEMLOCK=8192
+
 # needs_softhca PROGRAM...: skip the whole script if any is missing
 needs_softhca() {
     local program

@@ -234,6 +234,28 @@ PROFILE_TEST(Strict, RegistrationObeysTheMemlockLimit, "rc")
               0);
 }
 
+TEST(Strict, AMemlockLimitIsIgnoredOnlyIfItIsAmple)
+{
+    isolated({ { "AMPLE_MEMLOCK", "1024" } }, [] {
+        __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+        __user_cap_data_struct   none[_LINUX_CAPABILITY_U32S_3] = {};
+        rlimit                   limit = { 1 << 20, 1 << 20 };
+        Device                   device;
+        std::vector<char>        big(2 << 20);
+
+        ASSERT_EQ(syscall(SYS_capset, &header, none), 0);
+        ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
+        EXPECT_EQ(ibv_dereg_mr(must(
+                          ibv_reg_mr(device.pd, big.data(), big.size(), 0))),
+                  0);
+
+        --limit.rlim_cur;
+        ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
+        EXPECT_EQ(failure(ibv_reg_mr(device.pd, big.data(), big.size(), 0)),
+                  ENOMEM);
+    });
+}
+
 PROFILE_TEST(Strict, WhatIsNotImplementedSaysSo, "xrc")
 {
     RcPair              pair;

@@ -2,6 +2,8 @@
 
 #include "pin.h"
 
+#include "settings.h"
+
 #include <errno.h>
 #include <linux/capability.h>
 #include <os/compiler.h>
@@ -15,10 +17,15 @@
 /* As in the kernel, each range counts in full, even if it overlaps another. */
 static atomic_size_t sh_charged_bytes;
 
-static int sh_may_lock_any_amount(void)
+static int sh_may_lock_any_amount(rlim_t limit)
 {
+    unsigned ample_kib                     = sh_settings()->ample_memlock_kib;
     struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
     struct __user_cap_data_struct   data[_LINUX_CAPABILITY_U32S_3];
+
+    if ((ample_kib != 0) && ((limit / 1024) >= ample_kib)) {
+        return 1;
+    }
 
     return (syscall(SYS_capget, &header, data) == 0) &&
            (data[0].effective & CAP_TO_MASK(CAP_IPC_LOCK));
@@ -40,7 +47,7 @@ int sh_pin(void *address, size_t length, int is_written, size_t *charged_p)
     size = xi_align_up(skip + length, page);
     getrlimit(RLIMIT_MEMLOCK, &limit);
     if ((atomic_fetch_add(&sh_charged_bytes, size) + size > limit.rlim_cur) &&
-        !sh_may_lock_any_amount()) {
+        !sh_may_lock_any_amount(limit.rlim_cur)) {
         error = ENOMEM;
     } else if (madvise(NULL, 0, MADV_POPULATE_READ) != 0) {
         /* Before Linux 5.14, we can only tell whether it is mapped. */

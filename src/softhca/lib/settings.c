@@ -20,6 +20,7 @@
 #define SH_ENV_FAILOVER   "XRCINLINE_SOFTHCA_FAILOVER"
 #define SH_ENV_SUBNETS    "XRCINLINE_SOFTHCA_SUBNETS"
 #define SH_ENV_LINK_LOCAL "XRCINLINE_SOFTHCA_LINK_LOCAL"
+#define SH_ENV_MEMLOCK    "XRCINLINE_SOFTHCA_AMPLE_MEMLOCK"
 
 /* The kernel's: 4.096 us times 2 to the power of 20 */
 #define SH_CM_TIMEOUT_MSEC     4295
@@ -223,6 +224,8 @@ static void sh_settings_read(void)
                            &sh_current.node) &&
             sh_read_number(SH_ENV_MAX_INLINE, 0, SH_MAX_INLINE,
                            &sh_current.profile.max_inline) &&
+            sh_read_number(SH_ENV_MEMLOCK, 1, UINT32_MAX,
+                           &sh_current.ample_memlock_kib) &&
             sh_read_switch(SH_ENV_LEAKS, &sh_current.list_leaks) &&
             sh_read_switch(SH_ENV_LINK_LOCAL, &sh_current.link_local) &&
             sh_read_network(&sh_current.network) &&

@@ -15,6 +15,7 @@ typedef struct {
     const char    *fabric;
     int            list_leaks;
     int            link_local;
+    unsigned       ample_memlock_kib; /* or 0 */
     sh_network_t   network;
     sh_lost_acks_t lost_acks;
 } sh_settings_t;
