@@ -15,7 +15,8 @@ uct_xrcinline_verbs_am_check_id(const uct_xrcinline_verbs_ep_t *ep, uint8_t id)
     return uct_xrcinline_ep_check_short(&ep->super, id, 0);
 }
 
-/* For an op whose own bytes are in place */
+/* For an op whose own bytes are in place. Two additions that are kept apart
+ * take fewer instructions than uct_xrcinline_tally(). */
 static UCS_F_ALWAYS_INLINE void
 uct_xrcinline_verbs_am_post(uct_xrcinline_verbs_ep_t     *ep,
                             uct_xrcinline_verbs_op_t     *op,
@@ -23,17 +24,18 @@ uct_xrcinline_verbs_am_post(uct_xrcinline_verbs_ep_t     *ep,
                             size_t length)
 {
     uct_xrcinline_iface_t *iface = &uct_xrcinline_verbs_ep_iface(ep)->super;
+    uct_xrcinline_tally_t *tally = (home == UCT_XRCINLINE_VERBS_OP_PLAIN) ?
+                                           &iface->counters.inlined :
+                                           &iface->counters.bounced;
 
     uct_iface_trace_am(&iface->super, UCT_AM_TRACE_TYPE_SEND, id, op + 1,
                        length, "TX");
-    uct_xrcinline_tally((home == UCT_XRCINLINE_VERBS_OP_PLAIN) ?
-                                &iface->counters.inlined :
-                                &iface->counters.bounced,
-                        length);
+    tally->bytes += length;
     uct_xrcinline_verbs_op_init(op, home, UCT_XRCINLINE_VERBS_OP_MESSAGE, ep);
     op->length = length;
     op->id     = id;
     uct_xrcinline_verbs_ep_post(ep, op, 0);
+    ++tally->ops;
 }
 
 /* Send unregistered memory, inline if this QP can. */
