@@ -206,25 +206,28 @@ size_t xi_arena_resident(const xi_arena_t *arena)
 }
 
 /* The file gives pages whatever their protection, and those in swap too. */
-void xi_arena_copy_out(const xi_arena_t *arena, char *dest, const char *start,
-                       size_t size)
+size_t xi_arena_copy_out(const xi_arena_t *arena, char *dest, const char *start,
+                         size_t size)
 {
     off_t   first = start - arena->segment.base, end = first + (off_t)size;
     off_t   at = first, hole = first;
-    int     fd    = arena->segment.fd;
-    ssize_t moved = xi_arena_has_file(arena);
+    int     fd     = arena->segment.fd;
+    ssize_t moved  = xi_arena_has_file(arena);
+    size_t  copied = 0;
 
     while ((moved > 0) && (at < end)) {
         if (at >= hole) {
             at = lseek(fd, at, SEEK_DATA);
             if ((at < 0) || (at >= end)) {
-                return;
+                return copied;
             }
             hole = lseek(fd, at, SEEK_HOLE);
         }
 
         moved = pread(fd, dest + (at - first), xi_min(hole, end) - at, at);
         at += (moved > 0) ? moved : 0;
+        copied += (moved > 0) ? moved : 0;
     }
     memcpy(dest + (at - first), start + (at - first), end - at);
+    return copied + (end - at);
 }

@@ -60,9 +60,9 @@ void xi_arena_release(const xi_arena_t *arena, char *start, size_t size);
 void xi_arena_zero(const xi_arena_t *arena, char *start, size_t size);
 
 /* Copy to zeroed memory, and leave out the pages that nobody has touched. It
- * needs the holes lock. */
-void xi_arena_copy_out(const xi_arena_t *arena, char *dest, const char *start,
-                       size_t size);
+ * needs the holes lock, and returns the bytes copied. */
+size_t xi_arena_copy_out(const xi_arena_t *arena, char *dest, const char *start,
+                         size_t size);
 
 /* Whether its descriptor is still its own. The program may have closed it, and
  * opened another file in its place. */

@@ -105,7 +105,9 @@ static void xi_block_move_sparse(const xi_arena_t  *arena,
 {
     char *from = extent->block.start, *end = from + extent->block.size;
     char *page, *step_end;
+    int   state;
 
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
     for (page = xi_extent_start(extent); from < end; page = step_end) {
         step_end = page + xi_min(XI_BLOCK_MIN_SPARSE, xi_pages_for(end - page)
                                                               << xi_page_shift);
@@ -117,6 +119,7 @@ static void xi_block_move_sparse(const xi_arena_t  *arena,
         xi_arena_release(arena, page, step_end - page);
         from = step_end;
     }
+    pthread_setcancelstate(state, NULL);
 }
 
 /* A block that grows is given room for half as much again, which takes no

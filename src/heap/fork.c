@@ -17,7 +17,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): pthread_atfork() calls this */
+/* Between two looks at the memory that is left */
+#define XI_FORK_COPY_STEP ((size_t)32 << 20)
+
+/* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): these are glibc's */
+void _IO_list_lock(void);
+void _IO_list_unlock(void);
+void _IO_list_resetlock(void);
+
+/* pthread_atfork() calls this. */
 XI_HEAP_EXPORT int __register_atfork(xi_fork_handler_t *prepare,
                                      xi_fork_handler_t *parent,
                                      xi_fork_handler_t *child, void *library);
@@ -28,8 +36,42 @@ XI_HEAP_EXPORT int __register_atfork(xi_fork_handler_t *prepare,
 static char *xi_fork_copies[XI_ARENA_MAX_COUNT];
 
 static XI_THREAD_LOCAL int xi_fork_has_failed;
+static XI_THREAD_LOCAL int xi_fork_cancel_state;
 
-static int xi_fork_copy(const xi_arena_t *arena)
+/* glibc's record of a thread is on its stack, and a child writes to those of
+ * other threads before any handler runs. */
+static atomic_int xi_fork_has_shared_stack;
+
+typedef struct {
+    size_t left;
+    size_t margin;
+} xi_fork_need_t;
+
+/* The kernel would grant the mapping, and kill a process as it is filled. */
+static int xi_fork_fits(const xi_fork_need_t *need)
+{
+    return (need->left == 0) ||
+           (need->left + need->margin <= xi_memory_available());
+}
+
+/* The node's other ranks may be taking the same room. */
+static int
+xi_fork_fill(const xi_arena_t *arena, char *copy, xi_fork_need_t *need)
+{
+    size_t at, copied;
+
+    for (at = 0; at < arena->top; at += XI_FORK_COPY_STEP) {
+        copied = xi_arena_copy_out(arena, copy + at, arena->segment.base + at,
+                                   xi_min(XI_FORK_COPY_STEP, arena->top - at));
+        need->left -= xi_min(need->left, copied);
+        if ((copied > 0) && !xi_fork_fits(need)) {
+            return 0;
+        }
+    }
+    return 1;
+}
+
+static int xi_fork_copy(const xi_arena_t *arena, xi_fork_need_t *need)
 {
     size_t size    = arena->top;
     long   address = syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
@@ -45,36 +87,33 @@ static int xi_fork_copy(const xi_arena_t *arena)
     syscall(SYS_madvise, copy, size,
             (xi_arena_resident(arena) >= size - (size / 16)) ? MADV_HUGEPAGE :
                                                                MADV_NOHUGEPAGE);
-    xi_arena_copy_out(arena, copy, arena->segment.base, size);
     xi_fork_copies[arena - xi_arenas] = copy;
-    return 1;
+    return xi_fork_fill(arena, copy, need);
 }
 
-/* The kernel would grant the mapping, and kill a process as it is filled. */
-static int xi_fork_copies_fit(void)
-{
-    const xi_arena_t *arena;
-    size_t            needed = 0;
-
-    xi_arena_for_each_shared(arena) {
-        needed += xi_arena_resident(arena);
-    }
-    return (needed == 0) || (needed + (needed / 8) <= xi_memory_available());
-}
-
+/* fork() locks the list of streams after this handler. The holder of that lock
+ * may be waiting for a thread that allocates, so it has to come first. */
 static void xi_fork_prepare(void)
 {
+    xi_fork_need_t    need = { 0, 0 };
     const xi_arena_t *arena;
     int               error = errno;
 
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &xi_fork_cancel_state);
     xi_pool_trim();
+    _IO_list_lock();
     pthread_mutex_lock(&xi_arena_holes_lock);
     xi_pool_lock();
 
-    xi_fork_has_failed = !xi_fork_copies_fit();
+    xi_arena_for_each_shared(arena) {
+        need.left += xi_arena_resident(arena);
+    }
+    need.margin = need.left / 8;
+
+    xi_fork_has_failed = !xi_fork_fits(&need);
     xi_arena_for_each_shared(arena) {
         xi_fork_has_failed = xi_fork_has_failed ||
-                             ((arena->top > 0) && !xi_fork_copy(arena));
+                             ((arena->top > 0) && !xi_fork_copy(arena, &need));
     }
     errno = error;
 }
@@ -83,6 +122,7 @@ static void xi_fork_unlock(void)
 {
     xi_pool_unlock();
     pthread_mutex_unlock(&xi_arena_holes_lock);
+    pthread_setcancelstate(xi_fork_cancel_state, NULL);
 }
 
 static void xi_fork_in_parent(void)
@@ -96,6 +136,7 @@ static void xi_fork_in_parent(void)
         }
     }
     xi_fork_unlock();
+    _IO_list_unlock();
 }
 
 static int xi_fork_make_private(xi_arena_t *arena)
@@ -133,6 +174,7 @@ static void xi_fork_in_child(void)
     xi_cache_forget();
     xi_pool_forget();
     xi_fork_unlock();
+    _IO_list_resetlock();
 }
 
 static void xi_fork_register(void)
@@ -155,12 +197,23 @@ int __register_atfork(xi_fork_handler_t *prepare, xi_fork_handler_t *parent,
     return xi_libc()->register_atfork(prepare, parent, child, library);
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+XI_HEAP_EXPORT int
+pthread_attr_setstack(pthread_attr_t *attr, void *stack, size_t size)
+{
+    if (xi_arena_sharing(stack, size) != NULL) {
+        xi_fork_has_shared_stack = 1;
+    }
+    return xi_libc()->pthread_attr_setstack(attr, stack, size);
+}
+
 /* A handler cannot stop a fork, so a child with no copy ends at once. */
 XI_HEAP_EXPORT pid_t fork(void)
 {
     pid_t pid;
 
-    if (xi_arena_sharing(__builtin_frame_address(0), 1) != NULL) {
+    if (xi_fork_has_shared_stack ||
+        (xi_arena_sharing(__builtin_frame_address(0), 1) != NULL)) {
         xi_heap_say("fork() cannot copy a stack that is in the shared heap: "
                     "take stacks from mmap(), or run without --shared-heap");
         errno = ENOMEM;

@@ -43,6 +43,7 @@ void xi_libc_find(void)
     XI_LIBC_FIND(malloc_trim);
     XI_LIBC_FIND(madvise);
     XI_LIBC_FIND(fork);
+    XI_LIBC_FIND(pthread_attr_setstack);
     xi_libc_functions.register_atfork = dlsym(RTLD_NEXT, "__register_atfork");
     XI_LIBC_FIND(free);
 }

@@ -27,6 +27,7 @@ typedef struct {
     int (*malloc_trim)(size_t);
     int (*madvise)(void *, size_t, int);
     pid_t (*fork)(void);
+    int (*pthread_attr_setstack)(pthread_attr_t *, void *, size_t);
     int (*register_atfork)(xi_fork_handler_t *, xi_fork_handler_t *,
                            xi_fork_handler_t *, void *);
     void (*free)(void *); /* is found last */

@@ -141,7 +141,7 @@ static const char *xi_pool_grow(size_t pages, size_t max_pages)
 static int xi_pool_make_room(size_t pages)
 {
     static int     has_said;
-    int            error = errno;
+    int            error = errno, state;
     const char    *obstacle;
     struct sysinfo machine;
     size_t         max_pages;
@@ -158,6 +158,7 @@ static int xi_pool_make_room(size_t pages)
         return 0;
     }
 
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
     obstacle = xi_pool_grow(pages, max_pages);
     if (obstacle != NULL) {
         xi_pool.growth_pause = XI_POOL_GROWTH_PAUSE;
@@ -168,6 +169,7 @@ static int xi_pool_make_room(size_t pages)
                         obstacle);
         }
     }
+    pthread_setcancelstate(state, NULL);
     errno = error;
     return obstacle == NULL;
 }

@@ -210,6 +210,19 @@ HEAP_TEST(Blocks, AdviceToDropPagesZeroesThemAndFreesThem)
     }
 }
 
+// Before Linux 6.7, MADV_REMOVE needs pages that may be written.
+HEAP_TEST(Blocks, AdviceToDropPagesWorksOnProtectedOnesToo)
+{
+    Entity entity;
+    Block  block(2 * MIB, 'a');
+
+    ASSERT_EQ(mprotect(block.page(), MIB, PROT_NONE), 0);
+    ASSERT_EQ(madvise(block.page(), MIB - 1, MADV_DONTNEED), 0);
+    ASSERT_EQ(mprotect(block.page(), MIB, PROT_READ), 0);
+    EXPECT_TRUE(holds_only(block.page(), MIB, 0));
+    EXPECT_EQ(block.page()[MIB], 'a');
+}
+
 HEAP_TEST(Blocks, AFreedOneLosesItsLockAndItsProtection)
 {
     Entity entity;

@@ -5,9 +5,11 @@
 #include "heap.h"
 
 #include <csignal>
+#include <fcntl.h>
 #include <filesystem>
 #include <fstream>
 #include <pty.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <thread>
 #include <ucontext.h>
@@ -227,6 +229,96 @@ HEAP_TEST_IF(Fork, ItFailsIfTheMachineOrAControlGroupHasNoRoom,
     set("/groups/memory/job/memory.stat",
         "rss 1\ntotal_active_file " + mib(50));
     EXPECT_TRUE(child_sees(block, 'r'));
+}
+
+// Each reading of the file gets the next answer.
+HEAP_TEST_IF(Fork, ItFailsIfOthersTakeTheRoomDuringTheCopy,
+             may_unshare(CLONE_NEWNS), "user namespaces are not allowed")
+{
+    Folder            folder;
+    const std::string path = folder.path + "/meminfo";
+
+    ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
+    must_unshare(CLONE_NEWNS);
+    mount_over("/proc/meminfo", path);
+    Entity entity;
+    Block  block(100 * MIB, 'r');
+    std::thread([=] {
+        signal(SIGPIPE, SIG_IGN);
+        for (const char *text :
+             { "MemAvailable: 900000 kB\n", "MemAvailable: 000009 kB\n" }) {
+            int fd = open(path.c_str(), O_WRONLY);
+
+            EXPECT_GT(write(fd, text, strlen(text)), 0);
+            close(fd);
+            usleep(100000);
+        }
+    }).detach();
+
+    expect_refused_fork("no memory for it");
+}
+
+// The C library's fork() takes the lock of its list of streams.
+HEAP_TEST(Fork, ItWaitsForAThreadThatAllocatesWithAStreamLocked)
+{
+    Entity entity;
+    Block  block(MIB, 's');
+    FILE  *stream = tmpfile();
+
+    flockfile(stream);
+    std::thread flusher([] { fflush(nullptr); });
+    usleep(100000);
+    std::thread forker([&] {
+        pid_t child = fork();
+
+        if (child == 0) {
+            _exit(EXIT_SUCCESS);
+        }
+        EXPECT_EQ(waitpid(child, nullptr, 0), child);
+    });
+    usleep(100000);
+
+    Block other(20 * MIB, 'n');
+    funlockfile(stream);
+    flusher.join();
+    forker.join();
+    EXPECT_TRUE(is_in_heap(other.bytes));
+}
+
+HEAP_TEST(Fork, NeitherItNorReallocIsAPointOfCancellation)
+{
+    Entity entity;
+    int    steps = 0;
+
+    std::thread([&] {
+        void *block = memset(malloc(40 * MIB), 'c', 40 * MIB);
+
+        pthread_cancel(pthread_self());
+        block = realloc(block, 400 * MIB);
+        ++steps;
+        if (fork() == 0) {
+            _exit(EXIT_SUCCESS);
+        }
+        ++steps;
+        free(block);
+    }).join();
+
+    int status = -1;
+    EXPECT_EQ(steps, 2);
+    EXPECT_GT(wait(&status), 0);
+    EXPECT_EQ(status, 0);
+}
+
+// The child would write to the C library's record of that thread.
+HEAP_TEST(Fork, ItIsRefusedOnceAThreadsStackIsInTheHeap)
+{
+    Entity         entity;
+    Block          stack(MIB, 0);
+    pthread_attr_t attr;
+
+    pthread_attr_init(&attr);
+    ASSERT_EQ(pthread_attr_setstack(&attr, stack.bytes, stack.size), 0);
+    expect_refused_fork("take stacks from mmap()");
 }
 
 HEAP_TEST(Fork, ItIsRefusedOnAStackInTheHeap)

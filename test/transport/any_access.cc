@@ -11,6 +11,7 @@
 
 extern "C" {
 #include <uct/ib/xrcinline/base/compat.h>
+#include <uct/ib/xrcinline/base/heap.h>
 }
 
 namespace {
@@ -223,6 +224,9 @@ DEVICE_TEST(AnyAccess, RegistrationsAreCachedUntilTheMemoryIsUnmapped)
 // With the shared heap, a block comes back at its old address with new pages.
 DEVICE_TEST(AnyAccess, BlocksThatWereFreedOrForkedWithAreSentAsTheyAreNow)
 {
+    // This is a child of fork(), and opens no memory device to start it.
+    const xi_heap_t *heap = uct_xrcinline_heap_start();
+
     Entity    a(Settings{ { "RCACHE", "y" } }), b;
     uct_ep_h  ep = a.connect(b.address());
     Region    target(b, std::string(MAP_SIZE, '.'));
@@ -231,6 +235,7 @@ DEVICE_TEST(AnyAccess, BlocksThatWereFreedOrForkedWithAreSentAsTheyAreNow)
     for (char byte : { '1', '2', '3', '4' }) {
         auto *bytes = static_cast<char *>(valloc(32 * MAP_SIZE));
 
+        EXPECT_TRUE(!heap || heap->find(uintptr_t(bytes), MAP_SIZE));
         must_succeed(uct_md_mem_reg(a.md, memset(bytes, '?', MAP_SIZE),
                                     MAP_SIZE, UCT_MD_MEM_ACCESS_ALL, &memh));
         if (byte == '4') {

@@ -12,7 +12,8 @@
 /* Start it, unless it has started. NULL if there is none, or it steps aside. */
 static inline const xi_heap_t *uct_xrcinline_heap_start(void)
 {
-    const xi_heap_t *heap = dlsym(RTLD_DEFAULT, XI_HEAP_SYMBOL);
+    const xi_heap_t *heap =
+            (const xi_heap_t *)dlsym(RTLD_DEFAULT, XI_HEAP_SYMBOL);
 
     return ((heap != NULL) && heap->start()) ? heap : NULL;
 }
