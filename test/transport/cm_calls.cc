@@ -7,12 +7,23 @@
 #include <mutex>
 #include <rdma/rdma_cma.h>
 #include <set>
+#include <utility>
 
 namespace {
 
 std::atomic<size_t>    num_requests;
 std::mutex             accepted_lock;
 std::set<rdma_cm_id *> accepted;
+
+std::atomic<bool>                    watches_posts;
+decltype(ibv_context_ops::post_send) real_post_send;
+std::atomic<unsigned>                last_send_flags;
+
+int watched_post_send(ibv_qp *qp, ibv_send_wr *wr, ibv_send_wr **bad)
+{
+    last_send_flags = wr->send_flags;
+    return real_post_send(qp, wr, bad);
+}
 
 } // namespace
 
@@ -40,6 +51,26 @@ extern "C" int rdma_destroy_id(rdma_cm_id *id)
         accepted.erase(id);
     }
     return REAL(rdma_destroy_id)(id);
+}
+
+// ibv_post_send() is inline, and calls through the context.
+extern "C" int ibv_modify_qp(ibv_qp *qp, ibv_qp_attr *attr, int attr_mask)
+{
+    if (watches_posts && (qp->context->ops.post_send != watched_post_send)) {
+        real_post_send =
+                std::exchange(qp->context->ops.post_send, watched_post_send);
+    }
+    return REAL(ibv_modify_qp)(qp, attr, attr_mask);
+}
+
+void watch_posts()
+{
+    watches_posts = true;
+}
+
+bool last_request_was_fenced()
+{
+    return (last_send_flags & IBV_SEND_FENCE) != 0;
 }
 
 size_t requests_made()

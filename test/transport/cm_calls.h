@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-3-Clause
 
-// What this process has asked of rdma_cm. The test program stands in front of
-// the library to count that.
+// What this process has asked of rdma_cm and of its QPs. The test program
+// stands in front of the libraries to see that.
 
 #ifndef TEST_TRANSPORT_CM_CALLS_H_
 #define TEST_TRANSPORT_CM_CALLS_H_
@@ -12,5 +12,9 @@ size_t requests_made();
 
 // Connections that it has accepted, and not yet destroyed
 size_t connections_accepted();
+
+// Call the first before any QP is connected.
+void watch_posts();
+bool last_request_was_fenced();
 
 #endif

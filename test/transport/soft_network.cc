@@ -4,6 +4,8 @@
 
 #include "fixture.h"
 
+#include "cm_calls.h"
+
 #include <deque>
 #include <fstream>
 #include <sched.h>
@@ -41,6 +43,20 @@ TEST(SoftNetwork, ConnectingSurvivesLostLateAndRepeatedPackets)
             EXPECT_TRUE(sender.failures.empty());
         });
     }
+}
+
+TEST(SoftNetwork, ALostRequestToDisconnectIsRepeated)
+{
+    isolated({ { "CM_PACKETS", "lose:dreq:1" }, { "CM_TIMEOUT", "100" } }, [] {
+        Entity   sender, receiver(one_job());
+        uct_ep_h ep = sender.connect(receiver.address());
+
+        deliver(sender, ep, 0);
+        ASSERT_EQ(connections_accepted(), 1U);
+        uct_ep_destroy(ep);
+        EXPECT_TRUE(progress_until({ &sender, &receiver },
+                                   [] { return connections_accepted() == 0; }));
+    });
 }
 
 TEST(SoftNetwork, OnePacketLostAtClosingLeavesTheNeighboursAlone)

@@ -152,6 +152,58 @@ TEST(SoftRecovery, OnlyTheDeadPeerFailsAndEveryOtherOperationRunsOnce)
     }
 }
 
+DEVICE_TEST(SoftRecovery, APeerThatIsLeftAloneOnTheQpSurvivesTheCreatorsExit)
+{
+    Receiver creator;
+    Entity   sender, neighbour(one_job());
+    uct_ep_h to_creator   = greet(sender, creator.address),
+             to_neighbour = greet(sender, neighbour);
+    Region target(neighbour, std::string(200, '.'));
+
+    uct_ep_destroy(to_creator);
+    keep_doing([&] { sender.progress(); }, 0.1);
+    creator.send("exit");
+    ASSERT_TRUE(creator.succeeded());
+    usleep(20000);
+
+    for (size_t at = 0; at < target.bytes.size(); ++at) {
+        ASSERT_TRUE(sender.progress_until([&] {
+            return uct_ep_put_short(to_neighbour, "p", 1, target.address() + at,
+                                    target.rkey) != UCS_ERR_NO_RESOURCE;
+        }));
+        sender.progress();
+    }
+    EXPECT_EQ(flush(sender, to_neighbour), UCS_OK);
+    EXPECT_EQ(target.bytes, std::string(200, 'p'));
+    EXPECT_TRUE(sender.failures.empty());
+}
+
+// An adapter may run the put, and only then refuse the rest of the get.
+DEVICE_TEST(SoftRecovery, APutIsFencedBehindAGetFromAnotherPeer)
+{
+    watch_posts();
+
+    Entity   sender, first(one_job()), second(one_job());
+    uct_ep_h to_first = greet(sender, first), to_second = greet(sender, second);
+    Region   read(first, "to be read"), written(second, "..........");
+    Completion  comp;
+    std::string got;
+    auto        is_fenced = [&](uct_ep_h ep, const Region &target) {
+        EXPECT_EQ(uct_ep_put_short(ep, "put", 3, target.address(), target.rkey),
+                         UCS_OK);
+        return last_request_was_fenced();
+    };
+
+    EXPECT_FALSE(is_fenced(to_second, written));
+    ASSERT_EQ(uct_ep_get_bcopy(to_first, unpack_string, &got, 8, read.address(),
+                               read.rkey, &comp),
+              UCS_INPROGRESS);
+    EXPECT_FALSE(is_fenced(to_first, read));
+    EXPECT_TRUE(is_fenced(to_second, written));
+    EXPECT_FALSE(is_fenced(to_second, written));
+    EXPECT_EQ(comp.wait(sender, UCS_INPROGRESS), UCS_OK);
+}
+
 DEVICE_TEST(SoftRecovery, ABadKeyFailsOnlyItsOwnPeer)
 {
     Entity   sender(ATOMICS), other(one_job()), neighbour(one_job() + ATOMICS);
@@ -277,6 +329,54 @@ TEST(SoftRecovery, APathThatAlwaysTimesOutIsGivenUp)
         EXPECT_EQ(flush(sender, ep), UCS_ERR_ENDPOINT_TIMEOUT);
         EXPECT_EQ(requests_made(), 3U);
     });
+}
+
+// The message that times out is left out of the replay, which then succeeds.
+TEST(SoftRecovery, TimeoutsThatWereSurvivedDoNotAddUp)
+{
+    isolated({ { "LOSE_ACKS", "777:4" } }, [] {
+        Entity    sender(Settings{ { "RCACHE", "n" } }), receiver(one_job());
+        uct_ep_h  ep = greet(sender, receiver);
+        Region    source(sender, pattern(777, 1)), read(receiver, "unharmed");
+        uct_iov_t iov = source.iov(0, 777);
+        std::deque<Entity> others;
+
+        for (int round = 0; round < 4; ++round) {
+            Entity     &other  = others.emplace_back(one_job());
+            uct_ep_h    doomed = greet(sender, other);
+            Completion  sent, comp;
+            std::string got;
+
+            ASSERT_EQ(uct_ep_am_zcopy(doomed, Entity::AM_ID, nullptr, 0, &iov,
+                                      1, 0, &sent),
+                      UCS_INPROGRESS);
+            ASSERT_EQ(uct_ep_get_bcopy(ep, unpack_string, &got, 8,
+                                       read.address(), read.rkey, &comp),
+                      UCS_INPROGRESS);
+            uct_ep_destroy(doomed);
+            ASSERT_EQ(comp.wait(sender, UCS_INPROGRESS), UCS_OK) << round;
+            keep_doing([&] { sender.progress(), other.progress(); }, 0.1);
+        }
+        EXPECT_EQ(requests_made(), 5U);
+    });
+}
+
+DEVICE_TEST(SoftRecovery, MeetingTheNextOwnerOfAnSrqShowsThatAMessageWasLost)
+{
+    Entity sender, creator(one_job());
+    auto   last = std::make_unique<Entity>(one_job());
+
+    greet(sender, creator);
+    uct_ep_h to_last = greet(sender, *last);
+    last.reset();
+
+    Entity next(one_job());
+    ASSERT_EQ(Entity::try_short(to_last, "a stale message"), UCS_OK);
+    greet(sender, next);
+    EXPECT_EQ(sender.failures,
+              (decltype(sender.failures){
+                      { to_last, UCS_ERR_CONNECTION_RESET } }));
+    EXPECT_EQ(flush(sender, to_last), UCS_ERR_CONNECTION_RESET);
 }
 
 // The soft HCA gives an SRQ's number to the next process at once.

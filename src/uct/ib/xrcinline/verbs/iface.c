@@ -208,6 +208,7 @@ uct_xrcinline_verbs_iface_release(uct_xrcinline_verbs_iface_t *iface)
 {
     uct_xrcinline_verbs_tick_stop(&iface->tick);
     uct_xrcinline_verbs_cm_stop(&iface->cm);
+    uct_xrcinline_verbs_connects_cleanup(&iface->cm);
     uct_xrcinline_verbs_receiver_cleanup(&iface->receiver);
     uct_xrcinline_verbs_sender_cleanup(&iface->sender);
     uct_xrcinline_verbs_cm_cleanup(&iface->cm);

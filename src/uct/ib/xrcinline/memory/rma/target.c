@@ -90,6 +90,9 @@ uct_xrcinline_shm_target_copy_across(uct_xrcinline_shm_target_t *target,
             (ret == 0) ? remote.iov_len : 0;
     target->initiator->counters->fallbacks += (ret != 0);
     if (ret == -EFAULT) {
+        ucs_diag("xrcinline: the kernel cannot copy to or from one of two "
+                 "buffers, so the peer will: they may be a device's memory, or "
+                 "protected");
         access->has_faulted = 1;
     } else if (ret != 0) {
         uct_xrcinline_shm_target_denied(target, -ret);

@@ -107,6 +107,7 @@ ucs_status_t uct_xrcinline_verbs_cm_start(uct_xrcinline_verbs_cm_t *cm)
 
     ucs_list_head_init(&cm->queued);
     ucs_list_head_init(&cm->recent);
+    ucs_list_head_init(&cm->closing);
     cm->channel = rdma_create_event_channel();
     if (cm->channel == NULL) {
         return uct_xrcinline_verbs_device_failed(

@@ -60,7 +60,8 @@ typedef struct {
 
     /* Our own connection requests */
     ucs_list_link_t queued;
-    ucs_list_link_t recent; /* those that count against the pace */
+    ucs_list_link_t recent;  /* those that count against the pace */
+    ucs_list_link_t closing; /* connections that we are disconnecting */
 } uct_xrcinline_verbs_cm_t;
 
 /* Set the device, the inbox, the settings, the ip, the scope and the listener's

@@ -66,6 +66,13 @@ uct_xrcinline_verbs_connect_stop(uct_xrcinline_verbs_connect_t *connect,
 }
 
 static void
+uct_xrcinline_verbs_connect_free(uct_xrcinline_verbs_connect_t *connect)
+{
+    uct_xrcinline_verbs_connect_stop(connect, 0);
+    ucs_free(connect);
+}
+
+static void
 uct_xrcinline_verbs_connect_end(uct_xrcinline_verbs_connect_t *connect,
                                 ucs_status_t status, const char *why)
 {
@@ -361,7 +368,9 @@ uct_xrcinline_verbs_connect_handle(uct_xrcinline_verbs_conn_t           *conn,
                (event->type == RDMA_CM_EVENT_REJECTED) ||
                (event->type == RDMA_CM_EVENT_DEVICE_REMOVAL)) {
         uct_xrcinline_verbs_cm_destroy_id(connect->cm, &conn->id);
-        if (connect->on_disconnect != NULL) {
+        if (connect->is_closing) {
+            uct_xrcinline_verbs_connect_free(connect);
+        } else if (connect->on_disconnect != NULL) {
             uct_xrcinline_verbs_inbox_post(connect->cm->inbox,
                                            connect->on_disconnect);
         }
@@ -406,15 +415,36 @@ void uct_xrcinline_verbs_connect_watch(
     uct_xrcinline_verbs_inbox_unlock(connect->cm->inbox);
 }
 
+/* Destroying the id would send the request to disconnect only once. If that is
+ * lost, the other side keeps its QP. */
 void uct_xrcinline_verbs_connect_close(uct_xrcinline_verbs_connect_t *connect)
 {
-    uct_xrcinline_verbs_inbox_t *inbox = connect->cm->inbox;
+    uct_xrcinline_verbs_cm_t *cm = connect->cm;
 
-    uct_xrcinline_verbs_inbox_lock(inbox);
-    uct_xrcinline_verbs_connect_stop(connect, 0);
+    uct_xrcinline_verbs_inbox_lock(cm->inbox);
     if (connect->on_disconnect != NULL) {
-        uct_xrcinline_verbs_inbox_cancel(inbox, connect->on_disconnect);
+        uct_xrcinline_verbs_inbox_cancel(cm->inbox, connect->on_disconnect);
     }
-    uct_xrcinline_verbs_inbox_unlock(inbox);
-    ucs_free(connect);
+
+    if (uct_xrcinline_verbs_connect_has_ended(connect) &&
+        (connect->conn.id != NULL) &&
+        (rdma_disconnect(connect->conn.id) == 0)) {
+        uct_xrcinline_verbs_connect_drop_qp(connect, &connect->qp);
+        connect->is_closing = 1;
+        ucs_list_add_tail(&cm->closing, &connect->list);
+    } else {
+        uct_xrcinline_verbs_connect_free(connect);
+    }
+    uct_xrcinline_verbs_inbox_unlock(cm->inbox);
+}
+
+void uct_xrcinline_verbs_connects_cleanup(uct_xrcinline_verbs_cm_t *cm)
+{
+    uct_xrcinline_verbs_connect_t *connect, *next;
+
+    if (cm->channel != NULL) {
+        ucs_list_for_each_safe(connect, next, &cm->closing, list) {
+            uct_xrcinline_verbs_connect_free(connect);
+        }
+    }
 }

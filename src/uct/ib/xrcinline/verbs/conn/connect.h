@@ -41,6 +41,7 @@ typedef struct {
     uct_xrcinline_verbs_cm_t            *cm;
     uct_xrcinline_verbs_conn_t           conn;
     uct_xrcinline_verbs_task_t          *on_disconnect;
+    int                                  is_closing;
     unsigned                             retries;
     unsigned                             rejections;
     ucs_time_t time; /* when it is due if queued, and else when it last began */
@@ -63,6 +64,9 @@ void uct_xrcinline_verbs_connect_watch(
 
 /* End the request or its connection, and free it. */
 void uct_xrcinline_verbs_connect_close(uct_xrcinline_verbs_connect_t *connect);
+
+/* Wait no longer for those that are disconnecting. Call it after cm_stop(). */
+void uct_xrcinline_verbs_connects_cleanup(uct_xrcinline_verbs_cm_t *cm);
 
 /* Begin the requests whose turn has come. Needs the lock. */
 void uct_xrcinline_verbs_connects_admit(uct_xrcinline_verbs_cm_t *cm);

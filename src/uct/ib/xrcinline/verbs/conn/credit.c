@@ -62,6 +62,7 @@ void uct_xrcinline_verbs_credits_start(
         const uct_xrcinline_verbs_answer_t *answer)
 {
     peer->credits.limit          = peer->credits.sent;
+    peer->credits.checked        = peer->credits.sent;
     peer->credits.must_ask       = 0;
     peer->controls.waiting_since = 0;
     uct_xrcinline_verbs_credits_set(peer, ntohl(answer->limit), answer->floor);
@@ -105,6 +106,7 @@ void uct_xrcinline_verbs_credits_read(uct_xrcinline_verbs_peer_t *peer)
     if (peer->controls.num_posted == 0) {
         peer->credits.read_at = ucs_get_time();
     }
+    peer->credits.checked = peer->credits.sent;
     uct_xrcinline_verbs_control_read(
             peer, &peer->controls.scratch->state,
             offsetof(uct_xrcinline_verbs_link_state_t, notice),

@@ -54,6 +54,9 @@ uct_xrcinline_verbs_join_fail_predecessor(uct_xrcinline_verbs_peer_t *peer)
             (other->state >= UCT_XRCINLINE_VERBS_PEER_REPLAYING)) {
             uct_xrcinline_verbs_peer_fail(other, UCS_ERR_CONNECTION_RESET,
                                           UCT_XRCINLINE_VERBS_HAS_CLOSED);
+            if (other->credits.checked != other->credits.sent) {
+                uct_xrcinline_verbs_peer_report_loss(other);
+            }
         }
     }
 }

@@ -75,6 +75,13 @@ uct_xrcinline_verbs_op_is_control(const uct_xrcinline_verbs_op_t *op)
 }
 
 static inline int
+uct_xrcinline_verbs_op_is_read(const uct_xrcinline_verbs_op_t *op)
+{
+    return (op->kind == UCT_XRCINLINE_VERBS_OP_GET) ||
+           (op->kind == UCT_XRCINLINE_VERBS_OP_CONTROL_READ);
+}
+
+static inline int
 uct_xrcinline_verbs_op_is_atomic(const uct_xrcinline_verbs_op_t *op)
 {
     return (op->kind == UCT_XRCINLINE_VERBS_OP_ADD) ||

@@ -120,12 +120,25 @@ static void uct_xrcinline_verbs_peer_tell_eps(uct_xrcinline_verbs_peer_t *peer)
     uct_xrcinline_iface_unlock(peer->sender->iface);
 }
 
+/* Its flushes fail even if the adapter has delivered all, to another process.
+ */
 void uct_xrcinline_verbs_peer_report_loss(uct_xrcinline_verbs_peer_t *peer)
 {
-    if (!peer->has_lost) {
-        peer->has_lost = 1;
-        uct_xrcinline_verbs_peer_tell_eps(peer);
+    uct_xrcinline_verbs_op_t *op;
+
+    if (peer->has_lost) {
+        return;
     }
+
+    peer->has_lost = 1;
+    if (peer->qp != NULL) {
+        uct_xrcinline_verbs_ops_for_each(op, &peer->qp->flushes) {
+            if ((op->peer == peer) && (op->comp != NULL)) {
+                uct_completion_update_status(op->comp, peer->super.failure);
+            }
+        }
+    }
+    uct_xrcinline_verbs_peer_tell_eps(peer);
 }
 
 void uct_xrcinline_verbs_peer_fail(uct_xrcinline_verbs_peer_t *peer,
@@ -218,6 +231,7 @@ void uct_xrcinline_verbs_peer_detach(uct_xrcinline_verbs_peer_t *peer)
     ucs_mpool_put(peer->controls.scratch);
     peer->qp        = NULL;
     peer->last_post = 0;
+    route->has_creator &= (peer->remote.id != route->creator.id);
     ucs_list_del(&peer->route_list);
     if (ucs_list_is_empty(&route->peers)) {
         uct_xrcinline_verbs_route_destroy(route);

@@ -82,6 +82,8 @@ typedef struct {
     uint8_t    floor;
     uint8_t    must_ask;
     ucs_time_t read_at;
+    uint32_t   checked; /* the last read shows who got the messages before this
+                           one */
 } uct_xrcinline_verbs_credits_t;
 
 /* The control requests of a peer */

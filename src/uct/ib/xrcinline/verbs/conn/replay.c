@@ -30,6 +30,10 @@ static void uct_xrcinline_verbs_replay_fail_those_at_fault(
     }
 
     ucs_list_for_each(peer, &route->peers, route_list) {
+        if ((peer->state == UCT_XRCINLINE_VERBS_PEER_CONNECTED) &&
+            (peer->replay_end != 0) && (qp->acked >= peer->replay_end)) {
+            peer->timeouts = 0;
+        }
         peer->timeouts += (qp->outcome == UCT_XRCINLINE_VERBS_QP_TIMED_OUT) &&
                           (route->stop_at == 0) &&
                           (peer->last_post > qp->acked);
@@ -79,6 +83,7 @@ uct_xrcinline_verbs_replay_copy_out(uct_xrcinline_verbs_peer_t *peer,
 
 /* The ops come last first. */
 static void uct_xrcinline_verbs_replay_save_op(uct_xrcinline_verbs_qp_t *qp,
+                                               int may_have_arrived,
                                                uct_xrcinline_verbs_op_t *op)
 {
     uct_xrcinline_verbs_peer_t *peer = op->peer;
@@ -93,7 +98,7 @@ static void uct_xrcinline_verbs_replay_save_op(uct_xrcinline_verbs_qp_t *qp,
     }
 
     if (op->kind == UCT_XRCINLINE_VERBS_OP_MESSAGE) {
-        if (uct_xrcinline_verbs_qp_may_have_run(qp) &&
+        if (may_have_arrived &&
             (!peer->is_in_doubt ||
              UCS_CIRCULAR_COMPARE32(peer->credits.sent, >, peer->doubt_end))) {
             peer->is_in_doubt = 1;
@@ -106,18 +111,38 @@ static void uct_xrcinline_verbs_replay_save_op(uct_xrcinline_verbs_qp_t *qp,
                         &uct_xrcinline_verbs_replay_copy_out(peer, op)->queue);
 }
 
+static void uct_xrcinline_verbs_replay_count_fallback(
+        const uct_xrcinline_verbs_peer_t *peer)
+{
+    if (!ucs_queue_is_empty(&peer->backlog)) {
+        ++peer->sender->iface->counters.fallbacks;
+        ucs_diag("xrcinline: %s: repeating operations for %s on a new QP, "
+                 "since %s",
+                 peer->sender->iface->device.device,
+                 uct_xrcinline_verbs_ip_text(&peer->remote.ip).text,
+                 (peer->qp->outcome == UCT_XRCINLINE_VERBS_QP_TIMED_OUT) ?
+                         "the old one timed out" :
+                         "another peer on the old one has gone or failed");
+    }
+}
+
 void uct_xrcinline_verbs_replay_save(uct_xrcinline_verbs_route_t *route)
 {
     uct_xrcinline_verbs_peer_t *peer;
     ucs_queue_head_t            ops;
     size_t                      count;
-    uct_xrcinline_verbs_op_t   *op;
+    uct_xrcinline_verbs_op_t *op = uct_xrcinline_verbs_ops_head(&route->qp.ops);
+
+    /* A message may pass a get, which can be refused halfway. */
+    int may_have_arrived =
+            uct_xrcinline_verbs_qp_may_have_run(&route->qp) ||
+            ((op != NULL) && (op->kind == UCT_XRCINLINE_VERBS_OP_GET));
 
     uct_xrcinline_verbs_replay_fail_those_at_fault(route);
 
     uct_xrcinline_verbs_qp_take_ops(&route->qp, &ops);
     while ((op = uct_xrcinline_verbs_ops_pull(&ops)) != NULL) {
-        uct_xrcinline_verbs_replay_save_op(&route->qp, op);
+        uct_xrcinline_verbs_replay_save_op(&route->qp, may_have_arrived, op);
     }
 
     for (count = ucs_list_length(&route->peers); count > 0; --count) {
@@ -130,8 +155,7 @@ void uct_xrcinline_verbs_replay_save(uct_xrcinline_verbs_route_t *route)
         peer->wants_link |= peer->is_watched && (route->stop_at != 0) &&
                             (peer->remote.id == route->creator.id);
         if (peer->state != UCT_XRCINLINE_VERBS_PEER_FAILED) {
-            peer->sender->iface->counters.fallbacks +=
-                    !ucs_queue_is_empty(&peer->backlog);
+            uct_xrcinline_verbs_replay_count_fallback(peer);
             uct_xrcinline_verbs_peer_set_state(peer,
                                                UCT_XRCINLINE_VERBS_PEER_IDLE);
         }

@@ -56,6 +56,13 @@ uct_xrcinline_verbs_route_find(uct_xrcinline_verbs_routes_t       *routes,
     return NULL;
 }
 
+static int
+uct_xrcinline_verbs_route_has_only_creator(uct_xrcinline_verbs_route_t *route)
+{
+    return route->has_creator &&
+           ucs_list_is_only(&route->peers, route->peers.next);
+}
+
 static void
 uct_xrcinline_verbs_route_on_disconnect(uct_xrcinline_verbs_task_t *task)
 {
@@ -64,7 +71,7 @@ uct_xrcinline_verbs_route_on_disconnect(uct_xrcinline_verbs_task_t *task)
 
     uct_xrcinline_verbs_route_unlist(route);
     route->stop_at = ucs_get_time();
-    if (!ucs_list_is_only(&route->peers, route->peers.next)) {
+    if (!uct_xrcinline_verbs_route_has_only_creator(route)) {
         route->stop_at +=
                 ucs_time_from_msec(UCT_XRCINLINE_VERBS_ROUTE_GRACE_MSEC);
     }
@@ -99,7 +106,7 @@ uct_xrcinline_verbs_route_has_shared_write(uct_xrcinline_verbs_route_t *route)
 {
     uct_xrcinline_verbs_op_t *op;
 
-    if (!ucs_list_is_only(&route->peers, route->peers.next)) {
+    if (!uct_xrcinline_verbs_route_has_only_creator(route)) {
         uct_xrcinline_verbs_ops_for_each(op, &route->qp.ops) {
             if (uct_xrcinline_verbs_op_writes_memory(op)) {
                 return 1;
@@ -212,6 +219,7 @@ uct_xrcinline_verbs_route_start(uct_xrcinline_verbs_route_t        *route,
     route->attempt     = NULL;
     route->connection  = connection;
     route->creator     = *creator;
+    route->has_creator = 1;
     route->recv_qp_num = ntohl(connection->reply.recv_qp_num);
     uct_xrcinline_verbs_connect_watch(connection, &route->on_disconnect);
     return UCS_OK;

@@ -47,6 +47,7 @@ struct uct_xrcinline_verbs_route {
     uint32_t                      recv_qp_num; /* at the other end */
     int                           is_shared;
     int                           is_joinable;
+    int                           has_creator; /* among its peers */
     uct_xrcinline_verbs_routes_t *routes;
     uct_xrcinline_verbs_remote_t
             creator; /* until it is connected, any of its peers */

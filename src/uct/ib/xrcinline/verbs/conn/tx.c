@@ -308,6 +308,7 @@ void uct_xrcinline_verbs_qp_stop(uct_xrcinline_verbs_qp_t *qp)
     struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
 
     qp->is_stopping = 1;
+    qp->room        = 0;
     if (uct_xrcinline_verbs_device_release_failed(
                 qp->tx->device, "ibv_modify_qp",
                 ibv_modify_qp(qp->ibv, &attr, IBV_QP_STATE))) {
@@ -386,7 +387,7 @@ void uct_xrcinline_verbs_qp_finish(uct_xrcinline_verbs_qp_t *qp)
     }
 
     qp->tx->room += freed;
-    if (qp->failure == UCS_OK) {
+    if ((qp->failure == UCS_OK) && !qp->is_stopping) {
         qp->room += freed;
     }
 }

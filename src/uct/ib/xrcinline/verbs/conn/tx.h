@@ -49,8 +49,8 @@ typedef struct {
 /* What is known of a failed QP's requests after the last that was acknowledged
  */
 typedef enum {
-    UCT_XRCINLINE_VERBS_QP_REFUSED, /* the first got a NAK, and none of the
-                                       others has run */
+    UCT_XRCINLINE_VERBS_QP_REFUSED, /* the first got a NAK, and no put or atomic
+                                       of another peer has run */
     UCT_XRCINLINE_VERBS_QP_FAULTED, /* the first failed here, and the others may
                                        have run */
     UCT_XRCINLINE_VERBS_QP_TIMED_OUT, /* any may have run */
@@ -65,9 +65,11 @@ struct uct_xrcinline_verbs_qp {
     uint64_t       wr_id; /* the serial number, in the upper half */
     uint64_t       posted;
     uint64_t       signal_at;
-    uint64_t       signaled; /* the last request that will give a completion */
-    uint64_t       acked;    /* the last that the adapter has done */
-    uint64_t       finished; /* the last whose op has run */
+    uint64_t       signaled;  /* the last request that will give a completion */
+    uint64_t       acked;     /* the last that the adapter has done */
+    uint64_t       finished;  /* the last whose op has run */
+    uint64_t       last_read; /* since the last fence of ours */
+    const void    *reader;    /* the peer of all those under way, or NULL */
     ucs_queue_head_t                 ops; /* in the order of their requests */
     ucs_queue_head_t                 flushes;
     uct_xrcinline_verbs_tx_t        *tx;
@@ -227,6 +229,28 @@ static inline void uct_xrcinline_verbs_qp_await(uct_xrcinline_verbs_qp_t *qp,
 }
 
 /*
+ * An adapter may run a write, and only then refuse the rest of an earlier read.
+ * A replay would run the write again, unless that has failed its own peer. So a
+ * write waits for the reads from other peers.
+ */
+static UCS_F_ALWAYS_INLINE unsigned
+uct_xrcinline_verbs_qp_order(uct_xrcinline_verbs_qp_t       *qp,
+                             const uct_xrcinline_verbs_op_t *op)
+{
+    int has_foreign_read =
+            (qp->last_read > qp->acked) && (qp->reader != op->peer);
+
+    if (uct_xrcinline_verbs_op_is_read(op)) {
+        qp->reader    = has_foreign_read ? NULL : op->peer;
+        qp->last_read = op->seq;
+    } else if (uct_xrcinline_verbs_op_writes_memory(op) && has_foreign_read) {
+        qp->last_read = 0;
+        return IBV_SEND_FENCE;
+    }
+    return 0;
+}
+
+/*
  * Post an op, and return its request's number. If that fails, so does the QP.
  *
  * The request that fills a QP is signalled, so a QP whose last request is not
@@ -246,6 +270,7 @@ static UCS_F_ALWAYS_INLINE uint64_t uct_xrcinline_verbs_qp_post(
 
     flags |= uct_xrcinline_verbs_op_describe(op, link_imm, &wr, sges);
     op->seq = seq = ++qp->posted;
+    flags |= uct_xrcinline_verbs_qp_order(qp, op);
     ucs_queue_push(&qp->ops, &op->queue);
 
     --qp->room;
