@@ -10,6 +10,9 @@
 
 #define XI_REPORT_START_LENGTH (sizeof(UCT_XRCINLINE_REPORT_START) - 1)
 
+/* By this, a line is known that has lost its start. */
+#define XI_REPORT_TAIL " shm_bytes="
+
 static const char *const xi_report_keys[XI_REPORT_NUM_COUNTS] = {
     "max_inline",    "inline",   "bounce",       "zcopy",
     "endpoints",     "send_qps", "srqs",         "inline_bytes",
@@ -144,7 +147,9 @@ static int xi_report_parse(char *line, int is_whole, xi_report_t *report)
 
 typedef struct {
     char              line[UCT_XRCINLINE_REPORT_MAX];
-    size_t            length; /* 0 between report lines */
+    size_t            length;    /* 0 between report lines */
+    uint64_t          num_heads; /* of lines that have had a tail */
+    uint64_t          num_tails;
     xi_report_func_t *func;
     void             *arg;
 } xi_report_reader_t;
@@ -152,22 +157,30 @@ typedef struct {
 static void xi_report_finish(xi_report_reader_t *reader, int is_whole)
 {
     xi_report_t report;
+    int         is_read;
 
     if (reader->length > 0) {
         reader->line[reader->length] = '\0';
         reader->length               = 0;
-        reader->func(reader->arg,
-                     xi_report_parse(reader->line, is_whole, &report) ?
-                             &report :
-                             NULL);
+        is_read = xi_report_parse(reader->line, is_whole, &report);
+        reader->num_heads += !is_read || !report.is_old;
+        reader->func(reader->arg, is_read ? &report : NULL);
     }
+}
+
+/* Whether this byte ends the word, whose first letter must not come again
+ * within it */
+static int xi_report_match(const char *word, size_t *matched, int byte)
+{
+    *matched = (byte == word[*matched]) ? (*matched + 1) : (byte == word[0]);
+    return word[*matched] == '\0';
 }
 
 int xi_report_read_all(FILE *input, xi_report_func_t *func, void *arg)
 {
-    static const char  start[] = UCT_XRCINLINE_REPORT_START;
-    xi_report_reader_t reader  = { .func = func, .arg = arg };
-    size_t             matched = 0;
+    static const char  start[]  = UCT_XRCINLINE_REPORT_START;
+    xi_report_reader_t reader   = { .func = func, .arg = arg };
+    size_t             in_start = 0, in_tail = 0;
     int                byte;
 
     while ((byte = getc_unlocked(input)) != EOF) {
@@ -184,16 +197,17 @@ int xi_report_read_all(FILE *input, xi_report_func_t *func, void *arg)
             reader.line[reader.length++] = (char)byte;
         }
 
-        /* Its first letter does not come again within it. */
-        matched = (byte == start[matched]) ? (matched + 1) : (byte == start[0]);
-        if (matched == XI_REPORT_START_LENGTH) {
+        reader.num_tails += xi_report_match(XI_REPORT_TAIL, &in_tail, byte);
+        if (xi_report_match(start, &in_start, byte)) {
             xi_report_finish(&reader, 0);
-            memcpy(reader.line, start, matched);
-            reader.length = matched;
-            matched       = 0;
+            memcpy(reader.line, start, XI_REPORT_START_LENGTH);
+            reader.length = XI_REPORT_START_LENGTH;
         }
     }
 
     xi_report_finish(&reader, 1);
+    for (; reader.num_tails > reader.num_heads; --reader.num_tails) {
+        func(arg, NULL);
+    }
     return ferror(input) ? -1 : 0;
 }

@@ -37,13 +37,17 @@ xi_summary_measure(const xi_report_t *report, xi_summary_measure_t measure)
                                           XI_REPORT_FALLBACKS];
 }
 
-static void xi_summary_note_rank(xi_summary_t *summary, uint64_t rank)
+static int xi_summary_ranks_have(const xi_summary_ranks_t *ranks, uint64_t rank)
 {
-    if (rank >= XI_SUMMARY_MAX_RANKS) {
-        summary->is_over_limit = 1;
-    } else if (!(summary->has_rank[rank / 8] & (1U << (rank % 8)))) {
-        summary->has_rank[rank / 8] |= 1U << (rank % 8);
-        ++summary->num_ranks;
+    return (rank < XI_SUMMARY_MAX_RANKS) &&
+           (ranks->has[rank / 8] & (1U << (rank % 8)));
+}
+
+static void xi_summary_ranks_add(xi_summary_ranks_t *ranks, uint64_t rank)
+{
+    ranks->count += !xi_summary_ranks_have(ranks, rank);
+    if (rank < XI_SUMMARY_MAX_RANKS) {
+        ranks->has[rank / 8] |= 1U << (rank % 8);
     }
 }
 
@@ -86,11 +90,13 @@ xi_summary_find_device(xi_summary_t *summary, const xi_report_t *report)
         }
     }
 
-    if (summary->num_devices == XI_SUMMARY_MAX_DEVICES) {
+    if ((summary->num_devices == XI_SUMMARY_MAX_DEVICES) ||
+        ((device->ranks = calloc(2, sizeof(*device->ranks))) == NULL)) {
         summary->is_over_limit = 1;
         return NULL;
     }
 
+    device->busy_ranks = device->ranks + 1;
     ++summary->num_devices;
     memcpy(device->sums.device, report->device, sizeof(report->device));
     memcpy(device->sums.mode, report->mode, sizeof(report->mode));
@@ -116,9 +122,38 @@ xi_summary_note_device(xi_summary_device_t *device, const xi_report_t *report)
             device->highest[i] = *report;
         }
     }
-    if ((xi_summary_operations(report) == 0) && (device->num_idle++ == 0)) {
-        device->idle = *report;
+
+    xi_summary_ranks_add(device->ranks, report->rank);
+    if (xi_summary_operations(report) > 0) {
+        xi_summary_ranks_add(device->busy_ranks, report->rank);
+        device->has_idle_line &=
+                !xi_summary_ranks_have(device->busy_ranks, device->idle.rank);
+    } else if (!device->has_idle_line &&
+               !xi_summary_ranks_have(device->busy_ranks, report->rank)) {
+        device->has_idle_line = 1;
+        device->idle          = *report;
     }
+}
+
+/* If the rank whose line was kept has turned out to be busy, another one's host
+ * is not known. */
+static void xi_summary_find_idle(xi_summary_device_t *device)
+{
+    uint64_t rank = 0;
+
+    if (device->has_idle_line ||
+        (device->busy_ranks->count == device->ranks->count)) {
+        return;
+    }
+
+    while ((rank < XI_SUMMARY_MAX_RANKS) &&
+           (!xi_summary_ranks_have(device->ranks, rank) ||
+            xi_summary_ranks_have(device->busy_ranks, rank))) {
+        ++rank;
+    }
+    device->idle.rank =
+            (rank < XI_SUMMARY_MAX_RANKS) ? rank : XI_REPORT_NO_RANK;
+    device->idle.host[0] = '\0';
 }
 
 static void xi_summary_note(void *arg, const xi_report_t *report)
@@ -133,8 +168,10 @@ static void xi_summary_note(void *arg, const xi_report_t *report)
 
     ++summary->num_lines;
     summary->num_old += report->is_old;
-    if (report->rank != XI_REPORT_NO_RANK) {
-        xi_summary_note_rank(summary, report->rank);
+    if (report->rank < XI_SUMMARY_MAX_RANKS) {
+        xi_summary_ranks_add(&summary->ranks, report->rank);
+    } else if (report->rank != XI_REPORT_NO_RANK) {
+        summary->is_over_limit = 1;
     }
     if (!report->is_old) {
         xi_summary_note_host(summary, report->host);
@@ -173,8 +210,9 @@ int xi_summary_read(xi_summary_t *summary, FILE *input)
         if (summary->devices[i].num_unranked > unranked) {
             unranked = summary->devices[i].num_unranked;
         }
+        xi_summary_find_idle(&summary->devices[i]);
     }
-    summary->num_ranks += unranked;
+    summary->num_ranks = summary->ranks.count + unranked;
 
     qsort(summary->devices, summary->num_devices, sizeof(summary->devices[0]),
           xi_summary_busiest_first);

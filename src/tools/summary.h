@@ -25,13 +25,22 @@ typedef enum {
 } xi_summary_measure_t;
 
 typedef struct {
-    xi_report_t sums; /* with its name and mode */
-    uint64_t    num_lines;
-    uint64_t    num_old;
-    uint64_t    num_unranked;
-    uint64_t    num_idle;
-    xi_report_t idle; /* the first */
-    xi_report_t highest[XI_SUMMARY_NUM_MEASURES];
+    uint64_t count;
+    uint8_t  has[XI_SUMMARY_MAX_RANKS / 8];
+} xi_summary_ranks_t;
+
+/* A rank has a line for each of its workers. One with no number counts for each
+ * line. */
+typedef struct {
+    xi_report_t         sums; /* with its name and mode */
+    uint64_t            num_lines;
+    uint64_t            num_old;
+    uint64_t            num_unranked;
+    xi_summary_ranks_t *ranks;
+    xi_summary_ranks_t *busy_ranks;
+    xi_report_t         idle; /* of a rank that is not busy, if there is one */
+    int                 has_idle_line;
+    xi_report_t         highest[XI_SUMMARY_NUM_MEASURES];
 } xi_summary_device_t;
 
 typedef struct {
@@ -43,6 +52,7 @@ typedef struct {
 typedef struct {
     xi_summary_note_t notes[XI_SUMMARY_MAX_NOTES];
     unsigned          count;
+    unsigned          num_left_out;
 } xi_summary_notes_t;
 
 typedef struct {
@@ -53,8 +63,8 @@ typedef struct {
     unsigned            num_devices;
     xi_summary_notes_t  outliers, advice;
 
-    uint8_t  has_rank[XI_SUMMARY_MAX_RANKS / 8];
-    uint64_t host_hashes[2 * XI_SUMMARY_MAX_HOSTS];
+    xi_summary_ranks_t ranks;
+    uint64_t           host_hashes[2 * XI_SUMMARY_MAX_HOSTS];
 } xi_summary_t;
 
 /* summary.c: give it zeroed memory. Returns 0, or -1 with errno set. */

@@ -10,7 +10,7 @@
 
 /* A rank stands out with this many times the mean of the others. */
 #define XI_SUMMARY_OUTLIER_FACTOR 4
-#define XI_SUMMARY_MIN_LINES      3
+#define XI_SUMMARY_MIN_RANKS      3
 
 /* Less than this costs a job nothing that it could measure. */
 #define XI_SUMMARY_MIN_BYTES   (1 << 20)
@@ -27,6 +27,7 @@ xi_summary_say(xi_summary_notes_t *notes, const char *name,
     va_list            args;
 
     if (notes->count == XI_SUMMARY_MAX_NOTES) {
+        ++notes->num_left_out;
         return;
     }
 
@@ -44,34 +45,35 @@ static void xi_summary_find_outliers(xi_summary_notes_t        *notes,
     static const struct {
         const char *name, *unit;
         double      least;
-    } measures[]   = { { "bytes", "bytes", XI_SUMMARY_MIN_BYTES },
-                       { "refused", "refused sends", XI_SUMMARY_MIN_REFUSED },
-                       { "fallbacks", "fallbacks", 1 } };
-    uint64_t lines = device->num_lines - device->num_old, highest;
+    } measures[] = { { "bytes", "bytes", XI_SUMMARY_MIN_BYTES },
+                     { "refused", "sends refused", XI_SUMMARY_MIN_REFUSED },
+                     { "fallbacks", "fallbacks", 1 } };
+    uint64_t all = device->ranks->count, idle = all - device->busy_ranks->count;
+    uint64_t ranks = all - device->num_old, highest;
     double   others;
     int      i;
 
     for (i = 0;
-         (i < XI_SUMMARY_NUM_MEASURES) && (lines >= XI_SUMMARY_MIN_LINES);
+         (i < XI_SUMMARY_NUM_MEASURES) && (ranks >= XI_SUMMARY_MIN_RANKS);
          ++i) {
         highest = xi_summary_measure(&device->highest[i], i);
         others  = (double)(xi_summary_measure(&device->sums, i) - highest) /
-                 (double)(lines - 1);
+                 (double)(ranks - 1);
         if (((double)highest >= measures[i].least) &&
             ((double)highest >= XI_SUMMARY_OUTLIER_FACTOR * others)) {
-            xi_summary_say(
-                    notes, measures[i].name, &device->highest[i],
-                    "%" PRIu64 " %s on %s, where the others average %.0f",
-                    highest, measures[i].unit, device->sums.device, others);
+            xi_summary_say(notes, measures[i].name, &device->highest[i],
+                           "%s on %s: %" PRIu64
+                           ", where the others average %.*f",
+                           measures[i].unit, device->sums.device, highest,
+                           (others < 10) ? 2 : 0, others);
         }
     }
 
-    if ((device->num_idle > 0) && (2 * device->num_idle < device->num_lines)) {
+    if ((idle > 0) && (2 * idle < all)) {
         xi_summary_say(notes, "idle", &device->idle,
-                       "sent nothing on %s, like %" PRIu64
-                       " more of its %" PRIu64 " ranks",
-                       device->sums.device, device->num_idle - 1,
-                       device->num_lines);
+                       "sent nothing on %s; %" PRIu64 " of its %" PRIu64
+                       " ranks did so",
+                       device->sums.device, idle, all);
     }
 }
 
@@ -88,10 +90,12 @@ xi_summary_advise_on_copies(xi_summary_notes_t *advice, const xi_report_t *sums)
     }
 
     if (sums->counts[XI_REPORT_MAPPED_BYTES] == 0) {
-        xi_summary_say(advice, "shared_heap", NULL,
-                       "Try 'xrcinline-run --shared-heap': %.0f%% of the bytes "
-                       "within nodes were in buffers that peers cannot map.",
-                       100 * copied / all);
+        xi_summary_say(
+                advice, "shared_heap", NULL,
+                "Try 'xrcinline-run --shared-heap': %.0f%% of the bytes "
+                "within nodes were in buffers that peers cannot map. If it was "
+                "on, they are not from malloc(), or it stepped aside.",
+                100 * copied / all);
     } else {
         xi_summary_say(advice, "private_buffers", NULL,
                        "%.0f%% of the bytes within nodes were in buffers that "
@@ -128,17 +132,21 @@ static void xi_summary_advise(xi_summary_t *summary)
 
         xi_summary_advise_on_copies(advice, sums);
         if (xi_summary_lacks_room(sums)) {
-            xi_summary_say(advice, "memory_queue", NULL,
-                           "Senders often found a queue full. Try "
-                           "UCX_XRCINLINE_SHM_LANE_SIZE=64k and "
-                           "UCX_XRCINLINE_SHM_LANE_BUFS=64.");
+            xi_summary_say(
+                    advice, "memory_queue", NULL,
+                    "Senders often found a queue full. Try "
+                    "UCX_XRCINLINE_SHM_LANE_SIZE=64k, with "
+                    "UCX_XRCINLINE_SHM_LANE_BUFS=64 if a rank has a few "
+                    "senders, or UCX_XRCINLINE_SHM_LANES=64 if it has many.");
         }
     }
 
     if (is_adapter_full) {
         xi_summary_say(advice, "verbs_queue", NULL,
                        "Senders often lacked room or credits on an adapter. "
-                       "Try UCX_XRCINLINE_CREDITS=512 and "
+                       "Try UCX_XRCINLINE_TX_QUEUE_LEN=1024 and "
+                       "UCX_XRCINLINE_TX_BUFS=1024, and for messages "
+                       "UCX_XRCINLINE_CREDITS=512 and "
                        "UCX_XRCINLINE_RX_QUEUE_LEN=16384.");
     }
     if (has_fallbacks) {

@@ -77,7 +77,12 @@ static void xi_summary_text_devices(const xi_summary_t *summary)
     for (device = summary->devices;
          (device < end) && (device < summary->devices + XI_SUMMARY_MAX_ROWS);
          ++device) {
-        printf("%-14.14s %-3.3s %9s", device->sums.device, device->sums.mode,
+        /* A long name has a line of its own, since its end tells ports apart.
+         */
+        printf((strlen(device->sums.device) > 14) ? "%s\n              " :
+                                                    "%-14s",
+               device->sums.device);
+        printf(" %-3.3s %9s", device->sums.mode,
                xi_summary_size(xi_summary_bytes(device)).text);
         xi_summary_text_share(5, xi_summary_bytes(device), all);
         for (path = 0; path < XI_SUMMARY_NUM_PATHS; ++path) {
@@ -140,8 +145,22 @@ static void xi_summary_text_outlier(const xi_summary_note_t *note)
         snprintf(rank, sizeof(rank), "rank %" PRIu64, note->rank->rank);
     }
     snprintf(text, sizeof(text), "%s%s%s: %s", rank,
-             note->rank->is_old ? "" : " on ", note->rank->host, note->text);
+             (note->rank->host[0] == '\0') ? "" : " on ", note->rank->host,
+             note->text);
     xi_summary_text_item(text);
+}
+
+static void xi_summary_text_outliers(const xi_summary_notes_t *outliers)
+{
+    unsigned all = outliers->count + outliers->num_left_out, i;
+
+    puts((all > 0) ? "\nstands out:" : "\nNo rank stands out.");
+    for (i = 0; (i < all) && (i < XI_SUMMARY_MAX_OUTLIERS); ++i) {
+        xi_summary_text_outlier(&outliers->notes[i]);
+    }
+    if (i < all) {
+        printf("and %u more\n", all - i);
+    }
 }
 
 void xi_summary_print_text(const xi_summary_t *summary)
@@ -153,8 +172,8 @@ void xi_summary_print_text(const xi_summary_t *summary)
            summary->num_ranks, summary->num_hosts, summary->num_lines,
            summary->num_unreadable);
     if (summary->num_old > 0) {
-        printf("%" PRIu64 " of the lines are an older release's, with no host "
-               "and no bytes.\n",
+        printf("lines from release 0.1, with no host and no bytes: %" PRIu64
+               "\n",
                summary->num_old);
     }
     if (summary->is_over_limit) {
@@ -166,15 +185,15 @@ void xi_summary_print_text(const xi_summary_t *summary)
     xi_summary_text_devices(summary);
     xi_summary_text_totals(summary);
 
-    puts((summary->outliers.count > 0) ? "\nstands out:" :
-                                         "\nNo rank stands out.");
-    for (i = 0; (i < summary->outliers.count) && (i < XI_SUMMARY_MAX_OUTLIERS);
-         ++i) {
-        xi_summary_text_outlier(&summary->outliers.notes[i]);
+    if ((summary->num_old == summary->num_lines) &&
+        (summary->outliers.count + summary->advice.count == 0)) {
+        puts("\nThese lines have too few figures for advice.");
+        return;
     }
 
+    xi_summary_text_outliers(&summary->outliers);
     puts((summary->advice.count > 0) ? "\nadvice:" :
-                                       "The figures suggest no change.");
+                                       "\nThe figures suggest no change.");
     for (i = 0; i < summary->advice.count; ++i) {
         xi_summary_text_item(summary->advice.notes[i].text);
     }
@@ -206,7 +225,8 @@ static void xi_summary_json_device(const xi_summary_device_t *device)
 static void xi_summary_json_rank(const xi_report_t *report)
 {
     xi_json_string(", \"device\": ", report->device);
-    xi_json_string(", \"host\": ", report->is_old ? NULL : report->host);
+    xi_json_string(", \"host\": ",
+                   (report->host[0] == '\0') ? NULL : report->host);
     if (report->rank == XI_REPORT_NO_RANK) {
         fputs(", \"rank\": null", stdout);
     } else {

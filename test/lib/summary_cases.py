@@ -133,6 +133,18 @@ def a_line_that_is_cut_anywhere() -> None:
 
 
 @case
+def a_line_whose_start_is_lost() -> None:
+    whole = line(7)
+    tails = [whole[start:] for start in range(1, whole.index(b" shm_b"))]
+    assert summary([line(0), *tails])["unreadable_lines"] == len(tails)
+
+    # Other text has come between its two parts.
+    for cut in (5, whole.index(b" mapped"), whole.index(b" rank")):
+        found = summary([line(0), whole[:cut], b"hello", whole[cut:]])
+        assert found["unreadable_lines"] == 1, cut
+
+
+@case
 def a_line_that_is_spliced_or_changed_anywhere() -> None:
     ours, theirs = line(7), line(8, inline=77, kernel_bytes=999)
     start, end = ours.index(b" bounce="), ours.index(b" kernel_bytes")
@@ -187,6 +199,27 @@ def ranks_that_stand_out() -> None:
         (note,) = summary(lines(8) + [line(8, **changes)])["outliers"]
         assert (note["name"], note["rank"], note["host"]) == (name, 8, "node4")
         assert summary(lines(9, **changes))["outliers"] == []
+
+
+@case
+def a_ranks_idle_workers_do_not_make_it_stand_out() -> None:
+    nothing: dict[str, Any] = dict.fromkeys(
+        ("inline", "bounce", "zcopy", "mapped", "inline_bytes", "bounce_bytes",
+         "kernel_bytes", "served_bytes"), 0)
+    busy, idle = lines(8, mapped=1 << 30), lines(8, **nothing)
+    for log in (busy + 3 * idle, idle[:3] + busy):
+        assert summary(log)["outliers"] == []
+
+    (note,) = summary([idle[0], line(8, **nothing), *busy])["outliers"]
+    assert (note["name"], note["rank"]) == ("idle", 8)
+
+
+@case
+def long_names_of_devices_stay_apart() -> None:
+    ports = [f"rocep129s0f0v1{number}:1" for number in range(2)]
+    log = b"\n".join(line(0, device=port) for port in ports)
+    assert set(ports) <= set(run(log).stdout.decode().split())
+    assert summary(log)["lines"] == 2
 
 
 @case
