@@ -40,8 +40,7 @@ uct_xrcinline_verbs_rma_post(uct_xrcinline_verbs_ep_t *ep,
 /* An empty operation needs no key and is not sent, but finds a failure. */
 static ucs_status_t uct_xrcinline_verbs_rma_skip(uct_xrcinline_verbs_ep_t *ep)
 {
-    uct_xrcinline_ep_report_failure(&ep->super);
-    return UCS_OK;
+    return uct_xrcinline_verbs_ep_check(&ep->super.super.super, 0, NULL);
 }
 
 ucs_status_t uct_xrcinline_verbs_ep_put_short(uct_ep_h    tl_ep,

@@ -120,6 +120,14 @@ unsigned uct_xrcinline_verbs_sender_step(uct_xrcinline_verbs_sender_t *sender)
     return count;
 }
 
+/* A check is not done until the peer has a link. */
+static int
+uct_xrcinline_verbs_peer_awaits_check(const uct_xrcinline_verbs_peer_t *peer)
+{
+    return peer->is_watched && peer->wants_link &&
+           (peer->state != UCT_XRCINLINE_VERBS_PEER_FAILED);
+}
+
 int uct_xrcinline_verbs_sender_flush(uct_xrcinline_verbs_sender_t *sender)
 {
     int                         is_busy = 0;
@@ -133,6 +141,7 @@ int uct_xrcinline_verbs_sender_flush(uct_xrcinline_verbs_sender_t *sender)
     uct_xrcinline_iface_lock(sender->iface);
     ucs_list_for_each(peer, &sender->all, list) {
         is_busy |= !ucs_queue_is_empty(&peer->backlog) ||
+                   uct_xrcinline_verbs_peer_awaits_check(peer) ||
                    (uct_xrcinline_verbs_peer_start_flush(peer) != 0);
     }
     uct_xrcinline_iface_unlock(sender->iface);
