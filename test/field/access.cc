@@ -28,9 +28,9 @@ Pages::Pages(size_t length, char byte, Kind from) :
                                            PROT_READ | PROT_WRITE,
                                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)))
 {
-    must_succeed(((bytes == MAP_FAILED) || (bytes == nullptr)) ?
-                         UCS_ERR_NO_MEMORY :
-                         UCS_OK);
+    if ((bytes == MAP_FAILED) || (bytes == nullptr)) {
+        throw std::bad_alloc();
+    }
     fill(byte);
 }
 

@@ -77,7 +77,7 @@ HEAP_TEST(Blocks, BadRequestsFailAsInGlibc)
     EXPECT_EQ(posix_memalign(&block, 4, MIB), EINVAL);
     EXPECT_EQ(posix_memalign(&block, 24, MIB), EINVAL);
     EXPECT_EQ(posix_memalign(&block, (most / 2) + 1, MIB), ENOMEM);
-    EXPECT_TRUE(kept.holds_only('k'));
+    EXPECT_TRUE(holds_only(kept.bytes, kept.size, 'k'));
 
     errno = EDOM;
     free(malloc(100 * MIB));

@@ -184,7 +184,7 @@ HEAP_TEST(Model, RandomCallsInThreadsAndForksKeepEveryBlockWhole)
     // This one is within the allocator as the others fork.
     std::thread bystander([&] {
         for (size_t size = 0; !is_over; size = (size + 70001) % (3 * MIB)) {
-            free(calloc(1, size));
+            free(calloc(1, 1 + size));
             usleep(50);
         }
     });

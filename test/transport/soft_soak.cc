@@ -276,7 +276,7 @@ public:
     {
         unsigned seat = NUM_SURVIVORS +
                         (random() % (NUM_SEATS - NUM_SURVIVORS)),
-                 stopped = random() % (4 * NUM_SEATS);
+                 stopped = random() % (4UL * NUM_SEATS);
         auto &victim     = board.seats[seat];
 
         ASSERT_TRUE(eventually([&] { return victim.life % 2 == 1; }));
