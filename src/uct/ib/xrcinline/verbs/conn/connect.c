@@ -415,6 +415,19 @@ void uct_xrcinline_verbs_connect_watch(
     uct_xrcinline_verbs_inbox_unlock(connect->cm->inbox);
 }
 
+/* EINVAL: the other side has disconnected. */
+static int
+uct_xrcinline_verbs_connect_disconnect(uct_xrcinline_verbs_connect_t *connect)
+{
+    int ret = rdma_disconnect(connect->conn.id);
+
+    if ((ret != 0) && (errno != EINVAL)) {
+        uct_xrcinline_verbs_device_failed(connect->cm->device,
+                                          "rdma_disconnect", errno);
+    }
+    return ret == 0;
+}
+
 /* Destroying the id would send the request to disconnect only once. If that is
  * lost, the other side keeps its QP. */
 void uct_xrcinline_verbs_connect_close(uct_xrcinline_verbs_connect_t *connect)
@@ -428,7 +441,7 @@ void uct_xrcinline_verbs_connect_close(uct_xrcinline_verbs_connect_t *connect)
 
     if (uct_xrcinline_verbs_connect_has_ended(connect) &&
         (connect->conn.id != NULL) &&
-        (rdma_disconnect(connect->conn.id) == 0)) {
+        uct_xrcinline_verbs_connect_disconnect(connect)) {
         uct_xrcinline_verbs_connect_drop_qp(connect, &connect->qp);
         connect->is_closing = 1;
         ucs_list_add_tail(&cm->closing, &connect->list);
