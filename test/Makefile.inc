@@ -1,6 +1,15 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
-TESTS = \
+TESTS = $(job_tests) $(compute_tests)
+
+# These open no transport, and wait for nothing.
+compute_tests = \
+	%D%/summary.test \
+	%D%/models.test \
+	%D%/threads.test \
+	%D%/contention.test
+
+job_tests = \
 	%D%/unit.test \
 	%D%/configure.test \
 	%D%/launcher.test \
@@ -24,10 +33,6 @@ TESTS = \
 	%D%/field.test \
 	%D%/soak.test \
 	%D%/report.test \
-	%D%/summary.test \
-	%D%/models.test \
-	%D%/threads.test \
-	%D%/contention.test \
 	%D%/sanitizers.test \
 	%D%/adapter.test \
 	%D%/aarch64.test \
@@ -67,11 +72,14 @@ stage:
 	$(AM_V_GEN)$(MAKE) -s install DESTDIR='$(abs_top_builddir)/stage' >stage.log 2>&1 || \
 		{ cat stage.log; exit 1; }
 
-# Three scripts build programs of their own. That can go on beside earlier scripts.
-.PHONY: check-ahead
-check-ahead:
-	$(AM_TESTS_ENVIRONMENT) export XI_ONLY_BUILD=y XI_TIMEOUT=1200; \
+# What can go on beside the job_tests: the builds that three of those make, and the
+# other scripts. It needs all that 'make check' builds.
+.PHONY: check-beside
+check-beside:
+	-$(AM_TESTS_ENVIRONMENT) export XI_ONLY_BUILD=y XI_TIMEOUT=1200; \
 	$(srcdir)/%D%/sanitizers.test && $(srcdir)/%D%/aarch64.test && $(srcdir)/%D%/ucx-suite.test
+	XI_TIMEOUT=1200 $(MAKE) check-TESTS 'TESTS=$(compute_tests)' check_DATA= TEST_LOG_COMPILER= \
+		TEST_SUITE_LOG=test-suite-beside.log
 
 clean-local:
 	rm -rf stage stage.log sanitized aarch64 ucx-suite

@@ -67,7 +67,7 @@ finish_checks() {
 }
 
 # check_build FOLDER COMMAND...: a test that builds in FOLDER what the others need.
-# 'make check-ahead' runs only this one, and may still be at it.
+# 'make check-beside' runs only this one, and may still be at it.
 check_build() {
     mkdir -p "$1"
     check 'it builds' build_in "$@"
