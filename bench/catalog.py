@@ -130,6 +130,7 @@ def shared_heap() -> list[Test]:
     tests = [
         *on_each_core(2),
         Test("floor", halos, "halo", (BARE_COPY,)),
+        Test("whole", {64 * KIB: 400} | halos, "halo", (XRCINLINE, POSIX)),
         *(
             replace(test, rivals=(XRCINLINE,), uses_floor=test.name != "heap")
             for test in costs

@@ -27,6 +27,7 @@ PINNED_PROGRAMS = {
     "patterns": ["mpi_patterns"],
     "floor": ["mpi_patterns"],
     "static": ["mpi_patterns", "--static"],
+    "whole": ["mpi_patterns", "--whole"],
     "fftw": ["mpi_fftw"],
     "strided": ["mpi_strided"],
     "backlog": ["mpi_backlog"],

@@ -5,16 +5,18 @@
  * write before each step and read after it. Prints each size with the
  * nanoseconds that a step spends in MPI.
  *
- * Usage: mpi_patterns [--static] halo|sendrecv|allreduce BYTES:STEPS...
+ * Usage: mpi_patterns [--static|--whole] halo|sendrecv|allreduce BYTES:STEPS...
  *
  * With --static, the buffers are static arrays, which no allocator can share.
+ * With --whole, the time includes the writing and the reading, whose speed
+ * depends on the caches that the transport has left the buffers in.
  */
 
 #include "mpi_common.h"
 
 #define MAX_STATIC_COUNT (1 << 19)
 
-static int    rank, num_ranks, left, right, is_static;
+static int    rank, num_ranks, left, right, is_static, is_whole;
 static double static_buffers[2][MAX_STATIC_COUNT];
 
 /* Returns the rank whose words arrive. */
@@ -46,7 +48,7 @@ static int all_reduce(const double *out, double *in, int count)
 
 static void play(pattern_t *pattern, const char *point)
 {
-    double *out, *in, *seconds, expected;
+    double *out, *in, *seconds, expected, writing, reading;
     int     size, count, is_wrong, i;
     long    steps, step;
 
@@ -61,21 +63,25 @@ static void play(pattern_t *pattern, const char *point)
     seconds = new_doubles(steps);
 
     for (step = 0; step < steps; ++step) {
+        writing = MPI_Wtime();
         for (i = 0; i < count; ++i) {
             out[i] = (double)(step + rank);
         }
+        writing = MPI_Wtime() - writing;
 
         MPI_Barrier(MPI_COMM_WORLD);
         seconds[step] = MPI_Wtime();
         expected      = (double)(step + pattern(out, in, count));
         seconds[step] = MPI_Wtime() - seconds[step];
 
+        reading = MPI_Wtime();
         for (is_wrong = i = 0; i < count; ++i) {
             is_wrong |= (in[i] != expected);
         }
         if (is_wrong) {
             fail("wrong bytes arrived");
         }
+        seconds[step] += is_whole ? (writing + MPI_Wtime() - reading) : 0;
     }
 
     print_slowest_median(size, seconds, steps);
@@ -97,7 +103,7 @@ static pattern_t *find_pattern(const char *name)
     if (strcmp(name, "allreduce") == 0) {
         return all_reduce;
     }
-    fail("usage: mpi_patterns [--static] halo|sendrecv|allreduce "
+    fail("usage: mpi_patterns [--static|--whole] halo|sendrecv|allreduce "
          "BYTES:STEPS...");
 }
 
@@ -112,9 +118,11 @@ int main(int argc, char **argv)
     left      = (rank + num_ranks - 1) % num_ranks;
     right     = (rank + 1) % num_ranks;
     is_static = (argc > 1) && (strcmp(argv[1], "--static") == 0);
-    pattern   = find_pattern((argc > 1 + is_static) ? argv[1 + is_static] : "");
+    is_whole  = (argc > 1) && (strcmp(argv[1], "--whole") == 0);
+    i         = 1 + is_static + is_whole;
+    pattern   = find_pattern((argc > i) ? argv[i] : "");
 
-    for (i = 2 + is_static; i < argc; ++i) {
+    for (++i; i < argc; ++i) {
         play(pattern, argv[i]);
     }
 
