@@ -197,14 +197,13 @@ int __register_atfork(xi_fork_handler_t *prepare, xi_fork_handler_t *parent,
     return xi_libc()->register_atfork(prepare, parent, child, library);
 }
 
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 XI_HEAP_EXPORT int
-pthread_attr_setstack(pthread_attr_t *attr, void *stack, size_t size)
+pthread_attr_setstack(pthread_attr_t *attr, void *stackaddr, size_t size)
 {
-    if (xi_arena_sharing(stack, size) != NULL) {
+    if (xi_arena_sharing(stackaddr, size) != NULL) {
         xi_fork_has_shared_stack = 1;
     }
-    return xi_libc()->pthread_attr_setstack(attr, stack, size);
+    return xi_libc()->pthread_attr_setstack(attr, stackaddr, size);
 }
 
 /* A handler cannot stop a fork, so a child with no copy ends at once. */
