@@ -92,9 +92,10 @@ xi_summary_advise_on_copies(xi_summary_notes_t *advice, const xi_report_t *sums)
     if (sums->counts[XI_REPORT_MAPPED_BYTES] == 0) {
         xi_summary_say(
                 advice, "shared_heap", NULL,
-                "Try 'xrcinline-run --shared-heap': %.0f%% of the bytes "
-                "within nodes were in buffers that peers cannot map. If it was "
-                "on, they are not from malloc(), or it stepped aside.",
+                "Try 'xrcinline-run --shared-heap', and time the whole job: "
+                "%.0f%% of the bytes within nodes were in buffers that peers "
+                "cannot map. If it was on, they are not from malloc(), or it "
+                "stepped aside.",
                 100 * copied / all);
     } else {
         xi_summary_say(advice, "private_buffers", NULL,
