@@ -79,9 +79,18 @@ Child::~Child()
     close(fd);
 }
 
+// A reaped child's pid is -1, which kill() takes for every process.
+void Child::send_signal(int signal) const
+{
+    if (pid < 0) {
+        throw std::logic_error("the child has already ended");
+    }
+    ::kill(pid, signal);
+}
+
 void Child::stop() const
 {
-    ::kill(pid, SIGSTOP);
+    send_signal(SIGSTOP);
     wait_until_stopped();
 }
 
@@ -100,7 +109,7 @@ bool Child::is_stopped() const
 
 void Child::resume() const
 {
-    ::kill(pid, SIGCONT);
+    send_signal(SIGCONT);
 }
 
 void Child::kill()

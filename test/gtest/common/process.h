@@ -60,7 +60,8 @@ public:
     bool died_of(int signal);
 
 private:
-    int wait();
+    void send_signal(int signal) const;
+    int  wait();
 
     pid_t pid;
 };
