@@ -15,4 +15,5 @@ libxi_os_la_SOURCES = \
 	%D%/procfs.c %D%/procfs.h \
 	%D%/restartable.c %D%/restartable.h \
 	%D%/segment.c %D%/segment.h \
-	%D%/socket.c %D%/socket.h
+	%D%/socket.c %D%/socket.h \
+	%D%/user.c %D%/user.h

@@ -5,9 +5,6 @@
 /* Bytes of a buffer to ask for in one call, which delays the next poll */
 #define XI_TXQ_PREPARE_STEP 1024
 
-/* Busy FIFOs up to which a sender may use more than the first slots */
-#define XI_TXQ_MAX_BACKLOGS 4
-
 unsigned xi_txq_inline_grant(size_t request)
 {
     return (request < XI_RECORD_MAX_INLINE) ? request : XI_RECORD_MAX_INLINE;
@@ -55,12 +52,13 @@ static uint64_t xi_txq_limit(const xi_txq_t *txq, xi_cursor_t head)
            XI_RECORD_SIZE(txq->max_inline);
 }
 
-/* If each of many senders had a backlog, the whole segment would take memory.
- */
-static int xi_txq_has_few_rivals(const xi_txq_t *txq)
+/* The busy FIFOs share as many slots as one can have. If each of many senders
+ * had a long backlog, the whole segment would take memory. */
+static uint64_t xi_txq_backlog_slots(const xi_txq_t *txq)
 {
-    return __builtin_popcountll(xi_doorbell_read(txq->layout.doorbell)) <=
-           XI_TXQ_MAX_BACKLOGS;
+    int busy = __builtin_popcountll(xi_doorbell_read(txq->layout.doorbell));
+
+    return UINT64_MAX >> (64 - (XI_FIFO_MAX_BUFFERS / xi_max(busy, 1)));
 }
 
 /* Our own records in the FIFO start at the given position. */
@@ -70,10 +68,10 @@ static uint64_t xi_txq_free_slots(const xi_txq_t *txq, xi_cursor_t tail,
     uint64_t slots = ~(tail.buffers ^ head.buffers) &
                      (UINT64_MAX >> (64 - txq->layout.geometry.fifo_buffers));
 
-    return ((slots & XI_FIFO_FIRST_SLOT_BITS) ||
-            ((head.bytes >= start) && xi_txq_has_few_rivals(txq))) ?
-                   slots :
-                   0;
+    if (slots & XI_FIFO_FIRST_SLOT_BITS) {
+        return slots;
+    }
+    return (head.bytes >= start) ? (slots & xi_txq_backlog_slots(txq)) : 0;
 }
 
 static int xi_txq_fits(const xi_txq_t *txq, xi_cursor_t tail, xi_cursor_t head,

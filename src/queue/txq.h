@@ -86,6 +86,25 @@ void xi_txq_sweep(xi_txq_t *txq);
 /* Set the fault if the receiver has dropped any of our messages. */
 void xi_txq_audit(xi_txq_t *txq);
 
+/* The end of a record. Zeroed, it stands for none. */
+typedef struct {
+    const xi_fifo_t *fifo;
+    uint64_t         position;
+} xi_txq_mark_t;
+
+/* That of the one just committed */
+XI_INLINE xi_txq_mark_t xi_txq_mark(const xi_txq_t *txq)
+{
+    return (xi_txq_mark_t){ txq->fifo, txq->tail.bytes };
+}
+
+/* The queue must still be mapped. */
+XI_INLINE int xi_txq_is_unread(xi_txq_mark_t mark)
+{
+    return (mark.fifo != NULL) &&
+           (xi_fifo_head(mark.fifo).bytes < mark.position);
+}
+
 /* Whether the receiver has consumed all that we sent */
 int xi_txq_is_drained(xi_txq_t *txq);
 

@@ -191,6 +191,7 @@ MEMORY_TEST_IF(Attach, RootMapsNothingOfAnotherUser, getuid() == 0,
     size_t    own_bytes = mapped_bytes();
     RemoteKey key(entity, target.base, target.key);
 
+    EXPECT_FALSE(entity.can_reach(target.address));
     EXPECT_EQ(key.pointer(), nullptr);
     EXPECT_EQ(entity.send(entity.connect(target.address), "from root"),
               UCS_ERR_REJECTED);

@@ -249,7 +249,7 @@ DEVICE_TEST(Death, APeerDiesWithSendsQueuedWhileWeSleep)
     peer_dies_with_sends_queued(sleep_until);
 }
 
-MEMORY_TEST(Death, EveryIdleEndpointIsToldUnaskedAfterThePeersLastMessage)
+MEMORY_TEST(Death, OnlyCheckedEndpointsAreToldUnaskedAfterThePeersLastMessage)
 {
     Child  child([](Channel &parent) {
         Entity entity;
@@ -267,7 +267,8 @@ MEMORY_TEST(Death, EveryIdleEndpointIsToldUnaskedAfterThePeersLastMessage)
     auto   address = child.get<Address>();
 
     EXPECT_TRUE(entity.attr.cap.flags & UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE);
-    entity.connect(address);
+    must_succeed(uct_ep_check(entity.connect(address), 0, nullptr));
+    must_succeed(uct_ep_check(entity.connect(address), 0, nullptr));
     entity.connect(address);
     child.put(entity.address());
     idle_for(entity, 0.1, [] {});
@@ -291,9 +292,13 @@ MEMORY_TEST(Death, AnOrderlyCloseIsToldOnlyToThoseWhoseMessagesItDropped)
     Entity heard, unheard;
     auto   address = child.get<Address>();
 
-    send_stream(heard, heard.connect(address), 0, 1);
-    uct_ep_h ep = unheard.connect(address);
-    send_stream(unheard, ep, 1, 2);
+    for (Entity *sender : { &heard, &unheard }) {
+        uct_ep_h ep    = sender->connect(address);
+        uint32_t index = (sender == &unheard);
+
+        must_succeed(uct_ep_check(ep, 0, nullptr));
+        send_stream(*sender, ep, index, index + 1);
+    }
 
     // It takes one message from each FIFO, and closes.
     child.put(uint32_t(2));

@@ -26,6 +26,7 @@ double seconds_to_notice_death(bool sleeps)
     auto      is_told = [&] { return !from.failures.empty(); };
 
     must_succeed(from.send(from.ep, "attached"));
+    must_succeed(uct_ep_check(from.ep, 0, nullptr));
     from.progress();
     target.kill();
     return seconds_taken([&] {
@@ -34,7 +35,7 @@ double seconds_to_notice_death(bool sleeps)
     });
 }
 
-MEMORY_TEST(Notice, ADeathIsToldWithinHalfASecondOfPollingOrSleeping)
+MEMORY_TEST(Notice, ACheckedEndpointHearsOfADeathWithinHalfASecond)
 {
     EXPECT_TRUE(
             is_ever_within(0.5, [] { return seconds_to_notice_death(false); }));
@@ -50,6 +51,7 @@ MEMORY_TEST(Notice, AProgramThatSeldomPollsIsAtMost32CallsLate)
     int           calls = 0;
 
     must_succeed(from.send(from.ep, "attached"));
+    must_succeed(uct_ep_check(from.ep, 0, nullptr));
     keep_doing([&] { from.progress(); }, 0.02);
     target.kill();
     for (; from.failures.empty() && (calls < 200); ++calls) {
@@ -78,13 +80,14 @@ MEMORY_TEST(Notice, AnEarlierDeathIsToldToEachEndpointThatSendsOrIsChecked)
     EXPECT_EQ(entity.failures.back().first, checked);
 }
 
-MEMORY_TEST(Notice, AnOrderlyCloseIsToldToAnEndpointThatSendsAgain)
+MEMORY_TEST(Notice, AnOrderlyCloseIsToldToACheckedEndpointThatSendsAgain)
 {
     Child    receiver(idle_receiver());
     Entity   sender;
     uct_ep_h ep = sender.connect(receiver.get<Address>());
     Deadline deadline("noticing a close");
 
+    must_succeed(uct_ep_check(ep, 0, nullptr));
     send_stream(sender, ep, 0, 1);
     receiver.put(uint32_t(1));
     ASSERT_TRUE(receiver.succeeded());
@@ -92,6 +95,38 @@ MEMORY_TEST(Notice, AnOrderlyCloseIsToldToAnEndpointThatSendsAgain)
     sender.try_send(ep, "once more");
     EXPECT_TRUE(sleep_until(sender, [&] { return !sender.failures.empty(); }));
     EXPECT_EQ(sender.failures.size(), 1U);
+}
+
+MEMORY_TEST(Notice, AnyOtherEndpointHearsWhenASendHasToWait)
+{
+    Target    target(Kind::PRIVATE);
+    Initiator from(target);
+    Deadline  deadline("noticing a death");
+
+    must_succeed(from.send(from.ep, "attached"));
+    target.kill();
+    keep_doing([&] { from.progress(); }, 0.6);
+    EXPECT_EQ(from.send(from.ep, "there is room"), UCS_OK);
+    EXPECT_TRUE(from.failures.empty());
+
+    while (from.send(from.ep, "until it is full") == UCS_OK) {
+    }
+    EXPECT_EQ(from.failures.size(), 1U);
+}
+
+MEMORY_TEST(Notice, RegisteringMemoryWakesAnInterfaceThatIsArmedAlready)
+{
+    Entity entity;
+    pollfd event = { -1, POLLIN, 0 };
+
+    must_succeed(uct_iface_event_fd_get(entity.iface, &event.fd));
+    while (uct_iface_event_arm(entity.iface, UCT_EVENT_RECV) != UCS_OK) {
+        entity.progress();
+    }
+    ASSERT_EQ(poll(&event, 1, 0), 0);
+
+    Region region(entity, "for a peer's puts");
+    EXPECT_EQ(poll(&event, 1, 2000), 1);
 }
 
 MEMORY_TEST(Notice, ASleeperWithMemoryRegisteredIsWokenTenTimesASecond)

@@ -46,9 +46,15 @@ TEST_F(AddressTest, OtherVersionIsNamedOnce)
 {
     Address address = entity.address();
 
+    // UCP may have another way to that peer, so this is no error.
     address.iface[1] = 9;
+    EXPECT_FALSE(Entity().can_reach(address));
+    Log::expect_silence();
+
+    Log::listen_to(UCS_LOG_LEVEL_DIAG);
     EXPECT_FALSE(entity.can_reach(address));
     EXPECT_FALSE(entity.can_reach(address));
+    Log::listen_to(UCS_LOG_LEVEL_WARN);
     EXPECT_TRUE(Log::take("address has version 9, and ours has version " +
                           std::to_string(entity.address().iface[1])));
     expect_refused(address, "interface address has version 9");
@@ -69,6 +75,10 @@ TEST_F(AddressTest, SmallerBounceBuffersAreNamed)
     Entity   small(Settings{ { "SEG_SIZE", "1k" } });
     uct_ep_h ep;
 
+    EXPECT_FALSE(entity.can_reach(small.address()));
+    EXPECT_TRUE(Log::take("UCX_XRCINLINE_SEG_SIZE"));
+    EXPECT_FALSE(small.can_reach(entity.address()));
+    EXPECT_TRUE(Log::take("UCX_XRCINLINE_SEG_SIZE"));
     EXPECT_EQ(entity.try_connect(small.address(), &ep), UCS_ERR_INVALID_PARAM);
     EXPECT_TRUE(Log::take("UCX_XRCINLINE_SEG_SIZE"));
 }

@@ -112,6 +112,10 @@ DEVICE_TEST(AnyInput, SmallerBuffersAtThePeerAreNamed)
     Entity   a, small(Settings{ { "SEG_SIZE", "256" } });
     uct_ep_h ep;
 
+    EXPECT_FALSE(a.can_reach(small.address()));
+    EXPECT_TRUE(Log::take("UCX_XRCINLINE_SEG_SIZE"));
+    EXPECT_FALSE(small.can_reach(a.address()));
+    EXPECT_TRUE(Log::take("UCX_XRCINLINE_SEG_SIZE"));
     EXPECT_EQ(a.try_connect(small.address(), &ep), UCS_ERR_INVALID_PARAM);
     EXPECT_TRUE(Log::take("UCX_XRCINLINE_SEG_SIZE"));
 }

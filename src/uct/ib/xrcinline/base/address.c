@@ -87,15 +87,17 @@ static const char *uct_xrcinline_addr_name(uct_xrcinline_addr_kind_t kind)
     }
 }
 
-static void uct_xrcinline_addr_log_error(const uct_xrcinline_addr_hdr_t *hdr,
-                                         uct_xrcinline_addr_kind_t       kind,
-                                         uct_xrcinline_addr_verdict_t verdict)
+static void uct_xrcinline_addr_log(const uct_xrcinline_addr_hdr_t *hdr,
+                                   uct_xrcinline_addr_kind_t       kind,
+                                   uct_xrcinline_addr_verdict_t    verdict,
+                                   ucs_log_level_t other_version_level)
 {
     if (verdict == UCT_XRCINLINE_ADDR_OTHER_VERSION) {
-        ucs_error("xrcinline: the peer's %s has version %u, and ours has "
-                  "version %u: run the same xrcinline release in every process",
-                  uct_xrcinline_addr_name(kind), hdr->version,
-                  UCT_XRCINLINE_ADDR_VERSION);
+        ucs_log(other_version_level,
+                "xrcinline: the peer's %s has version %u, and ours has "
+                "version %u: run the same xrcinline release in every process",
+                uct_xrcinline_addr_name(kind), hdr->version,
+                UCT_XRCINLINE_ADDR_VERSION);
     } else {
         ucs_error("xrcinline: the peer's %s is %s: pass all of it, unchanged, "
                   "from the same kind of device",
@@ -115,7 +117,7 @@ int uct_xrcinline_addr_is_sound(const void               *addr,
     verdict = uct_xrcinline_addr_check(addr, kind, size);
     if ((verdict != UCT_XRCINLINE_ADDR_OK) &&
         (verdict != UCT_XRCINLINE_ADDR_OTHER_KIND) && !*logged_p) {
-        uct_xrcinline_addr_log_error(addr, kind, verdict);
+        uct_xrcinline_addr_log(addr, kind, verdict, UCS_LOG_LEVEL_DIAG);
         *logged_p = 1;
     }
     return verdict == UCT_XRCINLINE_ADDR_OK;
@@ -129,7 +131,7 @@ const void *uct_xrcinline_addr_require(const void               *addr,
 
     verdict = uct_xrcinline_addr_check(addr, kind, size);
     if (verdict != UCT_XRCINLINE_ADDR_OK) {
-        uct_xrcinline_addr_log_error(addr, kind, verdict);
+        uct_xrcinline_addr_log(addr, kind, verdict, UCS_LOG_LEVEL_ERROR);
         return NULL;
     }
     return addr;

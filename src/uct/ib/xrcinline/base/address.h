@@ -17,7 +17,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define UCT_XRCINLINE_ADDR_VERSION 6
+/* Changes with every layout and protocol that peers share, so that a peer which
+ * could not be served is unreachable from the start. */
+#define UCT_XRCINLINE_ADDR_VERSION 7
 
 /* UCP has room for no longer device address. */
 #define UCT_XRCINLINE_ADDR_DEVICE_SIZE 31
@@ -53,7 +55,9 @@ void uct_xrcinline_addr_seal(uct_xrcinline_addr_hdr_t *hdr,
                              uct_xrcinline_addr_kind_t kind, size_t size);
 
 /* Whether the address is a sound one of this kind. UCP asks many times for each
- * peer, so a bad one is logged only if *logged_p is 0, which it then sets. */
+ * peer, so a bad one is logged only if *logged_p is 0, which it then sets.
+ * Another release's is no error, since UCP may have another way to that peer.
+ */
 int uct_xrcinline_addr_is_sound(const void               *addr,
                                 uct_xrcinline_addr_kind_t kind, size_t size,
                                 int *logged_p);

@@ -101,6 +101,12 @@ static unsigned uct_xrcinline_ep_tell_failure(void *arg)
     ep->failure_cb_id = UCS_CALLBACKQ_ID_NULL;
     ep->failure_told  = 1;
 
+    /* Pending requests hear first, from their own sends. UCP 1.13 aborts if its
+     * purge finds a wire-up reply. */
+    while (ucs_arbiter_group_is_scheduled(&ep->pending) &&
+           (uct_xrcinline_pending_dispatch(iface) > 0)) {
+    }
+
     status = uct_iface_handle_ep_err(&iface->super.super, &ep->super.super,
                                      ep->sq->failure);
     if (reason[0] != '\0') {
@@ -171,12 +177,9 @@ uct_xrcinline_pending_run(ucs_arbiter_t       *arbiter UCS_V_UNUSED,
         return UCS_ARBITER_CB_RESULT_STOP;
     }
 
-    if (!iface->device.ep_is_ready(ep)) {
+    if (!ep->failure_told && !iface->device.ep_is_ready(ep)) {
         uct_xrcinline_ep_refuse(ep);
-        /* The requests of a failed endpoint wait for the user's purge. */
-        return (ep->sq->failure != UCS_OK) ?
-                       UCS_ARBITER_CB_RESULT_DESCHED_GROUP :
-                       UCS_ARBITER_CB_RESULT_RESCHED_GROUP;
+        return UCS_ARBITER_CB_RESULT_RESCHED_GROUP;
     }
 
     iface->dispatching = ep;
@@ -192,7 +195,11 @@ uct_xrcinline_pending_run(ucs_arbiter_t       *arbiter UCS_V_UNUSED,
         ++*count;
         return UCS_ARBITER_CB_RESULT_NEXT_GROUP;
     }
-    return UCS_ARBITER_CB_RESULT_RESCHED_GROUP;
+
+    /* One that does not take the failure waits for the user's purge. */
+    return (ep->failure_told && (status != UCS_ERR_NO_RESOURCE)) ?
+                   UCS_ARBITER_CB_RESULT_DESCHED_GROUP :
+                   UCS_ARBITER_CB_RESULT_RESCHED_GROUP;
 }
 
 unsigned uct_xrcinline_pending_dispatch(uct_xrcinline_iface_t *iface)

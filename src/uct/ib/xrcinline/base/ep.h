@@ -100,8 +100,9 @@ void uct_xrcinline_ep_report_failure(uct_xrcinline_ep_t *ep);
 
 /*
  * The result of a send that could not be made. If the queue has failed, the
- * next progress call tells the user's error handler. Until then sends get
- * UCS_ERR_NO_RESOURCE, and after that the failure itself.
+ * next progress call runs the pending requests and then tells the user's error
+ * handler. Until then sends get UCS_ERR_NO_RESOURCE, and from then on the
+ * failure itself.
  */
 ucs_status_t uct_xrcinline_ep_refuse(uct_xrcinline_ep_t *ep);
 

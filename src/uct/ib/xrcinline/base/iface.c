@@ -67,7 +67,8 @@ UCS_CLASS_INIT_FUNC(uct_xrcinline_iface_t, const uct_xrcinline_device_t *device,
     self->num_untold      = 0;
     self->facts           = (uct_xrcinline_facts_t){ .inline_asked = 0 };
     self->saw_bad_address = 0;
-    self->report          = config->report;
+    self->saw_other_seg_size = 0;
+    self->report             = config->report;
     return UCS_OK;
 }
 
@@ -88,6 +89,23 @@ void uct_xrcinline_iface_set_grant(uct_xrcinline_iface_t *iface,
     iface->caps.max_iov    = max_iov;
     uct_xrcinline_iface_query(iface, &attr);
     iface->max_am_short = attr.cap.am.max_short;
+}
+
+const char *uct_xrcinline_iface_compare_seg_size(uct_xrcinline_iface_t *iface,
+                                                 uint32_t peer_seg_size)
+{
+    if (peer_seg_size == iface->caps.bounce_size) {
+        return NULL;
+    }
+
+    if (!iface->saw_other_seg_size) {
+        iface->saw_other_seg_size = 1;
+        ucs_warn("xrcinline: %s cannot reach a peer whose bounce buffers have "
+                 "%u bytes, since ours have %zu: give every process the same "
+                 "UCX_XRCINLINE_SEG_SIZE",
+                 iface->device.device, peer_seg_size, iface->caps.bounce_size);
+    }
+    return "it has another UCX_XRCINLINE_SEG_SIZE: give every process the same";
 }
 
 ucs_status_t

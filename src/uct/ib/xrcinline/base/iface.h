@@ -68,6 +68,7 @@ struct uct_xrcinline_iface {
     uct_xrcinline_wakeup_t   wakeup; /* the back end initializes it */
     unsigned num_untold; /* failures that the next progress call will tell */
     int      saw_bad_address;
+    int      saw_other_seg_size;
     int      report;
     uct_xrcinline_facts_t facts;
 };
@@ -95,6 +96,11 @@ uct_xrcinline_iface_unlock(const uct_xrcinline_iface_t *iface)
 /* Complete the caps with what the back end was granted. */
 void uct_xrcinline_iface_set_grant(uct_xrcinline_iface_t *iface,
                                    size_t max_inline, size_t max_iov);
+
+/* Why a peer with such bounce buffers is unreachable, or NULL. UCP needs both
+ * directions, so larger ones do not do either. */
+const char *uct_xrcinline_iface_compare_seg_size(uct_xrcinline_iface_t *iface,
+                                                 uint32_t peer_seg_size);
 
 /* Log an error unless a peer's bounce buffers can take our messages. */
 ucs_status_t

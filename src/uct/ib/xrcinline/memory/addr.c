@@ -19,7 +19,8 @@ static uint64_t uct_xrcinline_shm_addr_place(void)
 uint64_t
 uct_xrcinline_shm_addr_neighbours(const uct_xrcinline_shm_iface_t *iface)
 {
-    return (iface->system_id ^ bswap_64(uct_xrcinline_shm_addr_place())) |
+    return (iface->system_id ^ bswap_64(uct_xrcinline_shm_addr_place()) ^
+            ((uint64_t)xi_user_id(xi_user_get()) << 32)) |
            UCS_BIT(31);
 }
 
@@ -30,7 +31,8 @@ ucs_status_t uct_xrcinline_shm_get_device_address(uct_iface_h        tl_iface,
 
     *device = (uct_xrcinline_shm_device_addr_t){
         .system_id = uct_xrcinline_shm_iface(tl_iface)->system_id,
-        .place     = uct_xrcinline_shm_addr_place()
+        .place     = uct_xrcinline_shm_addr_place(),
+        .user      = xi_user_get()
     };
     uct_xrcinline_addr_seal(&device->hdr, UCT_XRCINLINE_ADDR_SHM_DEVICE,
                             sizeof(*device));
@@ -78,6 +80,7 @@ const char *uct_xrcinline_shm_distance(uct_xrcinline_iface_t   *base_iface,
     uct_xrcinline_shm_iface_t *iface =
             ucs_derived_of(base_iface, uct_xrcinline_shm_iface_t);
     const uct_xrcinline_shm_device_addr_t *device = (const void *)device_addr;
+    const uct_xrcinline_shm_iface_addr_t  *peer   = (const void *)iface_addr;
     const char                            *distance;
     int                                    is_near;
 
@@ -88,7 +91,13 @@ const char *uct_xrcinline_shm_distance(uct_xrcinline_iface_t   *base_iface,
     }
 
     distance = uct_xrcinline_shm_addr_distance(iface, device);
-    is_near  = (device->system_id == iface->system_id);
+    if ((distance == NULL) &&
+        !xi_user_may_be_same(device->user, xi_user_get())) {
+        distance = "it belongs to another user: add a network transport to "
+                   "UCX_TLS";
+    }
+
+    is_near = (device->system_id == iface->system_id);
     if (distance != NULL) {
         /* Peers on other machines are usual. */
         ucs_log((is_near && !iface->saw_distance) ? UCS_LOG_LEVEL_DIAG :
@@ -98,13 +107,15 @@ const char *uct_xrcinline_shm_distance(uct_xrcinline_iface_t   *base_iface,
         return distance;
     }
 
-    return ((iface_addr == NULL) ||
-            uct_xrcinline_addr_is_sound(iface_addr,
-                                        UCT_XRCINLINE_ADDR_SHM_IFACE,
-                                        sizeof(uct_xrcinline_shm_iface_addr_t),
-                                        &iface->super.saw_bad_address)) ?
-                   NULL :
-                   UCT_XRCINLINE_ADDR_FOREIGN;
+    if (peer == NULL) {
+        return NULL;
+    }
+    if (!uct_xrcinline_addr_is_sound(peer, UCT_XRCINLINE_ADDR_SHM_IFACE,
+                                     sizeof(*peer),
+                                     &iface->super.saw_bad_address)) {
+        return UCT_XRCINLINE_ADDR_FOREIGN;
+    }
+    return uct_xrcinline_iface_compare_seg_size(&iface->super, peer->seg_size);
 }
 
 int uct_xrcinline_shm_ep_leads_to(const uct_xrcinline_ep_t *ep,

@@ -7,13 +7,15 @@
 
 #include "iface_def.h"
 
+#include <os/user.h>
 #include <uct/ib/xrcinline/base/address.h>
 
 typedef struct {
     uct_xrcinline_addr_hdr_t hdr;
     uint64_t                 system_id; /* of this boot, and the SHM_GROUP */
     uint64_t                 place; /* where its socket's name can be seen */
-    uint8_t                  padding[9];
+    xi_user_t                user;
+    uint8_t                  padding[1];
 } UCS_S_PACKED uct_xrcinline_shm_device_addr_t;
 
 typedef struct {
@@ -29,6 +31,10 @@ UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_shm_device_addr_t,
                                UCT_XRCINLINE_ADDR_DEVICE_SIZE);
 UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_shm_iface_addr_t,
                                UCT_XRCINLINE_ADDR_IFACE_SIZE);
+
+_Static_assert(XI_LAYOUT_VERSION + XI_ATTACH_VERSION ==
+                       UCT_XRCINLINE_ADDR_VERSION + 5,
+               "the address's version must rise with either of the others");
 
 /* The device address as one number, which is not 0 */
 uint64_t

@@ -59,6 +59,27 @@ uct_xrcinline_shm_ep_count_inline(uct_xrcinline_ep_t *ep, uint8_t id,
     uct_xrcinline_tally(&iface->counters.inlined, length);
 }
 
+/* A message with a key that can be revoked opens a rendezvous. Its sender then
+ * waits for the peer, though we have nothing in flight. If another thread packs
+ * a key just then, the sender is left to UCP's keepalive. */
+static UCS_F_ALWAYS_INLINE void
+uct_xrcinline_shm_ep_watch_rendezvous(uct_xrcinline_ep_t *base_ep,
+                                      const void *payload, size_t length)
+{
+    uct_xrcinline_shm_ep_t *ep =
+            ucs_derived_of(base_ep, uct_xrcinline_shm_ep_t);
+    _Atomic uintptr_t *key =
+            &uct_xrcinline_shm_iface_md(uct_xrcinline_shm_ep_iface(ep))
+                     ->last_revocable_key;
+
+    if (ucs_unlikely(atomic_load_explicit(key, memory_order_relaxed) -
+                             (uintptr_t)payload <
+                     length)) {
+        atomic_store_explicit(key, 0, memory_order_relaxed);
+        ep->watch.is_on = 1;
+    }
+}
+
 static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_ep_am_short_any(
         uct_xrcinline_ep_t *ep, uint8_t id, uint64_t header,
         const void *payload, unsigned length)
@@ -71,6 +92,7 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_ep_am_short_any(
         return UCS_ERR_INVALID_PARAM;
     }
 
+    uct_xrcinline_shm_ep_watch_rendezvous(ep, payload, length);
     dest = uct_xrcinline_shm_ep_reserve(ep, xi_txq_reserve_inline);
     if (ucs_unlikely(dest == NULL)) {
         return uct_xrcinline_shm_am_refuse(ep);
@@ -206,9 +228,10 @@ uct_xrcinline_shm_ep_commit_bounce(uct_xrcinline_ep_t *ep, xi_duplex_t *duplex,
 
 ssize_t uct_xrcinline_shm_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
                                       uct_pack_callback_t pack_cb, void *arg,
-                                      unsigned flags UCS_V_UNUSED)
+                                      unsigned flags)
 {
     uct_xrcinline_ep_t *ep    = ucs_derived_of(tl_ep, uct_xrcinline_ep_t);
+    xi_txq_t           *txq   = &uct_xrcinline_shm_am_peer(ep)->txq;
     size_t              limit = uct_xrcinline_ep_iface(ep)->caps.bounce_size;
     xi_duplex_t        *duplex;
     size_t              length;
@@ -225,12 +248,16 @@ ssize_t uct_xrcinline_shm_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
 
     length = pack_cb(dest, arg);
     if (ucs_unlikely(length > limit)) {
-        xi_txq_discard(&uct_xrcinline_shm_am_peer(ep)->txq);
+        xi_txq_discard(txq);
         return uct_xrcinline_ep_too_large("am_bcopy length", length, limit);
     }
 
     UCT_TL_EP_STAT_OP(&ep->super, AM, BCOPY, length);
     uct_xrcinline_shm_ep_commit_bounce(ep, duplex, id, dest, length);
+    uct_xrcinline_shm_ep_watch_rendezvous(ep, dest, length);
+    if (ucs_unlikely(flags & UCT_SEND_FLAG_SIGNALED)) {
+        uct_xrcinline_shm_ep(tl_ep)->watch.last_signaled = xi_txq_mark(txq);
+    }
     return (ssize_t)length;
 }
 

@@ -34,6 +34,8 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_ep_t,
     self->need       = UCT_XRCINLINE_SHM_NEED_ROOM;
     self->awaited    = NULL;
     self->is_blocked = 0;
+    self->watch      = (uct_xrcinline_shm_watch_t){ .ep = &self->super };
+    ucs_list_add_tail(&peer->watches, &self->watch.list);
     return UCS_OK;
 }
 
@@ -49,6 +51,7 @@ static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_shm_ep_t)
 {
     uct_xrcinline_shm_ep_forget_key(self);
     uct_xrcinline_shm_ep_unblock(self);
+    ucs_list_del(&self->watch.list);
     uct_xrcinline_shm_peers_put(&uct_xrcinline_shm_ep_iface(self)->peers,
                                 uct_xrcinline_shm_ep_peer(self));
 }
@@ -221,6 +224,7 @@ ucs_status_t uct_xrcinline_shm_ep_check(uct_ep_h tl_ep, unsigned flags,
         return UCS_ERR_INVALID_PARAM;
     }
 
+    ep->watch.is_on = 1;
     uct_xrcinline_shm_peer_check(uct_xrcinline_shm_ep_peer(ep));
     uct_xrcinline_ep_report_failure(&ep->super);
     return UCS_OK;

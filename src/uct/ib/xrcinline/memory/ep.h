@@ -18,7 +18,8 @@ typedef enum {
 } uct_xrcinline_shm_need_t;
 
 typedef struct {
-    uct_xrcinline_ep_t super; /* its send queue is a peer */
+    uct_xrcinline_ep_t        super; /* its send queue is a peer */
+    uct_xrcinline_shm_watch_t watch;
 
     /* Since it was last refused */
     uct_xrcinline_shm_need_t need;

@@ -22,7 +22,9 @@ ucs_status_t uct_xrcinline_shm_events_init(uct_xrcinline_shm_iface_t *iface)
 {
     const int fds[] = { iface->socket.wakeup_fd, iface->socket.listen_fd };
 
-    iface->events = (uct_xrcinline_shm_events_t){ .nap = 0 };
+    iface->events =
+            (uct_xrcinline_shm_events_t){ .sleeper.socket = &iface->socket };
+    ucs_list_head_init(&iface->events.sleeper.list);
     ucs_list_head_init(&iface->events.blocked);
     return uct_xrcinline_wakeup_init(&iface->super.wakeup, fds,
                                      uct_xrcinline_async_has_thread() ? 1 : 2);
@@ -53,8 +55,12 @@ uct_xrcinline_shm_events_watch_memory(uct_xrcinline_shm_iface_t *iface)
         return;
     }
 
+    /* Memory may be registered during the sleep: by another thread, or because
+     * UCP arms an unused interface only once. Timers that watch a peer will
+     * bring us here again. */
     if (uct_xrcinline_shm_regions_exist(
-                &uct_xrcinline_shm_iface_md(iface)->regions)) {
+                &uct_xrcinline_shm_iface_md(iface)->regions,
+                iface->peers.may_be_remote ? NULL : &iface->events.sleeper)) {
         iface->events.memory_nap =
                 uct_xrcinline_shm_nap_longer(iface->events.memory_nap);
         uct_xrcinline_wakeup_by(&iface->super.wakeup,

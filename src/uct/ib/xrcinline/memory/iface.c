@@ -27,15 +27,29 @@
 /* Longer lists work too, but UCP sizes arrays on its stack by this. */
 #define UCT_XRCINLINE_SHM_MAX_AM_IOV 16
 
-/* Costs for UCP's choice of lanes and protocols. The latency is on the scale of
- * posix's, which reports 80 ns; the bandwidth is as measured. */
-#define UCT_XRCINLINE_SHM_LATENCY         50e-9
-#define UCT_XRCINLINE_SHM_OVERHEAD        5e-9
-#define UCT_XRCINLINE_SHM_BANDWIDTH       (14.0 * UCS_GBYTE)
-#define UCT_XRCINLINE_SHM_PACK_BANDWIDTH  (4.0 * UCS_GBYTE)
-#define UCT_XRCINLINE_SHM_BOUNCE_OVERHEAD 30e-9
-#define UCT_XRCINLINE_SHM_COPY_OVERHEAD   6e-6
-#define UCT_XRCINLINE_SHM_COPY_BANDWIDTH  (22.0 * UCS_GBYTE)
+/* Costs for UCP's choice of lanes. The latency is on the scale of posix's,
+ * which reports 80 ns; the bandwidth is as measured. */
+#define UCT_XRCINLINE_SHM_LATENCY   50e-9
+#define UCT_XRCINLINE_SHM_OVERHEAD  5e-9
+#define UCT_XRCINLINE_SHM_BANDWIDTH (14.0 * UCS_GBYTE)
+
+/*
+ * Costs for its choice of protocols, from UCX 1.16. They are those that posix
+ * and cma report, so that a rendezvous begins just before theirs on any CPU. A
+ * program can tell where that is: a shorter message piles up at a late
+ * receiver, and a longer one waits for it.
+ */
+#define UCT_XRCINLINE_SHM_AM_OVERHEAD    10e-9
+#define UCT_XRCINLINE_SHM_AM_BANDWIDTH   (15360.0 * UCS_MBYTE)
+#define UCT_XRCINLINE_SHM_COPY_OVERHEAD  500e-9
+#define UCT_XRCINLINE_SHM_COPY_BANDWIDTH (11145.0 * UCS_MBYTE)
+
+/* Keeps a put short for as long as it can be, which also makes one copy. And a
+ * rendezvous stays a get, which needs nothing of a sender that computes. */
+#define UCT_XRCINLINE_SHM_PUT_OVERHEAD 6e-6
+
+/* Less than UCP takes a memcpy() to have */
+#define UCT_XRCINLINE_SHM_PACK_BANDWIDTH (4.0 * UCS_GBYTE)
 
 static ucs_status_t
 uct_xrcinline_shm_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
@@ -49,36 +63,33 @@ uct_xrcinline_shm_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
     return UCS_OK;
 }
 
-/* A zero-copy access has both cores. Its overhead is what a rendezvous takes
- * beyond an eager message of middling size, which puts UCP's threshold near 48
- * KiB. */
 static uct_xrcinline_costs_t
 uct_xrcinline_shm_estimate(uct_ep_operation_t operation)
 {
+    uct_xrcinline_costs_t costs = { .send    = UCT_XRCINLINE_SHM_AM_OVERHEAD,
+                                    .receive = UCT_XRCINLINE_SHM_AM_OVERHEAD,
+                                    .bandwidth =
+                                            UCT_XRCINLINE_SHM_AM_BANDWIDTH };
+
     switch (operation) {
-    case UCT_EP_OP_AM_BCOPY:
-        return (uct_xrcinline_costs_t){
-            .send    = UCT_XRCINLINE_SHM_BOUNCE_OVERHEAD,
-            .receive = UCT_XRCINLINE_SHM_BOUNCE_OVERHEAD
-        };
     case UCT_EP_OP_AM_ZCOPY:
         /* This makes the copy that UCP adds to a bcopy's cost by itself. */
-        return (uct_xrcinline_costs_t){
-            .send      = 2 * UCT_XRCINLINE_SHM_BOUNCE_OVERHEAD,
-            .receive   = UCT_XRCINLINE_SHM_BOUNCE_OVERHEAD,
-            .bandwidth = 1 / ((1 / UCT_XRCINLINE_SHM_BANDWIDTH) +
-                              (1 / UCT_XRCINLINE_SHM_PACK_BANDWIDTH))
-        };
+        costs.send *= 2;
+        costs.bandwidth = 1 / ((1 / costs.bandwidth) +
+                               (1 / UCT_XRCINLINE_SHM_PACK_BANDWIDTH));
+        break;
     case UCT_EP_OP_PUT_ZCOPY:
+        costs.send      = UCT_XRCINLINE_SHM_PUT_OVERHEAD;
+        costs.bandwidth = UCT_XRCINLINE_SHM_COPY_BANDWIDTH;
+        break;
     case UCT_EP_OP_GET_ZCOPY:
-        return (uct_xrcinline_costs_t){
-            .send      = UCT_XRCINLINE_SHM_COPY_OVERHEAD,
-            .bandwidth = UCT_XRCINLINE_SHM_COPY_BANDWIDTH
-        };
+        costs.send = costs.receive = UCT_XRCINLINE_SHM_COPY_OVERHEAD;
+        costs.bandwidth            = UCT_XRCINLINE_SHM_COPY_BANDWIDTH;
+        break;
     default:
-        return (uct_xrcinline_costs_t){ .send    = UCT_XRCINLINE_SHM_OVERHEAD,
-                                        .receive = UCT_XRCINLINE_SHM_OVERHEAD };
+        break;
     }
+    return costs;
 }
 
 static ucs_status_t uct_xrcinline_shm_iface_flush(uct_iface_h tl_iface,
@@ -294,6 +305,8 @@ uct_xrcinline_shm_iface_resident(const uct_xrcinline_shm_iface_t *iface)
 static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_shm_iface_t)
 {
     uct_xrcinline_neighbours_leave(&self->neighbours);
+    uct_xrcinline_shm_regions_forget(&uct_xrcinline_shm_iface_md(self)->regions,
+                                     &self->events.sleeper);
 
     self->super.counters.shm_bytes = uct_xrcinline_shm_iface_resident(self);
 

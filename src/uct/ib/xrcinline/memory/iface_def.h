@@ -27,6 +27,7 @@ typedef struct {
     ucs_time_t      nap;     /* how long, when nobody can wake us for them */
     ucs_time_t memory_nap; /* and when a peer may have written to our memory */
     uint64_t   accesses_at_nap;
+    uct_xrcinline_shm_sleeper_t sleeper;
 } uct_xrcinline_shm_events_t;
 
 typedef struct {

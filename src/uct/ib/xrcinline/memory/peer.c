@@ -55,19 +55,38 @@ void uct_xrcinline_shm_peer_fail(uct_xrcinline_shm_peer_t *peer,
     }
 }
 
-/* Tell every endpoint now, and not only when it next sends. */
-static void uct_xrcinline_shm_peer_tell_all(uct_xrcinline_shm_peer_t *peer)
+/* Tell its endpoints now, and not only when they next send. */
+static void
+uct_xrcinline_shm_peer_tell(uct_xrcinline_shm_peer_t *peer, int only_watched)
 {
-    uct_xrcinline_iface_t *iface = peer->tx->iface;
-    uct_xrcinline_ep_t    *ep;
+    uct_xrcinline_shm_watch_t *watch;
 
-    uct_xrcinline_iface_lock(iface);
-    ucs_list_for_each(ep, &iface->eps, list) {
-        if (ep->sq == &peer->super) {
-            uct_xrcinline_ep_report_failure(ep);
+    uct_xrcinline_iface_lock(peer->tx->iface);
+    ucs_list_for_each(watch, &peer->watches, list) {
+        if (watch->is_on || !only_watched) {
+            uct_xrcinline_ep_report_failure(watch->ep);
         }
     }
-    uct_xrcinline_iface_unlock(iface);
+    uct_xrcinline_iface_unlock(peer->tx->iface);
+}
+
+/* Whether any of its endpoints is to hear of its end. Once it has ended, a
+ * message that is unread will stay so. */
+static int
+uct_xrcinline_shm_peer_is_watched(uct_xrcinline_shm_peer_t *peer, int has_ended)
+{
+    uct_xrcinline_shm_watch_t *watch;
+    int                        is_watched = 0, is_waiting;
+
+    uct_xrcinline_iface_lock(peer->tx->iface);
+    ucs_list_for_each(watch, &peer->watches, list) {
+        is_waiting = uct_xrcinline_shm_peer_is_attached(peer) &&
+                     xi_txq_is_unread(watch->last_signaled);
+        watch->is_on |= is_waiting && has_ended;
+        is_watched |= watch->is_on || is_waiting;
+    }
+    uct_xrcinline_iface_unlock(peer->tx->iface);
+    return is_watched;
 }
 
 /* A peer that has gone is a failure only to those who still send to it. */
@@ -116,7 +135,7 @@ static void uct_xrcinline_shm_peer_fail_corrupt(uct_xrcinline_shm_peer_t *peer,
     uct_xrcinline_shm_peer_fail_with(peer, UCS_ERR_IO_ERROR, fault,
                                      "look for a stray write to its queue in "
                                      "any process that has it mapped");
-    uct_xrcinline_shm_peer_tell_all(peer);
+    uct_xrcinline_shm_peer_tell(peer, 0);
 }
 
 static void uct_xrcinline_shm_peer_open_queue(uct_xrcinline_shm_peer_t *peer)
@@ -187,10 +206,11 @@ void uct_xrcinline_shm_peer_check(uct_xrcinline_shm_peer_t *peer)
     }
     is_loss = uct_xrcinline_shm_peer_is_attached(peer) &&
               (!uct_xrcinline_shm_peer_has_closed(peer) ||
-               !xi_txq_is_drained(&peer->txq));
+               !xi_txq_is_drained(&peer->txq)) &&
+              uct_xrcinline_shm_peer_is_watched(peer, 1);
     uct_xrcinline_shm_peer_fail_errno(peer, ECONNREFUSED);
     if (is_loss) {
-        uct_xrcinline_shm_peer_tell_all(peer);
+        uct_xrcinline_shm_peer_tell(peer, 1);
     }
 }
 
@@ -238,8 +258,9 @@ void uct_xrcinline_shm_peer_watch(uct_xrcinline_shm_peer_t *peer)
         peer->heartbeat = xi_doorbell_heartbeat(peer->txq.layout.doorbell);
     }
 
-    if ((peer->heartbeat == before) ||
-        (peer->heartbeat == XI_DOORBELL_CLOSED)) {
+    if (((peer->heartbeat == before) ||
+         (peer->heartbeat == XI_DOORBELL_CLOSED)) &&
+        uct_xrcinline_shm_peer_is_watched(peer, 0)) {
         uct_xrcinline_shm_peer_check(peer);
     }
 }
@@ -258,6 +279,7 @@ uct_xrcinline_shm_peer_create(uct_xrcinline_shm_tx_t  *tx,
     peer->tx               = tx;
     peer->op.target        = &peer->target;
     peer->target.initiator = &tx->initiator;
+    ucs_list_head_init(&peer->watches);
     uct_xrcinline_gauge_up(&tx->iface->counters.send_qps);
     xi_attach_init(&peer->attach, queue);
     uct_xrcinline_shm_peer_attach(peer, XI_ATTACH_EARLY);

@@ -17,6 +17,22 @@
 
 typedef struct uct_xrcinline_shm_peer uct_xrcinline_shm_peer_t;
 
+/*
+ * Whether an idle endpoint is told that its peer has ended.
+ *
+ * UCP drops what a failed endpoint had received, and does not say which ones
+ * handle errors. So most hear of it only when an operation has to wait. One is
+ * watched once it has been checked, or has sent a key that can be revoked: UCP
+ * does those in peer error mode alone. And one whose signaled message is still
+ * unread waits for the answer, since that is UCP's request to connect.
+ */
+typedef struct {
+    uct_xrcinline_ep_t *ep;
+    int                 is_on;
+    xi_txq_mark_t       last_signaled;
+    ucs_list_link_t     list; /* under the interface's lock */
+} uct_xrcinline_shm_watch_t;
+
 /* What the peers of one interface have in common */
 typedef struct {
     uct_xrcinline_shm_peer_t *last_peer;  /* sent to lately, or NULL */
@@ -41,6 +57,7 @@ struct uct_xrcinline_shm_peer {
 
     xi_attach_t            attach;
     unsigned               refcount;
+    ucs_list_link_t        watches; /* one for each of its endpoints */
     ucs_time_t             next_probe;
     uint64_t               heartbeat; /* of its queue, when we last looked */
     uct_xrcinline_shm_op_t op;
@@ -57,7 +74,7 @@ void uct_xrcinline_shm_peer_destroy(uct_xrcinline_shm_peer_t *peer);
 /* Attach it though nobody waits for that, or give back an idle lease. */
 void uct_xrcinline_shm_peer_sweep(uct_xrcinline_shm_peer_t *peer);
 
-/* Fail it if it has lost our messages, or has fallen silent and ended. */
+/* Fail it if it has lost our messages, or is watched and has ended. */
 void uct_xrcinline_shm_peer_watch(uct_xrcinline_shm_peer_t *peer);
 
 /* Take the next step towards being attached. Never waits. */

@@ -125,6 +125,9 @@ const char *uct_xrcinline_verbs_distance(uct_xrcinline_iface_t   *base_iface,
     if (distance != NULL) {
         ucs_diag("xrcinline: %s cannot reach the peer: %s", iface->port->name,
                  distance);
+    } else if (peer != NULL) {
+        distance = uct_xrcinline_iface_compare_seg_size(&iface->super,
+                                                        ntohl(peer->seg_size));
     }
     return distance;
 }

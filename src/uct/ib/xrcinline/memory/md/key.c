@@ -35,6 +35,8 @@ void uct_xrcinline_shm_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
                                               .segment_offset = place.offset };
 
     if (is_revocable) {
+        atomic_store_explicit(&md->last_revocable_key, (uintptr_t)buffer,
+                              memory_order_relaxed);
         packed->flags = UCT_XRCINLINE_SHM_KEY_REVOCABLE |
                         UCT_XRCINLINE_SHM_KEY_TARGET_WRITES;
         packed->token_table = uct_xrcinline_shm_token_table_add(

@@ -61,8 +61,9 @@ ucs_status_t uct_xrcinline_shm_md_open(const char            *name,
 
     uct_xrcinline_shm_regions_init(&md->regions);
     uct_xrcinline_shm_token_table_init(&md->token_table);
-    md->is_under_valgrind = xi_process_is_under_valgrind();
-    *md_p                 = &md->super.super;
+    md->last_revocable_key = 0;
+    md->is_under_valgrind  = xi_process_is_under_valgrind();
+    *md_p                  = &md->super.super;
     return UCS_OK;
 
 err_leave_folder:

@@ -21,6 +21,7 @@ typedef struct {
     uct_xrcinline_shm_exports_t     exports;
     uct_xrcinline_shm_token_table_t token_table;
     int                             is_under_valgrind;
+    _Atomic uintptr_t last_revocable_key; /* where it was packed, or 0 */
 } uct_xrcinline_shm_md_t;
 
 ucs_status_t uct_xrcinline_shm_md_open(const char            *name,

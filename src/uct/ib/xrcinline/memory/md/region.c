@@ -16,6 +16,7 @@ void uct_xrcinline_shm_regions_init(uct_xrcinline_shm_regions_t *regions)
 {
     xi_lock_init(&regions->lock);
     ucs_ptr_array_init(&regions->by_index, "xrcinline regions");
+    ucs_list_head_init(&regions->sleepers);
     regions->last_token = ucs_generate_uuid((uintptr_t)regions) / 2;
     regions->process_id = *xi_process_id();
 }
@@ -26,16 +27,29 @@ void uct_xrcinline_shm_regions_cleanup(uct_xrcinline_shm_regions_t *regions)
     xi_lock_cleanup(&regions->lock);
 }
 
+static void
+uct_xrcinline_shm_sleeper_unlist(uct_xrcinline_shm_sleeper_t *sleeper)
+{
+    ucs_list_del(&sleeper->list);
+    ucs_list_head_init(&sleeper->list);
+}
+
 void uct_xrcinline_shm_regions_add(uct_xrcinline_shm_regions_t *regions,
                                    uct_xrcinline_shm_region_t  *region,
                                    void *address, size_t length)
 {
+    uct_xrcinline_shm_sleeper_t *sleeper, *next;
+
     *region = (uct_xrcinline_shm_region_t){ .address = (uintptr_t)address,
                                             .length  = length };
 
     xi_lock(&regions->lock);
     region->token = ++regions->last_token;
     region->index = ucs_ptr_array_insert(&regions->by_index, region);
+    ucs_list_for_each_safe(sleeper, next, &regions->sleepers, list) {
+        uct_xrcinline_shm_sleeper_unlist(sleeper);
+        xi_socket_wake(sleeper->socket, sleeper->socket->addr.id);
+    }
     xi_unlock(&regions->lock);
 }
 
@@ -83,14 +97,26 @@ int uct_xrcinline_shm_regions_defer(uct_xrcinline_shm_regions_t      *regions,
     return waiters != NULL;
 }
 
-int uct_xrcinline_shm_regions_exist(uct_xrcinline_shm_regions_t *regions)
+int uct_xrcinline_shm_regions_exist(uct_xrcinline_shm_regions_t *regions,
+                                    uct_xrcinline_shm_sleeper_t *sleeper)
 {
     int exist;
 
     xi_lock(&regions->lock);
     exist = !ucs_ptr_array_is_empty(&regions->by_index);
+    if (!exist && (sleeper != NULL) && ucs_list_is_empty(&sleeper->list)) {
+        ucs_list_add_tail(&regions->sleepers, &sleeper->list);
+    }
     xi_unlock(&regions->lock);
     return exist;
+}
+
+void uct_xrcinline_shm_regions_forget(uct_xrcinline_shm_regions_t *regions,
+                                      uct_xrcinline_shm_sleeper_t *sleeper)
+{
+    xi_lock(&regions->lock);
+    uct_xrcinline_shm_sleeper_unlist(sleeper);
+    xi_unlock(&regions->lock);
 }
 
 uct_xrcinline_shm_region_t *

@@ -9,6 +9,8 @@
 #define UCT_XRCINLINE_SHM_MD_REGION_H_
 
 #include <os/lock.h>
+#include <os/socket.h>
+#include <ucs/datastruct/list.h>
 #include <ucs/datastruct/ptr_array.h>
 #include <uct/api/uct.h>
 
@@ -28,9 +30,16 @@ typedef struct {
     unsigned           num_waiters;
 } uct_xrcinline_shm_region_t;
 
+/* An interface that is to be woken when there is a region */
+typedef struct {
+    const xi_socket_t *socket;
+    ucs_list_link_t    list; /* points to itself unless it waits */
+} uct_xrcinline_shm_sleeper_t;
+
 typedef struct {
     xi_lock_t       lock;
     ucs_ptr_array_t by_index;
+    ucs_list_link_t sleepers;
     uint64_t        last_token;
     uint64_t        process_id; /* of its creator */
 } uct_xrcinline_shm_regions_t;
@@ -53,7 +62,12 @@ int uct_xrcinline_shm_regions_defer(uct_xrcinline_shm_regions_t      *regions,
                                     const uct_xrcinline_shm_region_t *region,
                                     uct_completion_t                 *comp);
 
-int uct_xrcinline_shm_regions_exist(uct_xrcinline_shm_regions_t *regions);
+/* If there are none, the next one wakes the sleeper, which may be NULL. */
+int uct_xrcinline_shm_regions_exist(uct_xrcinline_shm_regions_t *regions,
+                                    uct_xrcinline_shm_sleeper_t *sleeper);
+
+void uct_xrcinline_shm_regions_forget(uct_xrcinline_shm_regions_t *regions,
+                                      uct_xrcinline_shm_sleeper_t *sleeper);
 
 /* The region with this index and token, if it has all these bytes, or NULL */
 uct_xrcinline_shm_region_t *
