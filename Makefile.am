@@ -9,10 +9,10 @@ bin_PROGRAMS       =
 noinst_PROGRAMS    =
 EXTRA_PROGRAMS     =
 noinst_LTLIBRARIES =
-dist_doc_DATA      = README.md LICENSE
+dist_doc_DATA      = README.md NEWS.md LICENSE
 EXTRA_DIST         = .clang-format .clang-tidy autogen.sh contrib debian xrcinline.spec
 
-DISTCLEANFILES     = ucx-config/config.h
+DISTCLEANFILES     = heap.map ucx-config/config.h
 
 manualdir        = $(docdir)/docs
 dist_manual_DATA = \
@@ -25,6 +25,7 @@ dist_manual_DATA = \
 AM_DISTCHECK_CONFIGURE_FLAGS = --with-ucx='$(UCX_PREFIX)' --with-ucx-src='$(UCX_SRC)'
 
 include src/os/Makefile.inc
+include src/launch/Makefile.inc
 include src/queue/Makefile.inc
 include src/uct/ib/xrcinline/Makefile.inc
 include src/heap/Makefile.inc

@@ -20,6 +20,9 @@ AC_DEFUN([XI_CHECK_UCX], [
                        [The UCX release that this build is for])
     AC_DEFINE_UNQUOTED([XRCINLINE_UCX_INFO], ["$ucx_prefix/bin/ucx_info"],
                        [That UCX's ucx_info])
+    AS_IF([test "$ucx_prefix" = /usr], [ucx_etc=/etc], [ucx_etc=$ucx_prefix/etc])
+    AC_DEFINE_UNQUOTED([XRCINLINE_UCX_CONF_DIR], ["$ucx_etc/ucx"],
+        [The folder of the site's ucx.conf])
     AC_DEFINE_UNQUOTED([XRCINLINE_UCX_HAS_THREADS],
                        [$(grep -c 'define ENABLE_MT  *1' ucx-config/config.h)],
                        [Whether threads can share a worker of that UCX])

@@ -8,12 +8,12 @@ module=uct/ib/xrcinline
 # may_include FOLDER: the folders below it, by their paths from src
 may_include() {
     case $1 in
-    os) ;;
+    os | launch) ;;
     queue | heap) echo os ;;
     softhca | softhca/*) echo os softhca softhca/lib ;;
-    tools) echo os softhca "$module/base" ;;
-    "$module") echo "$module/ucp" ;;
-    "$module/base") echo os heap ;;
+    tools) echo os launch softhca "$module/base" ;;
+    "$module/loader") echo launch "$module/ucp" ;;
+    "$module/base") echo os launch ;;
     "$module/ucp" | "$module/verbs/md" | "$module/memory/md") echo os heap "$module/base" ;;
     "$module/verbs/conn") echo "$module/verbs/md" "$(may_include "$module/verbs/md")" ;;
     "$module/verbs") echo "$module/verbs/conn" "$(may_include "$module/verbs/conn")" ;;

@@ -8,15 +8,16 @@ tools_cppflags = $(AM_CPPFLAGS) -DXI_LIBDIR='"$(libdir)"' \
 	-DXI_BINDIR_TO_LIBDIR="\"$$(realpath -ms --relative-to='$(bindir)' '$(libdir)')\""
 
 xrcinline_run_CPPFLAGS = $(tools_cppflags)
+xrcinline_run_LDADD    = libxi_launch.la
 xrcinline_run_SOURCES  = %D%/installed.c %D%/installed.h \
 	%D%/run.c %D%/run_env.c %D%/run_env.h \
 	%D%/run_exec.c %D%/run_exec.h %D%/run_ompi.c %D%/run_ompi.h \
-	%D%/run_ucx_conf.c %D%/run_ucx_conf.h \
+	%D%/run_pml.c %D%/run_pml.h %D%/run_ucx_conf.c %D%/run_ucx_conf.h \
 	src/softhca/profile.c src/softhca/profile.h
 
 xrcinline_info_CPPFLAGS = $(tools_cppflags) $(UCX_CPPFLAGS)
 xrcinline_info_LDFLAGS  = $(UCX_LDFLAGS)
-xrcinline_info_LDADD    = libxi_os.la -lucp -luct -lucs -ldl -lpthread
+xrcinline_info_LDADD    = libxi_launch.la libxi_os.la -lucp -luct -lucs -ldl -lpthread
 xrcinline_info_SOURCES  = %D%/installed.c %D%/installed.h \
 	%D%/info.c %D%/info.h \
 	%D%/info_checks.c %D%/info_devices.c %D%/info_job.c \

@@ -152,6 +152,7 @@ static int xi_info_try_job(xi_info_t *info, int is_json)
 
     /* These fork, and so come before UCX has a thread. */
     xi_info_check_ucx(info);
+    xi_info_check_switch(info);
     xi_info_check_copies(info);
     xi_info_check_job(info);
     xi_info_check_open_mpi(info);

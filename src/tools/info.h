@@ -72,6 +72,7 @@ __attribute__((format(printf, 5, 6))) void
      xi_info_note(xi_info_t *info, const char *name, xi_info_status_t status,
                   const char *remedy, const char *format, ...);
 void xi_info_check_ucx(xi_info_t *info);
+void xi_info_check_switch(xi_info_t *info);
 void xi_info_check_copies(xi_info_t *info);
 void xi_info_check_open_mpi(xi_info_t *info);
 void xi_info_check_memlock(xi_info_t *info); /* needs the devices */

@@ -7,6 +7,7 @@
 #include "info.h"
 
 #include <errno.h>
+#include <launch/conf.h>
 #include <os/process.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -99,6 +100,22 @@ void xi_info_check_ucx(xi_info_t *info)
     }
 }
 
+void xi_info_check_switch(xi_info_t *info)
+{
+    xi_conf_setting_t off;
+
+    if (xi_conf_is_off(&off)) {
+        xi_info_note(info, "switch", XI_INFO_ERROR,
+                     "to turn it on, remove that setting and leave out --off",
+                     "xrcinline is turned off, by " XI_CONF_SWITCH "=%s in %s",
+                     off.value,
+                     (off.path[0] != '\0') ? off.path : "the environment");
+    } else {
+        xi_info_note(info, "switch", XI_INFO_OK, NULL,
+                     "xrcinline is not turned off");
+    }
+}
+
 /* Ranks are siblings, and a parent may have more rights. Returns an errno. */
 static int xi_info_try_copy(void)
 {
@@ -169,10 +186,11 @@ void xi_info_check_open_mpi(xi_info_t *info)
         "mca:pml:ucx:param:pml_ucx_devices:value:",
         "mca:pml:ob1:param:pml_ob1_priority:value:"
     };
-    static const char remedy[] = "start jobs through xrcinline-run, and leave "
-                                 "OMPI_MCA_pml and OMPI_MCA_pml_* unset";
-    char              found[5][64];
-    const char       *version = found[0], *pml = found[1], *tls = found[2];
+    static const char remedy[] =
+            "start jobs through xrcinline-run, and set no pml or pml_* "
+            "parameter, in OMPI_MCA_* or in your mca-params.conf";
+    char        found[5][64];
+    const char *version = found[0], *pml = found[1], *tls = found[2];
 
     xi_info_ask("ompi_info --parsable --all 2>/dev/null", prefixes, found, 5);
     if (version[0] == '\0') {

@@ -8,10 +8,12 @@
 #include "run_env.h"
 #include "run_exec.h"
 #include "run_ompi.h"
+#include "run_pml.h"
 #include "run_ucx_conf.h"
 
 #include <errno.h>
 #include <getopt.h>
+#include <launch/conf.h>
 #include <softhca/profile.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -209,7 +211,8 @@ static void xi_run_parse(int argc, char **argv, xi_run_options_t *options)
 
 int main(int argc, char **argv)
 {
-    xi_run_options_t options = { 0 };
+    xi_run_options_t  options = { 0 };
+    xi_conf_setting_t off;
 
     xi_run_parse(argc, argv, &options);
     if (!options.print_env && (optind == argc)) {
@@ -221,9 +224,11 @@ int main(int argc, char **argv)
 
     /* The plugin stays loaded, to keep what is not about the transport the
      * same. */
-    if (xi_run_ompi_pass_option("off", options.off)) {
-        xi_run_set("UCX_XRCINLINE_ENABLE", "n");
-    } else if (xi_run_ompi_pass_option("shared_heap", options.shared_heap)) {
+    options.off = xi_run_ompi_pass_option("off", options.off);
+    if (options.off) {
+        xi_run_set(XI_CONF_SWITCH, "n");
+    } else if (xi_run_ompi_pass_option("shared_heap", options.shared_heap) &&
+               !xi_conf_is_off(&off)) {
         xi_run_preload(XI_HEAP_LIBRARY);
     }
     if (options.verbs) {
@@ -246,7 +251,7 @@ int main(int argc, char **argv)
         xi_run_set("UCX_XRCINLINE_SHM_GROUP", getenv(SH_ENV_NODE));
     }
 
-    xi_run_ompi_choose_ucx(argv[optind], options.verbs);
+    xi_run_choose_pml(argv[optind], options.verbs, options.off);
     xi_run_ompi_reach_ranks();
     if (options.print_env) {
         xi_run_print_env();

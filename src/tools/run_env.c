@@ -38,7 +38,7 @@ char *xi_run_join(const char *left, char separator, const char *right)
     return text;
 }
 
-static void xi_run_remember(const char *name)
+void xi_run_show(const char *name)
 {
     if ((envz_entry(xi_run_names, xi_run_names_size, name) == NULL) &&
         (argz_add(&xi_run_names, &xi_run_names_size, name) != 0)) {
@@ -51,13 +51,13 @@ void xi_run_set(const char *name, const char *value)
     if (setenv(name, value, 1) != 0) {
         xi_run_die(XI_RUN_FAILED, "cannot set %s: %s", name, strerror(errno));
     }
-    xi_run_remember(name);
+    xi_run_show(name);
 }
 
 void xi_run_default(const char *name, const char *value)
 {
     if (getenv(name) != NULL) {
-        xi_run_remember(name);
+        xi_run_show(name);
     } else {
         xi_run_set(name, value);
     }
@@ -96,7 +96,7 @@ void xi_run_prepend(const char *name, const char *item, char separator)
     if ((old == NULL) || (*old == '\0')) {
         xi_run_set(name, item);
     } else if (xi_run_list_has(old, item)) {
-        xi_run_remember(name);
+        xi_run_show(name);
     } else {
         list = xi_run_join(item, separator, old);
         xi_run_set(name, list);

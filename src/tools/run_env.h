@@ -28,6 +28,9 @@ void xi_run_set(const char *name, const char *value);
 /* Set a variable, unless the user did. */
 void xi_run_default(const char *name, const char *value);
 
+/* Have a variable printed, if it is set by then. */
+void xi_run_show(const char *name);
+
 /* Print the variables that the calls above were given, for a shell's eval. */
 void xi_run_print_env(void);
 

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#include "xrcinline_config.h"
-
 #include "run_ompi.h"
 
 #include "installed.h"
 #include "run_env.h"
+#include "run_pml.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -21,53 +20,6 @@
 static int xi_run_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-/* UCX_TLS if it names xrcinline, or else NULL */
-static const char *xi_run_tls_with_xrcinline(void)
-{
-    const char *tls = getenv("UCX_TLS");
-
-    return ((tls != NULL) && (tls[0] != '^') &&
-            (strstr(tls, "xrcinline") != NULL)) ?
-                   tls :
-                   NULL;
-}
-
-/* Open MPI knows these settings by two names. */
-static void xi_run_default_to_any(const char *name, const char *synonym)
-{
-    xi_run_default((getenv(synonym) != NULL) ? synonym : name, "any");
-}
-
-/*
- * Components are chosen by priority, so that one which declines leaves the job
- * to the next. With "any" transport, ucx has 19, or 51 on the adapters that it
- * knows. Below that comes ob1, and between them cm, where it has a fabric of
- * its own, such as Omni-Path, on which UCX would fall back to TCP.
- */
-void xi_run_ompi_choose_ucx(const char *command, int has_verbs)
-{
-    /* A job that names xrcinline is to fail, and not to run without it. Only a
-     * UCX that lacks threads would decline with no word of the cause. */
-    int insists =
-            (xi_run_tls_with_xrcinline() != NULL) && XRCINLINE_UCX_HAS_THREADS;
-
-    /* Excluding nothing undoes Debian's "^ucx". */
-    xi_run_default("OMPI_MCA_pml", insists ? "ucx" : "^none");
-    xi_run_default("OMPI_MCA_pml_ob1_priority", "18");
-    xi_run_default_to_any("OMPI_MCA_pml_ucx_tls",
-                          "OMPI_MCA_opal_common_ucx_tls");
-    if (has_verbs) {
-        xi_run_default_to_any("OMPI_MCA_pml_ucx_devices",
-                              "OMPI_MCA_opal_common_ucx_devices");
-    }
-
-    /* With the rdma component, Open MPI 4.1's OpenSHMEM crashes as it ends. */
-    if ((command != NULL) && (!strcmp(basename(command), "oshrun") ||
-                              !strcmp(basename(command), "shmemrun"))) {
-        xi_run_default("OMPI_MCA_osc", "ucx,sm");
-    }
 }
 
 /* Call for each variable with this prefix and a plain name. The call may set

@@ -1,13 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* What xrcinline-run tells Open MPI. */
+/* How xrcinline-run reaches every rank that Open MPI starts. */
 
 #ifndef XI_RUN_OMPI_H_
 #define XI_RUN_OMPI_H_
-
-/* Have UCX carry a job's messages wherever the ob1 component would have.
- * The command may be NULL. */
-void xi_run_ompi_choose_ucx(const char *command, int has_verbs);
 
 /* Have mpirun start every rank through xrcinline-run, with our settings. */
 void xi_run_ompi_reach_ranks(void);

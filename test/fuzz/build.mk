@@ -4,7 +4,8 @@
 # variables of the tests, CC, and the names of the fuzzers as its goals.
 
 module  = src/uct/ib/xrcinline
-objects = $(wildcard $(addsuffix /.libs/*.o,src/os src/queue $(module)/* $(module)/*/*))
+objects = $(filter-out $(module)/loader/%, \
+	$(wildcard $(addsuffix /.libs/*.o,src/os src/launch src/queue $(module)/* $(module)/*/*)))
 flags   = -g -O1 -D_GNU_SOURCE -I. -I$(XI_SRCDIR)/src $(XI_UCX_CPPFLAGS)
 verbs   = $(if $(filter y,$(XI_HAS_VERBS)),-lrdmacm -libverbs)
 

@@ -6,13 +6,14 @@ execmodule_LTLIBRARIES = libuct_xrcinline.la libxrcinline.la
 
 libuct_xrcinline_la_CFLAGS  = $(AM_CFLAGS) -fvisibility=hidden
 libuct_xrcinline_la_LDFLAGS = -Wl,-z,nodelete -Wl,-z,defs
-libuct_xrcinline_la_LIBADD  = -ldl -lpthread
-libuct_xrcinline_la_SOURCES = %D%/loader.c
+libuct_xrcinline_la_LIBADD  = libxi_launch.la -ldl -lpthread
+libuct_xrcinline_la_SOURCES = %D%/loader/loader.c %D%/loader/next.h \
+	%D%/loader/ompi.c %D%/loader/ompi.h
 
 libxrcinline_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
 libxrcinline_la_CFLAGS   = $(AM_CFLAGS) -fvisibility=hidden
 libxrcinline_la_LDFLAGS  = $(UCX_LDFLAGS) -module -avoid-version -Wl,-z,nodelete -Wl,-z,defs
-libxrcinline_la_LIBADD   = libxi_queue.la libxi_os.la -lucp -luct -lucs -ldl -lm -lpthread
+libxrcinline_la_LIBADD   = libxi_queue.la libxi_launch.la libxi_os.la -lucp -luct -lucs -ldl -lm -lpthread
 libxrcinline_la_SOURCES  = \
 	%D%/base/address.c %D%/base/address.h \
 	%D%/base/async.c %D%/base/async.h \
@@ -20,7 +21,6 @@ libxrcinline_la_SOURCES  = \
 	%D%/base/compat.c %D%/base/compat.h \
 	%D%/base/component.c %D%/base/component.h \
 	%D%/base/ep.c %D%/base/ep.h \
-	%D%/base/heap.h \
 	%D%/base/iface.c %D%/base/iface.h \
 	%D%/base/neighbours.c %D%/base/neighbours.h \
 	%D%/base/report.c %D%/base/report.h %D%/base/report_line.h \
@@ -67,7 +67,6 @@ libxrcinline_la_SOURCES  = \
 	%D%/memory/zcopy.c %D%/memory/zcopy.h \
 	%D%/ucp/init.c %D%/ucp/init.h \
 	%D%/ucp/ompi_tcp.c %D%/ucp/ompi_tcp.h \
-	%D%/ucp/rndv.c %D%/ucp/rndv.h \
 	%D%/ucp/survey.c %D%/ucp/survey.h \
 	%D%/ucp/tls.c %D%/ucp/tls.h
 

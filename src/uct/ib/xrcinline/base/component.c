@@ -8,11 +8,13 @@
 #include <ucs/datastruct/arbiter.h>
 #include <ucs/debug/memtrack_int.h>
 
+#include <dlfcn.h>
+
 /* UCP can use 64 at most. */
 #define UCT_XRCINLINE_MAX_MDS 256
 
 static UCS_LIST_HEAD(uct_xrcinline_backends);
-static _Thread_local int uct_xrcinline_verbs_is_hidden;
+static _Thread_local uct_xrcinline_offer_t uct_xrcinline_offer;
 
 void uct_xrcinline_backend_register(uct_xrcinline_backend_t *backend)
 {
@@ -20,16 +22,66 @@ void uct_xrcinline_backend_register(uct_xrcinline_backend_t *backend)
     ucs_list_add_tail(&uct_xrcinline_backends, &backend->list);
 }
 
-void uct_xrcinline_hide_verbs(int is_hidden)
+void uct_xrcinline_set_offer(uct_xrcinline_offer_t offer)
 {
-    uct_xrcinline_verbs_is_hidden = is_hidden;
+    uct_xrcinline_offer = offer;
+}
+
+static void *uct_xrcinline_lookup(const char *library, const char *name)
+{
+    void *handle  = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+    void *address = NULL;
+
+    if (handle != NULL) {
+        address = dlsym(handle, name);
+        dlclose(handle);
+    }
+    return address;
+}
+
+/* Whether the loader will see each UCP context, and make the offer for it. A
+ * program that loads UCX late may take ucp_init() straight from the library. */
+static int uct_xrcinline_ucp_is_wrapped(void)
+{
+    void *init = uct_xrcinline_lookup(NULL, "ucp_init_version");
+
+    return (init != NULL) &&
+           (init != uct_xrcinline_lookup("libucp.so.0", "ucp_init_version")) &&
+           (uct_xrcinline_lookup(NULL, "uct_query_components") != NULL);
+}
+
+/* UCP takes all that is listed, so there the verbs devices must be asked for.
+ * UCT's own users name the device that they want. */
+static uct_xrcinline_offer_t
+uct_xrcinline_find_offer(uct_component_t *component)
+{
+    uct_xrcinline_wishes_t wishes;
+
+    if (uct_xrcinline_offer != UCT_XRCINLINE_OFFER_BY_SETTINGS) {
+        return uct_xrcinline_offer;
+    }
+    if (uct_xrcinline_ucp_is_wrapped()) {
+        return UCT_XRCINLINE_OFFER_ALL;
+    }
+
+    /* Opening the memory device will report a bad setting again, and fail. */
+    if (uct_xrcinline_settings_read_wishes(component, &wishes) != UCS_OK) {
+        return UCT_XRCINLINE_OFFER_MEMORY;
+    }
+    if (!wishes.is_enabled) {
+        return UCT_XRCINLINE_OFFER_NONE;
+    }
+    return ((wishes.verbs == UCS_YES) || (wishes.verbs == UCS_TRY)) ?
+                   UCT_XRCINLINE_OFFER_ALL :
+                   UCT_XRCINLINE_OFFER_MEMORY;
 }
 
 static ucs_status_t
-uct_xrcinline_query_md_resources(uct_component_t *component UCS_V_UNUSED,
+uct_xrcinline_query_md_resources(uct_component_t         *component,
                                  uct_md_resource_desc_t **resources_p,
                                  unsigned                *num_resources_p)
 {
+    uct_xrcinline_offer_t    offer = uct_xrcinline_find_offer(component);
     unsigned                 count = 0;
     uct_xrcinline_backend_t *backend;
     uct_md_resource_desc_t  *resources;
@@ -42,7 +94,8 @@ uct_xrcinline_query_md_resources(uct_component_t *component UCS_V_UNUSED,
     }
 
     ucs_list_for_each(backend, &uct_xrcinline_backends, list) {
-        if (!backend->is_verbs || !uct_xrcinline_verbs_is_hidden) {
+        if (offer >= (backend->is_verbs ? UCT_XRCINLINE_OFFER_ALL :
+                                          UCT_XRCINLINE_OFFER_MEMORY)) {
             count += backend->list_mds(resources + count,
                                        UCT_XRCINLINE_MAX_MDS - count);
         }

@@ -96,8 +96,16 @@ void uct_xrcinline_backend_register(uct_xrcinline_backend_t *backend);
 /* Not if it has stepped aside */
 int uct_xrcinline_is_registered(void);
 
-/* Leave the verbs devices out of what this thread lists, or stop doing so. */
-void uct_xrcinline_hide_verbs(int is_hidden);
+/* The memory domains that the component lists */
+typedef enum {
+    UCT_XRCINLINE_OFFER_BY_SETTINGS,
+    UCT_XRCINLINE_OFFER_NONE,
+    UCT_XRCINLINE_OFFER_MEMORY,
+    UCT_XRCINLINE_OFFER_ALL
+} uct_xrcinline_offer_t;
+
+/* For this thread, from now on */
+void uct_xrcinline_set_offer(uct_xrcinline_offer_t offer);
 
 ucs_status_t uct_xrcinline_key_unpack(const void *buffer, uct_rkey_t *rkey_p,
                                       uct_xrcinline_key_t **handle_p);

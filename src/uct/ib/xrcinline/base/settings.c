@@ -4,6 +4,9 @@
 
 #include "settings.h"
 
+#include "component.h"
+
+#include <launch/conf.h>
 #include <ucs/sys/string.h>
 #include <ucs/time/time.h>
 
@@ -109,11 +112,11 @@ ucs_config_field_t uct_xrcinline_iface_config_table[] = {
 
     {"SHM_LANE_SIZE", "auto",
      "Room in each FIFO for inline messages: a power of 2 from 4k to 16m.\n"
-     "\"auto\" is 16k.",
+     "\"auto\" is 64k.",
      UCT_XRCINLINE_CONFIG_FIELD(shm.fifo_size), UCT_XRCINLINE_CONFIG_TYPE_SIZE},
 
     {"SHM_LANE_BUFS", "auto",
-     "Bounce buffers in each FIFO: a power of 2 from 1 to 64. \"auto\" is 16.",
+     "Bounce buffers in each FIFO: a power of 2 from 1 to 64. \"auto\" is 64.",
      UCT_XRCINLINE_CONFIG_FIELD(shm.fifo_bufs), UCT_XRCINLINE_CONFIG_TYPE_COUNT},
 
     {"SHM_KEEP_BUFS", "auto",
@@ -227,8 +230,8 @@ ucs_config_field_t uct_xrcinline_md_config_table[] = {
      UCS_CONFIG_TYPE_TABLE(uct_md_config_table)},
 
     {"ENABLE", "y",
-     "Whether the preloaded plugin adds itself to UCP contexts. With \"n\", UCX's own\n"
-     "transports take its place, also where UCX_TLS names it.",
+     "Whether UCP contexts get xrcinline. With \"n\", UCX's own transports take its\n"
+     "place. In a ucx.conf it counts in any section.",
      UCT_XRCINLINE_MD_CONFIG_FIELD(is_enabled), UCS_CONFIG_TYPE_BOOL},
 
     {"SHM_DIR", "",
@@ -315,7 +318,7 @@ static int uct_xrcinline_settings_has_any(const ucs_config_field_t *field,
     return 0;
 }
 
-ucs_ternary_auto_value_t
+static ucs_ternary_auto_value_t
 uct_xrcinline_settings_on_verbs(const uct_xrcinline_md_config_t    *md_config,
                                 const uct_xrcinline_iface_config_t *config)
 {
@@ -329,6 +332,36 @@ uct_xrcinline_settings_on_verbs(const uct_xrcinline_md_config_t    *md_config,
         return UCS_TRY;
     }
     return md_config->use_verbs;
+}
+
+/* All are read even if it is off, or UCX would call them unused. */
+ucs_status_t uct_xrcinline_settings_read_wishes(uct_component_h component,
+                                                uct_xrcinline_wishes_t *wishes)
+{
+    uct_md_t                   md = { .component = component };
+    uct_xrcinline_md_config_t *ours;
+    uct_md_config_t           *md_config;
+    uct_iface_config_t        *config;
+    xi_conf_setting_t          off;
+    ucs_status_t               status;
+
+    status = uct_md_config_read(component, NULL, NULL, &md_config);
+    if (status != UCS_OK) {
+        return status;
+    }
+
+    status = uct_md_iface_config_read(&md, UCT_XRCINLINE_NAME, NULL, NULL,
+                                      &config);
+    if (status == UCS_OK) {
+        /* UCX skips a line that follows a section for another CPU. */
+        ours = ucs_derived_of(md_config, uct_xrcinline_md_config_t);
+        wishes->is_enabled = ours->is_enabled && !xi_conf_is_off(&off);
+        wishes->verbs      = uct_xrcinline_settings_on_verbs(
+                     ours, ucs_derived_of(config, uct_xrcinline_iface_config_t));
+        uct_config_release(config);
+    }
+    uct_config_release(md_config);
+    return status;
 }
 
 ucs_status_t uct_xrcinline_setting_get(const uct_xrcinline_range_t *range,

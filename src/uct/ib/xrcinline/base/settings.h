@@ -83,11 +83,16 @@ typedef struct {
 extern ucs_config_field_t uct_xrcinline_iface_config_table[];
 extern ucs_config_field_t uct_xrcinline_md_config_table[];
 
-/* The VERBS setting, where "auto" becomes UCS_TRY if another verbs setting is
- * given */
-ucs_ternary_auto_value_t
-uct_xrcinline_settings_on_verbs(const uct_xrcinline_md_config_t    *md_config,
-                                const uct_xrcinline_iface_config_t *config);
+/* What the settings say of xrcinline as a whole */
+typedef struct {
+    int is_enabled;
+    /* The VERBS setting, where "auto" becomes UCS_TRY if another verbs setting
+     * is given */
+    ucs_ternary_auto_value_t verbs;
+} uct_xrcinline_wishes_t;
+
+ucs_status_t uct_xrcinline_settings_read_wishes(uct_component_h component,
+                                                uct_xrcinline_wishes_t *wishes);
 
 /* The longest time that any setting allows */
 #define UCT_XRCINLINE_MAX_USEC 1000000000

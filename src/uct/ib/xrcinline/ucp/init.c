@@ -13,13 +13,11 @@
 #include "init.h"
 
 #include "ompi_tcp.h"
-#include "rndv.h"
 #include "survey.h"
 #include "tls.h"
 
 #include <ucp/api/ucp.h>
 #include <uct/ib/xrcinline/base/component.h>
-#include <uct/ib/xrcinline/base/heap.h>
 
 /* Room for UCP's 64 names in a list */
 #define UCT_XRCINLINE_UCP_MAX_VALUE 4096
@@ -34,8 +32,6 @@ typedef struct {
 
 typedef struct {
     uct_xrcinline_ucp_setting_t tls, alloc_prio, net_devices;
-    uct_xrcinline_ucp_setting_t rndv_thresh, rndv_perf_diff, rndv_fallback;
-    int                         serves_node;
     int                         offers_verbs;
 } uct_xrcinline_ucp_plan_t;
 
@@ -144,64 +140,6 @@ static void uct_xrcinline_ucp_plan_tcp(uct_xrcinline_ucp_plan_t *plan)
     }
 }
 
-static int
-uct_xrcinline_ucp_is(ucp_config_t *config, const char *name, const char *value)
-{
-    uct_xrcinline_ucp_setting_t setting;
-
-    uct_xrcinline_ucp_read(config, name, &setting);
-    return strcmp(setting.given, value) == 0;
-}
-
-/*
- * UCP's newer protocols follow our estimates. Its older ones begin a rendezvous
- * just above a bounce buffer's size, whatever we report. RNDV_THRESH would also
- * lower the threshold of blocking sends, from 256 KiB. The fallback does not,
- * and UCP takes it if a rendezvous is said to cost nothing.
- */
-static void uct_xrcinline_ucp_plan_late_rndv(uct_xrcinline_ucp_plan_t *plan,
-                                             ucp_config_t             *config)
-{
-    if (uct_xrcinline_ucp_is(config, "PROTO_ENABLE", "n") &&
-        (strcmp(plan->rndv_perf_diff.given, "1.000") == 0) &&
-        (strcmp(plan->rndv_fallback.given, "inf") == 0) &&
-        uct_xrcinline_rndv_is_ours(0)) {
-        ucs_string_buffer_appendf(&plan->rndv_perf_diff.changed, "100");
-        ucs_string_buffer_appendf(&plan->rndv_fallback.changed,
-                                  UCT_XRCINLINE_RNDV_THRESH);
-    }
-}
-
-/* Blocking sends gain too. From UCX 1.17 the setting has a value for each side
- * of the node's edge. */
-static void
-uct_xrcinline_ucp_plan_early_rndv(uct_xrcinline_ucp_setting_t *thresh)
-{
-    int has_sides = (strcmp(thresh->given, "intra:auto,inter:auto") == 0);
-
-    if ((has_sides || (strcmp(thresh->given, "auto") == 0)) &&
-        uct_xrcinline_rndv_is_ours(has_sides)) {
-        ucs_string_buffer_appendf(&thresh->changed,
-                                  has_sides ? "intra:%s,inter:auto" : "%s",
-                                  UCT_XRCINLINE_RNDV_THRESH_MAPPED);
-    }
-}
-
-static void uct_xrcinline_ucp_plan_rndv(uct_xrcinline_ucp_plan_t *plan,
-                                        ucp_config_t             *config)
-{
-    if (!plan->serves_node ||
-        (plan->offers_verbs && uct_xrcinline_ucp_has_adapter())) {
-        return;
-    }
-
-    if (uct_xrcinline_heap_start() != NULL) {
-        uct_xrcinline_ucp_plan_early_rndv(&plan->rndv_thresh);
-    } else {
-        uct_xrcinline_ucp_plan_late_rndv(plan, config);
-    }
-}
-
 static ucs_status_t uct_xrcinline_ucp_plan(uct_xrcinline_ucp_plan_t *plan)
 {
     const char              *tls       = plan->tls.given;
@@ -233,7 +171,6 @@ static ucs_status_t uct_xrcinline_ucp_plan(uct_xrcinline_ucp_plan_t *plan)
         dropped = (is_chosen ? 0 : UCT_XRCINLINE_TLS_SHM) |
                   uct_xrcinline_ucp_plan_verbs(plan, verbs);
         uct_xrcinline_ucp_plan_alloc(&plan->alloc_prio);
-        plan->serves_node = 1;
     }
 
     uct_xrcinline_tls_rewrite(tls, dropped, &plan->tls.changed);
@@ -266,10 +203,6 @@ static void uct_xrcinline_ucp_apply(ucp_config_t             *config,
     uct_xrcinline_ucp_set(config, &plan->tls, is_undone);
     uct_xrcinline_ucp_set(config, &plan->alloc_prio, is_undone);
     uct_xrcinline_ucp_set(config, &plan->net_devices, is_undone);
-    uct_xrcinline_ucp_set(config, &plan->rndv_thresh, is_undone);
-    uct_xrcinline_ucp_set(config, &plan->rndv_perf_diff, is_undone);
-    uct_xrcinline_ucp_set(config, &plan->rndv_fallback, is_undone);
-    uct_xrcinline_hide_verbs(!is_undone && !plan->offers_verbs);
 }
 
 signed char
@@ -297,17 +230,17 @@ uct_xrcinline_ucp_init(uct_xrcinline_ucp_init_func_t *next, unsigned major,
     uct_xrcinline_ucp_read(used, "TLS", &plan.tls);
     uct_xrcinline_ucp_read(used, "ALLOC_PRIO", &plan.alloc_prio);
     uct_xrcinline_ucp_read(used, "NET_DEVICES", &plan.net_devices);
-    uct_xrcinline_ucp_read(used, "RNDV_THRESH", &plan.rndv_thresh);
-    uct_xrcinline_ucp_read(used, "RNDV_PERF_DIFF", &plan.rndv_perf_diff);
-    uct_xrcinline_ucp_read(used, "RNDV_THRESH_FALLBACK", &plan.rndv_fallback);
+    uct_xrcinline_set_offer(UCT_XRCINLINE_OFFER_ALL);
     status = uct_xrcinline_ucp_plan(&plan);
     if (status == UCS_OK) {
         uct_xrcinline_ucp_plan_tcp(&plan);
-        uct_xrcinline_ucp_plan_rndv(&plan, used);
         uct_xrcinline_ucp_apply(used, &plan, 0);
+        uct_xrcinline_set_offer(plan.offers_verbs ? UCT_XRCINLINE_OFFER_ALL :
+                                                    UCT_XRCINLINE_OFFER_MEMORY);
         status = (ucs_status_t)next(major, minor, params, used, context_p);
         uct_xrcinline_ucp_apply(used, &plan, 1);
     }
+    uct_xrcinline_set_offer(UCT_XRCINLINE_OFFER_BY_SETTINGS);
     pthread_mutex_unlock(&lock);
 
     if (config == NULL) {

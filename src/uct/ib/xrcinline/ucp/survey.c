@@ -121,13 +121,10 @@ uct_xrcinline_survey_try_iface(uct_md_h md, const uct_iface_config_t *config)
     return status;
 }
 
-static ucs_status_t
-uct_xrcinline_survey_try_md(uct_md_h md, uct_xrcinline_md_config_t *md_config,
-                            ucs_ternary_auto_value_t *verbs_p)
+static ucs_status_t uct_xrcinline_survey_try_md(uct_md_h md)
 {
-    uct_xrcinline_iface_config_t *ours;
-    uct_iface_config_t           *config;
-    ucs_status_t                  status;
+    uct_iface_config_t *config;
+    ucs_status_t        status;
 
     status = uct_md_iface_config_read(md, UCT_XRCINLINE_NAME, NULL, NULL,
                                       &config);
@@ -135,35 +132,37 @@ uct_xrcinline_survey_try_md(uct_md_h md, uct_xrcinline_md_config_t *md_config,
         return status;
     }
 
-    ours         = ucs_derived_of(config, uct_xrcinline_iface_config_t);
-    ours->report = 0;
-    *verbs_p     = uct_xrcinline_settings_on_verbs(md_config, ours);
-
-    /* Its settings are read even if it is off, or UCX would call them unused.
-     */
-    status = md_config->is_enabled ?
-                     uct_xrcinline_survey_try_iface(md, config) :
-                     UCS_ERR_CANCELED;
+    ucs_derived_of(config, uct_xrcinline_iface_config_t)->report = 0;
+    status = uct_xrcinline_survey_try_iface(md, config);
     uct_config_release(config);
     return status;
 }
 
 ucs_status_t uct_xrcinline_survey_memory(ucs_ternary_auto_value_t *verbs_p)
 {
-    uct_component_h  component = uct_xrcinline_survey_find(UCT_XRCINLINE_NAME);
-    uct_md_config_t *config;
-    ucs_status_t     status;
-    uct_md_h         md;
+    uct_component_h component = uct_xrcinline_survey_find(UCT_XRCINLINE_NAME);
+    uct_xrcinline_wishes_t wishes;
+    uct_md_config_t       *config;
+    ucs_status_t           status;
+    uct_md_h               md;
 
-    status = uct_md_config_read(component, NULL, NULL, &config);
+    status = uct_xrcinline_settings_read_wishes(component, &wishes);
+    if (status != UCS_OK) {
+        return status;
+    }
+    if (!wishes.is_enabled) {
+        return UCS_ERR_CANCELED;
+    }
+
+    *verbs_p = wishes.verbs;
+    status   = uct_md_config_read(component, NULL, NULL, &config);
     if (status != UCS_OK) {
         return status;
     }
 
     status = uct_md_open(component, UCT_XRCINLINE_NAME, config, &md);
     if (status == UCS_OK) {
-        status = uct_xrcinline_survey_try_md(
-                md, ucs_derived_of(config, uct_xrcinline_md_config_t), verbs_p);
+        status = uct_xrcinline_survey_try_md(md);
         uct_md_close(md);
     }
     uct_config_release(config);

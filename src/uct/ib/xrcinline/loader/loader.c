@@ -10,20 +10,20 @@
 
 #include "xrcinline_config.h"
 
-#include "ucp/init.h"
+#include "next.h"
+#include "ompi.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define UCT_XRCINLINE_EXPORT __attribute__((visibility("default")))
+#include <uct/ib/xrcinline/ucp/init.h>
 
 #define UCT_XRCINLINE_TRANSPORT "libxrcinline.so"
 
 /* As in ucs_status_t */
+#define UCT_XRCINLINE_ERR_NO_DEVICE   (-14)
 #define UCT_XRCINLINE_ERR_UNSUPPORTED (-22)
 
 #define uct_xrcinline_step_aside(_format, ...) \
@@ -104,21 +104,6 @@ static void uct_xrcinline_loader_load(void)
     }
 }
 
-/* UCX's own function of a name that we stand in for, or NULL */
-static void *uct_xrcinline_loader_next(const char *name, const void *ours,
-                                       const void *caller)
-{
-    void   *next = dlsym(RTLD_NEXT, name), *handle;
-    Dl_info info;
-
-    /* After a dlopen, only the caller's own dependencies have it. */
-    if ((next == NULL) && (dladdr(caller, &info) != 0)) {
-        handle = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-        next   = (handle != NULL) ? dlsym(handle, name) : NULL;
-    }
-    return (next != ours) ? next : NULL;
-}
-
 /* UCX calls this in a module that it has found by itself. */
 int ucs_module_global_init(void)
 {
@@ -154,10 +139,12 @@ signed char ucp_init_version(unsigned major, unsigned minor,
                              const struct ucp_config *config,
                              struct ucp_context     **context_p)
 {
-    uct_xrcinline_ucp_init_func_t *next = uct_xrcinline_loader_next(
-            __func__, ucp_init_version, __builtin_return_address(0));
+    const void                    *caller = __builtin_return_address(0);
+    uct_xrcinline_ucp_init_func_t *next =
+            uct_xrcinline_loader_next(__func__, ucp_init_version, caller);
     __typeof__(uct_xrcinline_ucp_init) *init;
     void                               *installed = NULL;
+    signed char                         status;
 
     ucs_module_global_init();
     if (uct_xrcinline_loader_transport != NULL) {
@@ -166,12 +153,18 @@ signed char ucp_init_version(unsigned major, unsigned minor,
 
     if ((installed != NULL) && ((next == installed) || (next == NULL))) {
         init = dlsym(uct_xrcinline_loader_transport, "uct_xrcinline_ucp_init");
-        return init(installed, major, minor, params, config, context_p);
-    }
-    if (next == NULL) {
+        status = init(installed, major, minor, params, config, context_p);
+    } else if (next != NULL) {
+        status = next(major, minor, params, config, context_p);
+    } else {
         return UCT_XRCINLINE_ERR_UNSUPPORTED;
     }
-    return next(major, minor, params, config, context_p);
+
+    if ((status == 0) && uct_xrcinline_ompi_decline(*context_p, caller)) {
+        *context_p = NULL;
+        return UCT_XRCINLINE_ERR_NO_DEVICE;
+    }
+    return status;
 }
 
 /* The sanitizer refuses to start behind a preloaded library, lest that have a

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "xrcinline_config.h"
+
+#include "conf.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* With the bytes of UTF-8's byte order mark */
+#define XI_CONF_SEPARATORS " \t\r\n=\xef\xbb\xbf"
+
+/* The word after the name, or NULL if the line does not set it */
+static const char *xi_conf_parse(char *line, const char *name)
+{
+    const char *previous = "-", *word;
+    char       *rest;
+
+    line[strcspn(line, "#")] = '\0';
+    for (word     = strtok_r(line, XI_CONF_SEPARATORS, &rest); word != NULL;
+         previous = word, word = strtok_r(NULL, XI_CONF_SEPARATORS, &rest)) {
+        if ((previous[0] == '-') && (strcmp(word, name) == 0)) {
+            word = strtok_r(NULL, XI_CONF_SEPARATORS, &rest);
+            return (word != NULL) ? word : "";
+        }
+    }
+    return NULL;
+}
+
+int xi_conf_find(const char *folder, const char *file, const char *name,
+                 xi_conf_setting_t *setting)
+{
+    char        path[PATH_MAX], *line = NULL;
+    size_t      size     = 0;
+    int         is_found = 0;
+    const char *value;
+    FILE       *stream;
+
+    if (folder == NULL) {
+        return 0;
+    }
+
+    snprintf(path, sizeof(path), "%s/%s", folder, file);
+    stream = fopen(path, "re");
+    if (stream == NULL) {
+        return 0;
+    }
+
+    while (getline(&line, &size, stream) >= 0) {
+        value = xi_conf_parse(line, name);
+        if (value != NULL) {
+            snprintf(setting->value, sizeof(setting->value), "%s", value);
+            memcpy(setting->path, path, sizeof(path));
+            is_found = 1;
+        }
+    }
+    free(line);
+    fclose(stream);
+    return is_found;
+}
+
+int xi_conf_find_ucx(const char *name, xi_conf_setting_t *setting)
+{
+    const char *value = getenv(name);
+
+    if (value != NULL) {
+        snprintf(setting->value, sizeof(setting->value), "%s", value);
+        setting->path[0] = '\0';
+        return 1;
+    }
+
+    return xi_conf_find(".", "ucx.conf", name, setting) ||
+           xi_conf_find(getenv("UCX_CONFIG_DIR"), "ucx.conf", name, setting) ||
+           xi_conf_find(getenv("HOME"), "ucx.conf", name, setting) ||
+           xi_conf_find(XRCINLINE_UCX_CONF_DIR, "ucx.conf", name, setting);
+}
+
+int xi_conf_is_off(xi_conf_setting_t *setting)
+{
+    return xi_conf_find_ucx(XI_CONF_SWITCH, setting) &&
+           (fnmatch("@(n|no|off|0)", setting->value,
+                    FNM_EXTMATCH | FNM_CASEFOLD) == 0);
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "job.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char *xi_job_get(const char *variable)
+{
+    const char *value = getenv(variable);
+
+    return (value != NULL) ? value : "";
+}
+
+/* mpirun may run inside a Slurm step of another size. */
+static int xi_job_is_from_mpirun(void)
+{
+    return getenv("OMPI_COMM_WORLD_SIZE") != NULL;
+}
+
+int xi_job_is_rank(void)
+{
+    return (getenv("PMIX_RANK") != NULL) ||
+           (getenv("SLURM_STEP_NUM_NODES") != NULL);
+}
+
+int xi_job_spans_nodes(void)
+{
+    return xi_job_is_from_mpirun() ?
+                   (strcmp(xi_job_get("OMPI_COMM_WORLD_SIZE"),
+                           xi_job_get("OMPI_COMM_WORLD_LOCAL_SIZE")) != 0) :
+                   (strtol(xi_job_get("SLURM_STEP_NUM_NODES"), NULL, 10) > 1);
+}
+
+static int xi_job_parent_has(const char *variable)
+{
+    size_t length = strlen(variable), size = 0;
+    char   path[32], *entry                = NULL;
+    int    has = 0;
+    FILE  *stream;
+
+    snprintf(path, sizeof(path), "/proc/%d/environ", getppid());
+    stream = fopen(path, "re");
+    if (stream == NULL) {
+        return 0;
+    }
+
+    while (!has && (getdelim(&entry, &size, '\0', stream) > 0)) {
+        has = (strncmp(entry, variable, length) == 0) &&
+              (entry[length] == '=') &&
+              (strcmp(entry + length + 1, xi_job_get(variable)) == 0);
+    }
+    free(entry);
+    fclose(stream);
+    return has;
+}
+
+/* srun gives every node its variables, and mpirun only its own. A script before
+ * us may have set one for this rank alone, but none comes before an agent. */
+int xi_job_shares(const char *variable)
+{
+    if (!xi_job_is_from_mpirun()) {
+        return (variable != NULL) || !xi_job_spans_nodes();
+    }
+
+    return !xi_job_spans_nodes() &&
+           (strcmp(xi_job_get("OMPI_NUM_APP_CTX"), "1") == 0) &&
+           ((variable == NULL) || xi_job_parent_has(variable) ||
+            strstr(xi_job_get("OMPI_MCA_orte_fork_agent"), "xrcinline-run"));
+}

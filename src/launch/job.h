@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* What mpirun and srun tell a rank about its job. */
+
+#ifndef XI_JOB_H_
+#define XI_JOB_H_
+
+/* Whether this process is a rank, and not what will start the ranks */
+int xi_job_is_rank(void);
+
+/* Not if that is unknown */
+int xi_job_spans_nodes(void);
+
+/* Whether every rank is sure to have this variable as we have it. NULL asks the
+ * same of this node's files. */
+int xi_job_shares(const char *variable);
+
+#endif
