@@ -30,6 +30,7 @@ AC_CHECK_FUNCS([memfd_create getrandom], [],
     [AC_MSG_ERROR([$ac_func is missing: xrcinline needs Linux and glibc 2.27 or later])])
 
 XI_CHECK_UCX
+XI_CHECK_HEAP
 XI_CHECK_VERBS
 XI_CHECK_SOFTHCA
 XI_CHECK_TEST_TOOLS

@@ -2,25 +2,62 @@
 
 #include "arena.h"
 
+#include "libc.h"
+
 #include <os/fd.h>
 #include <os/memory.h>
 #include <os/segment.h>
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Of pages that one call of mincore() asks about */
 #define XI_ARENA_MAX_QUERY 512
 
-xi_arena_t      xi_arenas[XI_ARENA_MAX_COUNT];
-atomic_uint     xi_num_arenas;
-unsigned        xi_page_shift;
-pthread_mutex_t xi_arena_holes_lock = PTHREAD_MUTEX_INITIALIZER;
+xi_arena_t        xi_arenas[XI_ARENA_MAX_COUNT];
+atomic_uint       xi_num_arenas;
+unsigned          xi_page_shift;
+_Atomic uint64_t  xi_arena_spans[XI_ARENA_MAX_COUNT];
+_Atomic uintptr_t xi_arenas_start = UINTPTR_MAX;
+
+static pthread_mutex_t xi_arena_holes_lock = PTHREAD_MUTEX_INITIALIZER;
+static int             xi_arena_cancel_state; /* of its holder */
+
+/* Its holders read files, where a thread could be canceled. */
+void xi_arena_lock_holes(void)
+{
+    xi_signals_hold();
+    pthread_mutex_lock(&xi_arena_holes_lock);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &xi_arena_cancel_state);
+}
+
+void xi_arena_unlock_holes(void)
+{
+    int state = xi_arena_cancel_state;
+
+    pthread_mutex_unlock(&xi_arena_holes_lock);
+    pthread_setcancelstate(state, NULL);
+    xi_signals_release();
+}
+
+void xi_arena_publish(const xi_arena_t *arena)
+{
+    uintptr_t base = (uintptr_t)arena->segment.base;
+
+    if (arena->segment.size > 0) {
+        xi_arenas_start = xi_min(base, xi_arenas_start);
+    }
+    xi_arena_spans[arena - xi_arenas] =
+            ((base >> 12) << XI_ARENA_SPAN_SIZE_BITS) |
+            (arena->segment.size >> 20);
+}
 
 /* One more extent than pages: the last has no state, and ends the row. */
 static size_t xi_arena_tables_size(size_t size)
@@ -41,20 +78,29 @@ static int xi_arena_map_tables(xi_arena_t *arena)
     }
 
     madvise(arena->extents, size, MADV_NOHUGEPAGE);
-    arena->protections = (uint8_t *)(arena->extents + pages);
-    arena->full_scans  = (atomic_uchar *)(arena->protections + pages);
+    arena->marks      = (uint8_t *)(arena->extents + pages);
+    arena->full_scans = (atomic_uchar *)(arena->marks + pages);
     return 1;
 }
 
-/* Address space that the heap and its peers hold in reserve could be what the
- * program needs. Strict overcommit would make a first touch a SIGBUS. */
-static const char *xi_arena_find_obstacle(void)
+static int xi_arena_is_limited(int resource)
 {
     struct rlimit limit;
 
-    if ((getrlimit(RLIMIT_AS, &limit) == 0) &&
-        (limit.rlim_cur != RLIM_INFINITY)) {
+    return (getrlimit(resource, &limit) == 0) &&
+           (limit.rlim_cur != RLIM_INFINITY);
+}
+
+/* Address space that the heap and its peers hold in reserve could be what the
+ * program needs. Shared pages would escape a limit on data. Strict overcommit
+ * would make a first touch a SIGBUS. */
+static const char *xi_arena_find_obstacle(void)
+{
+    if (xi_arena_is_limited(RLIMIT_AS)) {
         return "'ulimit -v' is set";
+    }
+    if (xi_arena_is_limited(RLIMIT_DATA)) {
+        return XI_ARENA_DATA_IS_LIMITED;
     }
     return xi_overcommit_is_strict() ? "vm.overcommit_memory is 2" : NULL;
 }
@@ -109,9 +155,16 @@ const char *xi_arena_create(xi_arena_t *arena, size_t size)
 
 void xi_arena_destroy(const xi_arena_t *arena)
 {
+    int error = errno;
+
     munmap(arena->extents, xi_arena_tables_size(arena->segment.size));
     munmap(arena->segment.base, arena->segment.size);
-    close(arena->segment.fd);
+
+    /* libc's close() is a point of cancellation, and free() must be none. */
+    if (xi_arena_has_file(arena)) {
+        syscall(SYS_close, arena->segment.fd);
+    }
+    errno = error;
 }
 
 /* This goes through madvise(), where UCX's memory hooks see it and drop their
@@ -132,6 +185,15 @@ void xi_arena_release(const xi_arena_t *arena, char *start, size_t size)
         arena->full_scans[i] = 0;
     }
     errno = error;
+}
+
+int xi_arena_punch(const xi_arena_t *arena, const char *start, size_t size)
+{
+    return xi_arena_has_file(arena) ?
+                   (int)syscall(SYS_fallocate, arena->segment.fd,
+                                FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                start - arena->segment.base, size) :
+                   -1;
 }
 
 int xi_arena_is_full(char *huge_page)
@@ -195,6 +257,7 @@ void xi_arena_close(xi_arena_t *arena)
     }
     arena->segment.fd   = -1;
     arena->segment.size = arena->top;
+    xi_arena_publish(arena);
 }
 
 size_t xi_arena_resident(const xi_arena_t *arena)

@@ -4,8 +4,8 @@
 
 #include "cache.h"
 #include "libc.h"
+#include "pages.h"
 #include "pool.h"
-#include "protect.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +16,10 @@
 #define XI_BLOCK_OFFSET_STEP (9 * XI_BLOCK_LINE)
 #define XI_BLOCK_OFFSET_END  4096
 
+/* A block has whole pages. At most this part of its size may be added for that,
+ * and a block that needs more is left to libc. */
+#define XI_BLOCK_WASTE_PART 12
+
 /* From this size, glibc maps each block anew, so programs may count on its
  * untouched pages taking no memory. */
 #define XI_BLOCK_MIN_SPARSE ((size_t)32 << 20)
@@ -25,25 +29,34 @@
 
 atomic_size_t xi_block_min_size = SIZE_MAX;
 
-static size_t xi_block_next_offset(void)
+/* Where in its first page a block starts. Returns 0 if it does not fill its
+ * pages well enough. */
+static int xi_block_place(size_t size, size_t align, size_t *offset_p)
 {
     static XI_THREAD_LOCAL unsigned offset;
+    size_t most = (size + (size / XI_BLOCK_WASTE_PART)) & -xi_page_size();
 
-    offset = (offset + XI_BLOCK_OFFSET_STEP) % XI_BLOCK_OFFSET_END;
-    return offset;
+    if (most < size) {
+        return 0;
+    }
+
+    offset    = (offset + XI_BLOCK_OFFSET_STEP) % XI_BLOCK_OFFSET_END;
+    *offset_p = (offset % (most - size + 1)) & -xi_max(align, XI_BLOCK_LINE);
+    return 1;
 }
 
 static xi_extent_t *xi_block_create(size_t size, size_t align, int is_zeroed)
 {
-    size_t       offset = xi_block_next_offset() & -align;
-    size_t       pages  = xi_pages_for(offset + size);
+    size_t       offset, pages;
     xi_extent_t *extent;
     int          is_clean = 0;
 
-    if ((size > XI_BLOCK_MAX_SIZE) || (align > XI_BLOCK_MAX_SIZE)) {
+    if ((size > XI_BLOCK_MAX_SIZE) || (align > XI_BLOCK_MAX_SIZE) ||
+        !xi_block_place(size, align, &offset)) {
         return NULL;
     }
 
+    pages  = xi_pages_for(offset + size);
     extent = (align <= xi_page_size()) ? xi_cache_take(pages) : NULL;
     if ((extent == NULL) && ((extent = xi_pool_take(pages, xi_pages_for(align),
                                                     &is_clean)) == NULL)) {
@@ -90,12 +103,11 @@ void xi_block_free(xi_arena_t *arena, void *block)
     xi_extent_t *extent = xi_block_extent(arena, block);
 
     extent->block.start = NULL;
-    xi_protect_reset(arena, xi_extent_start(extent), xi_extent_size(extent));
+    xi_pages_reset(arena, xi_extent_start(extent), xi_extent_size(extent));
     if (xi_arena_is_shared(arena)) {
         xi_cache_give(extent);
     } else {
-        xi_arena_release(arena, xi_extent_start(extent),
-                         xi_extent_size(extent));
+        xi_pool_give(extent);
     }
 }
 
@@ -105,21 +117,18 @@ static void xi_block_move_sparse(const xi_arena_t  *arena,
 {
     char *from = extent->block.start, *end = from + extent->block.size;
     char *page, *step_end;
-    int   state;
 
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
     for (page = xi_extent_start(extent); from < end; page = step_end) {
         step_end = page + xi_min(XI_BLOCK_MIN_SPARSE, xi_pages_for(end - page)
                                                               << xi_page_shift);
 
-        pthread_mutex_lock(&xi_arena_holes_lock);
+        xi_arena_lock_holes();
         xi_arena_copy_out(arena, dest + (from - extent->block.start), from,
                           xi_min(step_end, end) - from);
-        pthread_mutex_unlock(&xi_arena_holes_lock);
+        xi_arena_unlock_holes();
         xi_arena_release(arena, page, step_end - page);
         from = step_end;
     }
-    pthread_setcancelstate(state, NULL);
 }
 
 /* A block that grows is given room for half as much again, which takes no
@@ -144,25 +153,31 @@ static int xi_block_resize(xi_arena_t *arena, xi_extent_t *extent, size_t size)
     char  *start = xi_extent_start(extent);
     size_t pages = xi_pages_for(extent->block.start - start + size);
 
-    if (!xi_arena_is_shared(arena) || !xi_block_is_large(size) ||
-        (size > XI_BLOCK_MAX_SIZE)) {
+    if (!xi_block_is_large(size) || (size > XI_BLOCK_MAX_SIZE)) {
         return 0;
     }
-
-    xi_protect_reset(arena, start, xi_extent_size(extent));
-    return ((size >= extent->block.size) && (pages <= extent->pages)) ||
-           xi_pool_resize(extent, pages);
+    if (pages < extent->pages) {
+        if (size >= extent->block.size) {
+            return 1;
+        }
+        xi_pages_reset(arena, start + (pages << xi_page_shift),
+                       (extent->pages - pages) << xi_page_shift);
+    }
+    return xi_pool_resize(extent, pages);
 }
 
+/* A block with marks moves, and leaves them behind. */
 void *xi_block_realloc(xi_arena_t *arena, void *block, size_t size)
 {
-    xi_extent_t *extent    = xi_block_extent(arena, block);
-    size_t       old_size  = extent->block.size;
-    int          is_sparse = xi_arena_is_shared(arena) && (size > old_size) &&
-                    (old_size >= XI_BLOCK_MIN_SPARSE);
-    char *moved;
+    xi_extent_t *extent   = xi_block_extent(arena, block);
+    size_t       old_size = extent->block.size;
+    char        *start    = xi_extent_start(extent), *moved;
+    unsigned     marks = xi_pages_marks(arena, start, xi_extent_size(extent));
+    int          is_plain = xi_arena_is_shared(arena) && (marks == 0);
+    int          is_sparse =
+            is_plain && (size > old_size) && (old_size >= XI_BLOCK_MIN_SPARSE);
 
-    if (xi_block_resize(arena, extent, size)) {
+    if (is_plain && xi_block_resize(arena, extent, size)) {
         extent->block.size = size;
         return block;
     }
@@ -172,6 +187,9 @@ void *xi_block_realloc(xi_arena_t *arena, void *block, size_t size)
         return NULL;
     }
 
+    if (marks & XI_PAGES_PROTECTION) {
+        mprotect(start, xi_extent_size(extent), PROT_READ);
+    }
     if (is_sparse) {
         xi_block_move_sparse(arena, extent, moved);
     } else {

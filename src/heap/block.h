@@ -7,7 +7,7 @@
 
 #include "arena.h"
 
-/* Shorter messages go faster with two copies than with a rendezvous. */
+/* Shorter messages gain little from a mapping. */
 #define XI_BLOCK_MIN_SIZE 16384
 
 /* The least size that the heap serves, or SIZE_MAX while it serves none */

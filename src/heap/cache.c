@@ -13,6 +13,9 @@
 /* Beside the work on a longer block, the lock does not show. */
 #define XI_CACHE_MAX_SIZE ((size_t)1 << 20)
 
+/* An extent may be longer than was asked by this part, which is then wasted. */
+#define XI_CACHE_SLACK 64
+
 /* Whoever exchanges an extent out of a slot owns it. */
 typedef struct {
     _Atomic(xi_extent_t *) slots[XI_CACHE_NUM_SLOTS] XI_LINE_ALIGNED;
@@ -56,7 +59,7 @@ xi_extent_t *xi_cache_take(size_t pages)
     unsigned        slot;
 
     for (slot = 0; slot < XI_CACHE_NUM_SLOTS; ++slot) {
-        if (row->pages[slot] - pages <= pages / 2) {
+        if (row->pages[slot] - pages <= pages / XI_CACHE_SLACK) {
             extent = xi_cache_exchange(row, slot, NULL);
             if ((extent != NULL) && (extent->pages >= pages)) {
                 return extent;

@@ -11,7 +11,7 @@
 
 #include "extent.h"
 
-/* A dirty one with this many pages, or up to half as many again, or NULL */
+/* A dirty one with this many pages, or hardly more, or NULL */
 xi_extent_t *xi_cache_take(size_t pages);
 
 /* Keep it, or pass it to the pool. */

@@ -5,20 +5,25 @@
 #include "block.h"
 #include "cache.h"
 #include "libc.h"
+#include "pages.h"
 #include "pool.h"
-#include "protect.h"
 
 #include <os/memory.h>
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 /* Between two looks at the memory that is left */
 #define XI_FORK_COPY_STEP ((size_t)32 << 20)
+
+/* For fork() and its handlers. Only what they touch takes memory. */
+#define XI_FORK_STACK_SIZE ((size_t)1 << 20)
 
 /* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): these are glibc's */
 void _IO_list_lock(void);
@@ -35,12 +40,8 @@ XI_HEAP_EXPORT int __register_atfork(xi_fork_handler_t *prepare,
  * are raw, and hidden from UCX's memory hooks. */
 static char *xi_fork_copies[XI_ARENA_MAX_COUNT];
 
-static XI_THREAD_LOCAL int xi_fork_has_failed;
-static XI_THREAD_LOCAL int xi_fork_cancel_state;
-
-/* glibc's record of a thread is on its stack, and a child writes to those of
- * other threads before any handler runs. */
-static atomic_int xi_fork_has_shared_stack;
+static XI_THREAD_LOCAL int   xi_fork_has_failed;
+static XI_THREAD_LOCAL pid_t xi_fork_result;
 
 typedef struct {
     size_t left;
@@ -99,10 +100,9 @@ static void xi_fork_prepare(void)
     const xi_arena_t *arena;
     int               error = errno;
 
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &xi_fork_cancel_state);
     xi_pool_trim();
     _IO_list_lock();
-    pthread_mutex_lock(&xi_arena_holes_lock);
+    xi_arena_lock_holes();
     xi_pool_lock();
 
     xi_arena_for_each_shared(arena) {
@@ -121,8 +121,7 @@ static void xi_fork_prepare(void)
 static void xi_fork_unlock(void)
 {
     xi_pool_unlock();
-    pthread_mutex_unlock(&xi_arena_holes_lock);
-    pthread_setcancelstate(xi_fork_cancel_state, NULL);
+    xi_arena_unlock_holes();
 }
 
 static void xi_fork_in_parent(void)
@@ -139,21 +138,30 @@ static void xi_fork_in_parent(void)
     _IO_list_unlock();
 }
 
+/* Pages that are private already have come to the child as any others do. */
 static int xi_fork_make_private(xi_arena_t *arena)
 {
-    char **copy = &xi_fork_copies[arena - xi_arenas];
-    size_t size = arena->top;
+    char   **copy = &xi_fork_copies[arena - xi_arenas];
+    char    *base = arena->segment.base, *end = base + arena->top, *at, *next;
+    unsigned marks;
 
-    syscall(SYS_munmap, arena->segment.base, arena->segment.size);
-    if ((size > 0) &&
-        (syscall(SYS_mremap, *copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED,
-                 arena->segment.base) == -1)) {
-        return 0;
+    syscall(SYS_munmap, end, arena->segment.size - arena->top);
+    for (at = base; at < end; at = next) {
+        marks = xi_pages_run(arena, at, end, &next);
+        if (marks & XI_PAGES_PRIVATE) {
+            syscall(SYS_munmap, *copy + (at - base), next - at);
+        } else if (syscall(SYS_mremap, *copy + (at - base), next - at,
+                           next - at, MREMAP_MAYMOVE | MREMAP_FIXED,
+                           at) == -1) {
+            return 0;
+        } else if (marks & XI_PAGES_PROTECTION) {
+            syscall(SYS_mprotect, at, next - at,
+                    (marks & XI_PAGES_PROTECTION) ^ XI_PAGES_USUAL_PROTECTION);
+        }
     }
 
     *copy = NULL;
     xi_arena_close(arena);
-    xi_protect_restore(arena);
     return 1;
 }
 
@@ -197,13 +205,42 @@ int __register_atfork(xi_fork_handler_t *prepare, xi_fork_handler_t *parent,
     return xi_libc()->register_atfork(prepare, parent, child, library);
 }
 
+/* glibc's record of a thread is on its stack, and a child writes to those of
+ * other threads before any handler runs. */
 XI_HEAP_EXPORT int
 pthread_attr_setstack(pthread_attr_t *attr, void *stackaddr, size_t size)
 {
-    if (xi_arena_sharing(stackaddr, size) != NULL) {
-        xi_fork_has_shared_stack = 1;
+    return (xi_pages_make_private(stackaddr, size) == 0) ?
+                   xi_libc()->pthread_attr_setstack(attr, stackaddr, size) :
+                   ENOMEM;
+}
+
+static void xi_fork_call(void)
+{
+    xi_fork_result = xi_libc()->fork();
+}
+
+/* Parent and child would both run on a coroutine's or a signal handler's stack
+ * in the heap, until the child has its copy. The kernel would take a signal
+ * stack that we have left for unused, so no handler runs meanwhile. */
+static pid_t xi_fork_on_own_stack(void)
+{
+    void      *stack = mmap(NULL, XI_FORK_STACK_SIZE, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    ucontext_t outer, inner;
+
+    if (stack == MAP_FAILED) {
+        return -1;
     }
-    return xi_libc()->pthread_attr_setstack(attr, stackaddr, size);
+
+    getcontext(&inner);
+    sigfillset(&inner.uc_sigmask);
+    inner.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = XI_FORK_STACK_SIZE };
+    inner.uc_link  = &outer;
+    makecontext(&inner, xi_fork_call, 0);
+    swapcontext(&outer, &inner);
+    munmap(stack, XI_FORK_STACK_SIZE);
+    return xi_fork_result;
 }
 
 /* A handler cannot stop a fork, so a child with no copy ends at once. */
@@ -211,16 +248,10 @@ XI_HEAP_EXPORT pid_t fork(void)
 {
     pid_t pid;
 
-    if (xi_fork_has_shared_stack ||
-        (xi_arena_sharing(__builtin_frame_address(0), 1) != NULL)) {
-        xi_heap_say("fork() cannot copy a stack that is in the shared heap: "
-                    "take stacks from mmap(), or run without --shared-heap");
-        errno = ENOMEM;
-        return -1;
-    }
-
     xi_fork_has_failed = 0;
-    pid                = xi_libc()->fork();
+    pid = (xi_arena_sharing(__builtin_frame_address(0), 1) != NULL) ?
+                  xi_fork_on_own_stack() :
+                  xi_libc()->fork();
     if ((pid > 0) && xi_fork_has_failed) {
         while ((waitpid(pid, NULL, 0) < 0) && (errno == EINTR)) {
         }

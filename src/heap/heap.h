@@ -15,11 +15,11 @@
 #include <stdint.h>
 
 /* A release that changes the types below changes this name. */
-#define XI_HEAP_SYMBOL "xrcinline_heap_v1"
+#define XI_HEAP_SYMBOL "xrcinline_heap_v2"
 
 #define XI_HEAP_MAINTAIN_MSEC 250
 
-/* It stays for as long as the process. */
+/* It stays for as long as it has a block. */
 typedef struct {
     char    *base;
     size_t   size;
@@ -28,8 +28,9 @@ typedef struct {
 } xi_heap_segment_t;
 
 typedef struct {
-    /* Begin to serve blocks, and return whether it does. */
-    int (*start)(void);
+    /* Begin to serve blocks, and return whether it does. It calls the function
+     * when the program has limited its address space. */
+    int (*start)(void (*on_limit)(void));
 
     /* The segment that has all these bytes, or NULL. It takes no lock. */
     const xi_heap_segment_t *(*find)(uintptr_t address, size_t length);

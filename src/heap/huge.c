@@ -50,41 +50,49 @@ static int xi_huge_visit(const xi_arena_t *arena, size_t index)
         return 0;
     }
 
-    if (++*scans >= XI_HUGE_FIRST_TRY) {
-        pthread_mutex_lock(&xi_arena_holes_lock);
-        if ((syscall(SYS_madvise, start, xi_huge_page_size(), MADV_COLLAPSE) ==
-             0) ||
-            (errno == EINVAL)) {
-            *scans = XI_HUGE_DONE;
-        }
-        pthread_mutex_unlock(&xi_arena_holes_lock);
+    if ((++*scans >= XI_HUGE_FIRST_TRY) &&
+        ((syscall(SYS_madvise, start, xi_huge_page_size(), MADV_COLLAPSE) ==
+          0) ||
+         (errno == EINVAL))) {
+        *scans = XI_HUGE_DONE;
     }
     return 1;
+}
+
+/* Returns 0 if the arena has no such page. Adds to the time that was spent on
+ * others, or on full ones. */
+static int xi_huge_step(const xi_arena_t *arena, size_t index, long spent[2])
+{
+    int  exists, is_full;
+    long start;
+
+    xi_arena_lock_holes();
+    exists = xi_arena_is_shared(arena) &&
+             (index < arena->top / xi_huge_page_size());
+    if (exists && (arena->full_scans[index] < XI_HUGE_DONE)) {
+        start   = xi_huge_now();
+        is_full = xi_huge_visit(arena, index);
+        spent[is_full] += xi_huge_now() - start;
+    }
+    xi_arena_unlock_holes();
+    return exists;
 }
 
 /* A call goes on where the last has stopped, and ends with the last arena. */
 static void xi_huge_scan(void)
 {
-    static unsigned   next_arena;
-    static size_t     next_page;
-    long              spent[2] = { 0, 0 }, start; /* on others, on full ones */
-    const xi_arena_t *arena;
-    int               is_full;
+    static unsigned next_arena;
+    static size_t   next_page;
+    long            spent[2] = { 0, 0 };
 
-    for (; next_arena < xi_num_arenas; ++next_arena, next_page = 0) {
-        arena = &xi_arenas[next_arena];
-        for (; xi_arena_is_shared(arena) &&
-               (next_page < arena->top / xi_huge_page_size());
-             ++next_page) {
-            if ((spent[0] > XI_HUGE_SCAN_NSEC) ||
-                (spent[1] > XI_HUGE_COLLAPSE_NSEC)) {
-                return;
-            }
-            if (arena->full_scans[next_page] < XI_HUGE_DONE) {
-                start   = xi_huge_now();
-                is_full = xi_huge_visit(arena, next_page);
-                spent[is_full] += xi_huge_now() - start;
-            }
+    while (next_arena < xi_num_arenas) {
+        if ((spent[0] > XI_HUGE_SCAN_NSEC) ||
+            (spent[1] > XI_HUGE_COLLAPSE_NSEC)) {
+            return;
+        }
+        if (!xi_huge_step(&xi_arenas[next_arena], next_page++, spent)) {
+            ++next_arena;
+            next_page = 0;
         }
     }
     next_arena = 0;

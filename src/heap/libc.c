@@ -5,12 +5,20 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <gnu/libc-version.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #define XI_LIBC_FIND(_name) xi_libc_functions._name = dlsym(RTLD_NEXT, #_name)
+
+/* NOLINTNEXTLINE(*-reserved-identifier,cert-dcl*): glibc's, from 2.32 */
+extern char __libc_single_threaded __attribute__((weak));
+
+/* Only the one thread of a process changes these. */
+static unsigned xi_signals_depth;
+static sigset_t xi_signals_mask;
 
 /* Before glibc 2.34, dlsym() calls calloc(), and does without if that fails. */
 static void *xi_libc_no_calloc(size_t count, size_t size)
@@ -31,6 +39,8 @@ void xi_libc_find(void)
     }
 
     has_begun = 1;
+    XI_LIBC_FIND(mmap);
+    XI_LIBC_FIND(mremap);
     XI_LIBC_FIND(malloc);
     XI_LIBC_FIND(calloc);
     XI_LIBC_FIND(realloc);
@@ -48,13 +58,42 @@ void xi_libc_find(void)
     XI_LIBC_FIND(free);
 }
 
+static int xi_libc_has(const void *function)
+{
+    Dl_info its, libc;
+
+    return (dladdr(function, &its) != 0) &&
+           (dladdr(gnu_get_libc_version(), &libc) != 0) &&
+           (its.dli_fbase == libc.dli_fbase);
+}
+
 int xi_libc_is_the_allocator(void)
 {
-    Dl_info allocator, libc;
+    return xi_libc_has(xi_libc()->malloc) && xi_libc_has(xi_libc()->free) &&
+           xi_libc_has(xi_libc()->realloc) &&
+           xi_libc_has(xi_libc()->malloc_usable_size);
+}
 
-    return (dladdr(xi_libc()->malloc, &allocator) != 0) &&
-           (dladdr(gnu_get_libc_version(), &libc) != 0) &&
-           (allocator.dli_fbase == libc.dli_fbase);
+void xi_signals_hold(void)
+{
+    sigset_t all;
+
+    if ((xi_signals_depth == 0) &&
+        ((&__libc_single_threaded == NULL) || !__libc_single_threaded)) {
+        return;
+    }
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all,
+                    (xi_signals_depth == 0) ? &xi_signals_mask : NULL);
+    ++xi_signals_depth;
+}
+
+void xi_signals_release(void)
+{
+    if ((xi_signals_depth > 0) && (--xi_signals_depth == 0)) {
+        pthread_sigmask(SIG_SETMASK, &xi_signals_mask, NULL);
+    }
 }
 
 void xi_heap_say(const char *format, ...)

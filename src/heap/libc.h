@@ -26,6 +26,8 @@ typedef struct {
     size_t (*malloc_usable_size)(void *);
     int (*malloc_trim)(size_t);
     int (*madvise)(void *, size_t, int);
+    void *(*mmap)(void *, size_t, int, int, int, off_t);
+    void *(*mremap)(void *, size_t, size_t, int, ...);
     pid_t (*fork)(void);
     int (*pthread_attr_setstack)(pthread_attr_t *, void *, size_t);
     int (*register_atfork)(xi_fork_handler_t *, xi_fork_handler_t *,
@@ -48,6 +50,12 @@ XI_INLINE const xi_libc_t *xi_libc(void)
 }
 
 int xi_libc_is_the_allocator(void);
+
+/* glibc lets a program with one thread call fork() in a signal handler,
+ * whatever that has interrupted. So there, no handler runs between these calls,
+ * which may nest. */
+void xi_signals_hold(void);
+void xi_signals_release(void);
 
 /* One line on standard error, in one write and with no allocation */
 __attribute__((format(printf, 1, 2))) void xi_heap_say(const char *format, ...);

@@ -9,6 +9,7 @@
 #include "cache.h"
 #include "libc.h"
 #include "pool.h"
+#include "rebind.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -41,7 +42,7 @@ XI_HEAP_EXPORT void *calloc(size_t count, size_t size)
     return (block != NULL) ? block : xi_libc()->calloc(count, size);
 }
 
-XI_HEAP_EXPORT void free(void *block)
+void xi_malloc_free(void *block)
 {
     xi_arena_t *arena = xi_arena_of(block);
 
@@ -67,7 +68,7 @@ static void *xi_malloc_adopt(void *old, size_t size)
     return block;
 }
 
-XI_HEAP_EXPORT void *realloc(void *old, size_t size)
+void *xi_malloc_realloc(void *old, size_t size)
 {
     xi_arena_t *arena = xi_arena_of(old);
     void       *block;
@@ -126,13 +127,21 @@ XI_HEAP_EXPORT void *pvalloc(size_t size)
     return (block != NULL) ? block : xi_libc()->pvalloc(size);
 }
 
-XI_HEAP_EXPORT size_t malloc_usable_size(void *block)
+size_t xi_malloc_usable_size(void *block)
 {
     xi_arena_t *arena = xi_arena_of(block);
 
     return (arena != NULL) ? xi_block_size(arena, block) :
                              xi_libc()->malloc_usable_size(block);
 }
+
+XI_HEAP_EXPORT __typeof__(free) free __attribute__((alias("xi_malloc_free")));
+
+XI_HEAP_EXPORT __typeof__(realloc) realloc
+        __attribute__((alias("xi_malloc_realloc")));
+
+XI_HEAP_EXPORT __typeof__(malloc_usable_size) malloc_usable_size
+        __attribute__((alias("xi_malloc_usable_size")));
 
 XI_HEAP_EXPORT int malloc_trim(size_t pad)
 {

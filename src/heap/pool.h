@@ -5,7 +5,8 @@
  *
  * A fresh shared page costs more than a private one, so freed pages are kept
  * for reuse: a few always, and more while the program keeps asking again for
- * what it has just freed. They never raise its peak by more than those few.
+ * what it has just freed. They never raise its peak by more than those few. An
+ * arena whose pages have all gone back is destroyed.
  *
  * Any thread may call. No system call is made under the lock, since UCX's
  * memory hooks take locks whose holders allocate.
@@ -22,6 +23,7 @@ const char *xi_pool_open(void);
 /* The alignment is in pages. Returns NULL if the heap cannot have them. */
 xi_extent_t *xi_pool_take(size_t pages, size_t align, int *is_clean_p);
 
+/* That of a private arena is released. */
 void xi_pool_give(xi_extent_t *extent);
 
 /* Make it this long where it is, and return whether that could be done. */

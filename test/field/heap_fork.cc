@@ -309,19 +309,37 @@ HEAP_TEST(Fork, NeitherItNorReallocIsAPointOfCancellation)
     EXPECT_EQ(status, 0);
 }
 
-// The child would write to the C library's record of that thread.
-HEAP_TEST(Fork, ItIsRefusedOnceAThreadsStackIsInTheHeap)
+// A child writes to the C library's record of that thread, on its stack.
+HEAP_TEST(Fork, ItSparesAThreadWhoseStackIsABlock)
 {
-    Entity         entity;
-    Block          stack(MIB, 0);
-    pthread_attr_t attr;
+    static std::atomic<bool> is_over;
+    Entity                   entity;
+    Block                    stack(MIB, 0);
+    pthread_attr_t           attr;
+    pthread_t                thread;
+    void                    *result = nullptr;
 
     pthread_attr_init(&attr);
     ASSERT_EQ(pthread_attr_setstack(&attr, stack.bytes, stack.size), 0);
-    expect_refused_fork("take stacks from mmap()");
+    ASSERT_EQ(pthread_create(
+                      &thread, &attr,
+                      [](void *arg) {
+                          while (!is_over) {
+                              usleep(1000);
+                          }
+                          return arg;
+                      },
+                      &attr),
+              0);
+
+    EXPECT_TRUE(child_sees(Block(MIB, 'o'), 'o'));
+    EXPECT_EQ(pthread_tryjoin_np(thread, nullptr), EBUSY);
+    is_over = true;
+    EXPECT_EQ(pthread_join(thread, &result), 0);
+    EXPECT_EQ(result, &attr);
 }
 
-HEAP_TEST(Fork, ItIsRefusedOnAStackInTheHeap)
+HEAP_TEST(Fork, ItWorksOnACoroutineWhoseStackIsABlock)
 {
     Entity     entity;
     Block      stack(MIB, 0);
@@ -331,7 +349,21 @@ HEAP_TEST(Fork, ItIsRefusedOnAStackInTheHeap)
     inner.uc_stack = { stack.bytes, 0, stack.size };
     inner.uc_link  = &outer;
     makecontext(
-            &inner, [] { expect_refused_fork("take stacks from mmap()"); }, 0);
+            &inner,
+            [] {
+                volatile int own    = 7;
+                int          status = 0;
+                pid_t        child  = fork();
+
+                if (child == 0) {
+                    own = own + 1;
+                    _exit(own);
+                }
+                EXPECT_EQ(waitpid(child, &status, 0), child);
+                EXPECT_EQ(WEXITSTATUS(status), 8);
+                EXPECT_EQ(int(own), 7);
+            },
+            0);
     ASSERT_EQ(swapcontext(&outer, &inner), 0);
 }
 

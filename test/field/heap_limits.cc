@@ -5,6 +5,7 @@
 #include "heap.h"
 
 #include <fstream>
+#include <malloc.h>
 
 namespace {
 
@@ -27,6 +28,13 @@ HEAP_TEST(Limits, ItStepsAsideUnderALimitOnAddressSpace)
     Limit limit(RLIMIT_AS, address_space() + (4096 * MIB));
 
     expect_stepping_aside("'ulimit -v' is set");
+}
+
+HEAP_TEST(Limits, ItStepsAsideUnderALimitOnData)
+{
+    Limit limit(RLIMIT_DATA, 4096 * MIB);
+
+    expect_stepping_aside("'ulimit -d' is set");
 }
 
 HEAP_TEST(Limits, ItStepsAsideUnderALimitOnFiles)
@@ -69,6 +77,24 @@ HEAP_TEST(Limits, ItGrowsWithAFewSegments)
     EXPECT_LE(grep("/proc/self/maps", "xrcinline heap").size(), 16U);
     EXPECT_LT(heap_memory(), 2 * MIB);
     std::for_each(blocks.begin(), blocks.end(), free);
+}
+
+HEAP_TEST(Limits, AddressSpaceFollowsUse)
+{
+    Entity entity;
+    size_t before = heap_bytes("Size");
+
+    for (size_t size : { 3 * MIB, 600 * MIB }) {
+        std::vector<void *> blocks(3000 * MIB / size);
+
+        for (void *&block : blocks) {
+            block = malloc(size);
+        }
+        EXPECT_LE(heap_bytes("Size"), before + (4500 * MIB));
+        std::for_each(blocks.begin(), blocks.end(), free);
+        malloc_trim(0);
+        EXPECT_EQ(heap_bytes("Size"), before);
+    }
 }
 
 void expect_private_growth(int resource, rlim_t value, const std::string &cause)

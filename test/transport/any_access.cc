@@ -10,9 +10,11 @@
 #include <uct/api/v2/uct_v2.h>
 
 extern "C" {
+#include <heap/heap.h>
 #include <uct/ib/xrcinline/base/compat.h>
-#include <uct/ib/xrcinline/base/heap.h>
 }
+
+#include <dlfcn.h>
 
 namespace {
 
@@ -225,7 +227,10 @@ DEVICE_TEST(AnyAccess, RegistrationsAreCachedUntilTheMemoryIsUnmapped)
 DEVICE_TEST(AnyAccess, BlocksThatWereFreedOrForkedWithAreSentAsTheyAreNow)
 {
     // This is a child of fork(), and opens no memory device to start it.
-    const xi_heap_t *heap = uct_xrcinline_heap_start();
+    const auto *heap =
+            static_cast<const xi_heap_t *>(dlsym(RTLD_DEFAULT, XI_HEAP_SYMBOL));
+
+    ASSERT_TRUE((heap == nullptr) || heap->start(nullptr));
 
     Entity    a(Settings{ { "RCACHE", "y" } }), b;
     uct_ep_h  ep = a.connect(b.address());

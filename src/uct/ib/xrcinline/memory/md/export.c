@@ -4,12 +4,14 @@
 
 #include "export.h"
 
+#include "mapping.h"
+
 #include <os/fd.h>
 #include <ucs/debug/memtrack_int.h>
 #include <ucs/sys/math.h>
 #include <uct/ib/xrcinline/base/async.h>
-#include <uct/ib/xrcinline/base/heap.h>
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -87,6 +89,12 @@ uct_xrcinline_shm_exports_on_timer(int                   id UCS_V_UNUSED,
     ((const xi_heap_t *)heap)->maintain();
 }
 
+/* The peers' heaps take address space here too. */
+static void uct_xrcinline_shm_exports_on_limit(void)
+{
+    uct_xrcinline_shm_mappings_purge();
+}
+
 /* The socket is opened now, so that packing a key makes no system call. */
 static void
 uct_xrcinline_shm_exports_add_heap(uct_xrcinline_shm_exports_t *exports,
@@ -105,7 +113,7 @@ uct_xrcinline_shm_exports_add_heap(uct_xrcinline_shm_exports_t *exports,
 ucs_status_t
 uct_xrcinline_shm_exports_init(uct_xrcinline_shm_exports_t *exports)
 {
-    const xi_heap_t *heap   = uct_xrcinline_heap_start();
+    const xi_heap_t *heap   = dlsym(RTLD_DEFAULT, XI_HEAP_SYMBOL);
     ucs_status_t     status = ucs_pgtable_init(&exports->by_address,
                                                uct_xrcinline_shm_pgt_dir_alloc,
                                                uct_xrcinline_shm_pgt_dir_release);
@@ -119,7 +127,7 @@ uct_xrcinline_shm_exports_init(uct_xrcinline_shm_exports_t *exports)
     exports->last_serial = 0;
     exports->has_socket  = 0;
     exports->heap        = NULL;
-    if (heap != NULL) {
+    if ((heap != NULL) && heap->start(uct_xrcinline_shm_exports_on_limit)) {
         uct_xrcinline_shm_exports_add_heap(exports, heap);
     }
     return UCS_OK;
