@@ -20,6 +20,8 @@ job_tests = \
 	%D%/perftest.test \
 	%D%/mpi.test \
 	%D%/jobs.test \
+	%D%/differential.test \
+	%D%/choices.test \
 	%D%/hosts.test \
 	%D%/heap.test \
 	%D%/shmem.test \
@@ -40,7 +42,12 @@ job_tests = \
 
 EXTRA_DIST    += $(TESTS) %D%/lib %D%/mpi/hpccinf.txt %D%/mpi/halo.f90 %D%/mpi/halo.py %D%/ucx-suite \
 	%D%/fuzz %D%/models %D%/threads
-check_PROGRAMS = %D%/soak/soak
+check_PROGRAMS = %D%/soak/soak %D%/ucp/services
+
+%C%_ucp_services_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
+%C%_ucp_services_LDFLAGS  = $(UCX_LDFLAGS) -no-install
+%C%_ucp_services_LDADD    = -lucp -lucs
+%C%_ucp_services_SOURCES  = %D%/ucp/pair.c %D%/ucp/pair.h %D%/ucp/services.c
 
 %C%_soak_soak_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
 %C%_soak_soak_LDFLAGS  = $(UCX_LDFLAGS) -no-install
@@ -205,11 +212,13 @@ endif
 endif
 
 if HAVE_MPI
-check_PROGRAMS += %D%/mpi/alltoall %D%/mpi/collectives %D%/mpi/dynamic \
-	%D%/mpi/p2p %D%/mpi/spawn %D%/mpi/windows
+check_PROGRAMS += %D%/mpi/allocations %D%/mpi/alltoall %D%/mpi/collectives \
+	%D%/mpi/dynamic %D%/mpi/habits %D%/mpi/p2p %D%/mpi/spawn %D%/mpi/windows
 
 mpi_check = %D%/mpi/check.c %D%/mpi/check.h
 
+%C%_mpi_allocations_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+%C%_mpi_allocations_LDADD    = $(MPI_LIBS) -ldl -lpthread
 %C%_mpi_alltoall_SOURCES     = %D%/mpi/alltoall.c $(mpi_check)
 %C%_mpi_alltoall_CPPFLAGS    = $(MPI_CPPFLAGS)
 %C%_mpi_alltoall_LDADD       = $(MPI_LIBS)
@@ -219,6 +228,8 @@ mpi_check = %D%/mpi/check.c %D%/mpi/check.h
 %C%_mpi_dynamic_SOURCES      = %D%/mpi/dynamic.c $(mpi_check)
 %C%_mpi_dynamic_CPPFLAGS     = $(MPI_CPPFLAGS)
 %C%_mpi_dynamic_LDADD        = $(MPI_LIBS)
+%C%_mpi_habits_CPPFLAGS      = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+%C%_mpi_habits_LDADD         = $(MPI_LIBS)
 %C%_mpi_p2p_SOURCES          = %D%/mpi/p2p.c $(mpi_check)
 %C%_mpi_p2p_CPPFLAGS         = $(MPI_CPPFLAGS)
 %C%_mpi_p2p_LDADD            = $(MPI_LIBS)
