@@ -38,7 +38,7 @@ static int open_queue(void)
 {
     const xi_geometry_t geometry = { .num_fifos     = 16,
                                      .ring_size     = 16384,
-                                     .fifo_buffers  = 16,
+                                     .fifo_buffers  = 64,
                                      .spare_buffers = 16,
                                      .buffer_size   = TRANSPORT_SEG_SIZE,
                                      .headroom      = CACHE_LINE,

@@ -486,21 +486,9 @@ static uint64_t xi_txq_find_slots(xi_txq_t *txq)
     return xi_txq_free_slots(txq, txq->tail, txq->head, txq->streak_start);
 }
 
-char *xi_txq_reserve_bounce(xi_txq_t *txq)
+static char *xi_txq_take_slot(xi_txq_t *txq, uint64_t slots)
 {
-    uint64_t slots = xi_txq_has_credit(txq) ? xi_txq_find_slots(txq) : 0;
     unsigned buffer;
-
-    if ((slots == 0) && xi_txq_acquire(txq, 1)) {
-        /* More FIFOs may have become busy, or the head had a stray write. */
-        slots = xi_txq_find_slots(txq);
-        if (slots == 0) {
-            xi_txq_discard(txq);
-        }
-    }
-    if (slots == 0) {
-        return NULL;
-    }
 
     txq->slot = __builtin_ctzll(slots);
     txq->warm_slots |= UINT64_C(1) << txq->slot;
@@ -511,6 +499,30 @@ char *xi_txq_reserve_bounce(xi_txq_t *txq)
         return NULL;
     }
     return xi_layout_payload(&txq->layout, buffer);
+}
+
+char *xi_txq_reserve_bounce(xi_txq_t *txq)
+{
+    uint64_t slots = xi_txq_has_credit(txq) ? xi_txq_find_slots(txq) : 0;
+
+    if ((slots == 0) && xi_txq_acquire(txq, 1)) {
+        /* More FIFOs may have become busy, or the head had a stray write. */
+        slots = xi_txq_find_slots(txq);
+        if (slots == 0) {
+            xi_txq_discard(txq);
+        }
+    }
+    return (slots != 0) ? xi_txq_take_slot(txq, slots) : NULL;
+}
+
+char *xi_txq_spill(xi_txq_t *txq, char *in_ring)
+{
+    uint64_t slots;
+
+    xi_txq_is_consumed(txq, txq->tail.bytes);
+    txq->limit = xi_max(txq->limit, xi_txq_limit(txq, txq->head));
+    slots      = xi_txq_is_short_of_room(txq) ? xi_txq_find_slots(txq) : 0;
+    return (slots != 0) ? xi_txq_take_slot(txq, slots) : in_ring;
 }
 
 int xi_txq_prepare(xi_txq_t *txq)

@@ -128,6 +128,13 @@ void xi_txq_finish(xi_txq_t *txq);
 char *xi_txq_reserve_bounce(xi_txq_t *txq);
 
 /*
+ * After xi_txq_reserve_inline(), if the ring is short of room. A long record
+ * then goes in a bounce buffer, which leaves room for a record for every
+ * buffer. Returns that buffer, or the place in the ring, or NULL after a fault.
+ */
+char *xi_txq_spill(xi_txq_t *txq, char *in_ring);
+
+/*
  * For the progress calls after a bounced message: take the next buffer from the
  * receiver's cache, which keeps those misses out of the next one's latency.
  * Returns whether there is more to do.
@@ -140,6 +147,13 @@ void xi_txq_extend_tiny(xi_txq_t *txq);
 XI_INLINE int xi_txq_has_credit(const xi_txq_t *txq)
 {
     return txq->tail.bytes < txq->limit;
+}
+
+/* For the owner, who has credit */
+XI_INLINE int xi_txq_is_short_of_room(const xi_txq_t *txq)
+{
+    return txq->limit - txq->tail.bytes <=
+           (txq->ring_mask + 1) / 4 + txq->max_inline;
 }
 
 XI_INLINE char *xi_txq_record(const xi_txq_t *txq, uint64_t position)

@@ -136,7 +136,7 @@ static void xi_summary_advise(xi_summary_t *summary)
             xi_summary_say(
                     advice, "memory_queue", NULL,
                     "Senders often found a queue full. Try "
-                    "UCX_XRCINLINE_SHM_LANE_SIZE=256k if a rank has a few "
+                    "UCX_XRCINLINE_SHM_LANE_SIZE=64k if a rank has a few "
                     "senders, or UCX_XRCINLINE_SHM_LANES=64 if it has many.");
         }
     }

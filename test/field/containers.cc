@@ -98,7 +98,9 @@ MEMORY_TEST(Containers, FilesOfKilledProcessesGoAndNoOthers)
         Entity entity(settings);
 
         EXPECT_EQ(list_folder(folder.path).size(), 5 + (2 * domain_files));
-        send_stream(entity, entity.connect(address), 0, 1);
+        uct_ep_h ep = entity.connect(address);
+        send_stream(entity, ep, 0, 1);
+        must_succeed(uct_ep_check(ep, 0, nullptr));
         later.kill();
         EXPECT_TRUE(
                 sleep_until(entity, [&] { return !entity.failures.empty(); }));
@@ -157,9 +159,9 @@ MEMORY_TEST(Containers, RunningOutOfAddressSpaceGivesTheBytesNeeded)
     ASSERT_EQ(setrlimit(RLIMIT_AS, &tight), 0);
     EXPECT_EQ(entity.send(entity.connect(peer.get<Address>()), "no room"),
               UCS_ERR_NO_MEMORY);
-    EXPECT_TRUE(Log::take("cannot map the 108"));
+    EXPECT_TRUE(Log::take("cannot map the 110"));
     EXPECT_EQ(Entity(huge).status, UCS_ERR_NO_MEMORY);
-    EXPECT_TRUE(Log::take("cannot create a receive queue of 108"));
+    EXPECT_TRUE(Log::take("cannot create a receive queue of 110"));
 }
 
 TEST(MemoryContainers, AnotherUserIsRefusedAndMapsNothing)

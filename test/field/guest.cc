@@ -210,7 +210,10 @@ MEMORY_TEST(Guest, NeitherAChildNorAnExecKeepsAnInterfaceAlive)
 
     Entity entity;
     for (Child &peer : peers) {
-        send_stream(entity, entity.connect(peer.get<Address>()), 0, 1);
+        uct_ep_h ep = entity.connect(peer.get<Address>());
+
+        send_stream(entity, ep, 0, 1);
+        must_succeed(uct_ep_check(ep, 0, nullptr));
         peer.send();
     }
     EXPECT_TRUE(

@@ -74,7 +74,10 @@ HEAP_TEST(Limits, ItGrowsWithAFewSegments)
         block = malloc(4 * MIB);
     }
     EXPECT_TRUE(is_in_heap(blocks.back()));
-    EXPECT_LE(grep("/proc/self/maps", "xrcinline heap").size(), 16U);
+
+    // Each of ten may have two mappings, of which one is left out of core
+    // dumps.
+    EXPECT_LE(grep("/proc/self/maps", "xrcinline heap").size(), 20U);
     EXPECT_LT(heap_memory(), 2 * MIB);
     std::for_each(blocks.begin(), blocks.end(), free);
 }
@@ -90,7 +93,7 @@ HEAP_TEST(Limits, AddressSpaceFollowsUse)
         for (void *&block : blocks) {
             block = malloc(size);
         }
-        EXPECT_LE(heap_bytes("Size"), before + (4500 * MIB));
+        EXPECT_LT(heap_bytes("Size"), 2 * blocks.size() * size);
         std::for_each(blocks.begin(), blocks.end(), free);
         malloc_trim(0);
         EXPECT_EQ(heap_bytes("Size"), before);
@@ -126,7 +129,7 @@ HEAP_TEST(Limits, BlocksArePrivateOnceDescriptorsRunOut)
 
 HEAP_TEST(Limits, BlocksArePrivateOnceASegmentWouldBeTooLongAFile)
 {
-    expect_private_growth(RLIMIT_FSIZE, 300 * MIB, "'ulimit -f' is too low");
+    expect_private_growth(RLIMIT_FSIZE, 100 * MIB, "'ulimit -f' is too low");
 }
 
 HEAP_TEST(Limits, BlocksArePrivateOnceAddressSpaceIsLimited)

@@ -77,7 +77,10 @@ void flood(bool keeps_descriptors)
     EXPECT_EQ(!kept.empty(), keeps_descriptors);
     EXPECT_LE(kept.size(), 1024U);
     EXPECT_EQ(mapped_bytes(), segments);
-    EXPECT_LT(segments, 4U << 20);
+    EXPECT_LT(segments, 10U << 20);
+    EXPECT_LT(mapping_bytes("memfd:xrcinline", "Rss") -
+                      mapping_bytes("memfd:xrcinline heap", "Rss"),
+              4U << 20);
     EXPECT_TRUE(is_sanitized() || (data_kib() < before + 16384))
             << data_kib() - before;
     EXPECT_TRUE(
@@ -406,6 +409,9 @@ MEMORY_TEST(Load, TenThousandEndpointsShareWhatOneNeeds)
     EXPECT_EQ(entity.try_connect(address, &extra), UCS_ERR_EXCEEDS_LIMIT);
     EXPECT_TRUE(Log::take("UCX_XRCINLINE_MAX_NUM_EPS"));
 
+    for (uct_ep_h ep : eps) {
+        must_succeed(uct_ep_check(ep, 0, nullptr));
+    }
     child.kill();
     EXPECT_TRUE(entity.progress_until(
             [&] { return entity.failures.size() == eps.size(); }));

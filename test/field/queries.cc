@@ -63,7 +63,9 @@ DEVICE_TEST(Queries, EstimatesDependOnTheOperation)
 
     EXPECT_GT(get.send_pre_overhead + get.send_post_overhead,
               message.send_pre_overhead + message.send_post_overhead);
-    EXPECT_GT(message.recv_overhead, get.recv_overhead);
+
+    // The memory device gives cma's costs, which has one for the target too.
+    EXPECT_EQ(message.recv_overhead > get.recv_overhead, !on_memory());
 }
 
 #if XI_UCX_HAS_REACHABLE_V2 && XI_UCX_HAS_IS_CONNECTED && \

@@ -112,12 +112,16 @@ int uct_xrcinline_addr_is_sound(const void               *addr,
                                 uct_xrcinline_addr_kind_t kind, size_t size,
                                 int *logged_p)
 {
+    int is_message = (kind == UCT_XRCINLINE_ADDR_VERBS_REQUEST) ||
+                     (kind == UCT_XRCINLINE_ADDR_VERBS_REPLY);
     uct_xrcinline_addr_verdict_t verdict;
 
     verdict = uct_xrcinline_addr_check(addr, kind, size);
     if ((verdict != UCT_XRCINLINE_ADDR_OK) &&
         (verdict != UCT_XRCINLINE_ADDR_OTHER_KIND) && !*logged_p) {
-        uct_xrcinline_addr_log(addr, kind, verdict, UCS_LOG_LEVEL_DIAG);
+        uct_xrcinline_addr_log(addr, kind, verdict,
+                               is_message ? UCS_LOG_LEVEL_ERROR :
+                                            UCS_LOG_LEVEL_DIAG);
         *logged_p = 1;
     }
     return verdict == UCT_XRCINLINE_ADDR_OK;

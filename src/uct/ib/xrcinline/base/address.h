@@ -56,7 +56,8 @@ void uct_xrcinline_addr_seal(uct_xrcinline_addr_hdr_t *hdr,
 
 /* Whether the address is a sound one of this kind. UCP asks many times for each
  * peer, so a bad one is logged only if *logged_p is 0, which it then sets.
- * Another release's is no error, since UCP may have another way to that peer.
+ * Another release's address is no error, since UCP may have another way to that
+ * peer.
  */
 int uct_xrcinline_addr_is_sound(const void               *addr,
                                 uct_xrcinline_addr_kind_t kind, size_t size,

@@ -112,7 +112,7 @@ ucs_config_field_t uct_xrcinline_iface_config_table[] = {
 
     {"SHM_LANE_SIZE", "auto",
      "Room in each FIFO for inline messages: a power of 2 from 4k to 16m.\n"
-     "\"auto\" is 64k.",
+     "\"auto\" is 16k.",
      UCT_XRCINLINE_CONFIG_FIELD(shm.fifo_size), UCT_XRCINLINE_CONFIG_TYPE_SIZE},
 
     {"SHM_LANE_BUFS", "auto",

@@ -47,6 +47,24 @@ uct_xrcinline_shm_ep_reserve(uct_xrcinline_ep_t *ep,
     return payload;
 }
 
+/* Room for a short message, or NULL. A sender that goes off to compute can so
+ * leave as many behind as over posix, whatever their length. */
+static UCS_F_ALWAYS_INLINE char *
+uct_xrcinline_shm_ep_reserve_short(uct_xrcinline_ep_t *ep, size_t length,
+                                   int *is_spilled_p)
+{
+    xi_txq_t *txq     = &uct_xrcinline_shm_am_peer(ep)->txq;
+    char     *in_ring = uct_xrcinline_shm_ep_reserve(ep, xi_txq_reserve_inline);
+    char     *dest    = in_ring;
+
+    if ((length >= UCT_XRCINLINE_SHM_AM_MOVE_LIMIT) && (in_ring != NULL) &&
+        ucs_unlikely(xi_txq_is_short_of_room(txq))) {
+        dest = xi_txq_spill(txq, in_ring);
+    }
+    *is_spilled_p = (dest != in_ring);
+    return dest;
+}
+
 static UCS_F_ALWAYS_INLINE void
 uct_xrcinline_shm_ep_count_inline(uct_xrcinline_ep_t *ep, uint8_t id,
                                   const char *payload, size_t length)
@@ -57,6 +75,21 @@ uct_xrcinline_shm_ep_count_inline(uct_xrcinline_ep_t *ep, uint8_t id,
                        length, "TX");
     UCT_TL_EP_STAT_OP(&ep->super, AM, SHORT, length);
     uct_xrcinline_tally(&iface->counters.inlined, length);
+}
+
+static UCS_F_ALWAYS_INLINE void
+uct_xrcinline_shm_ep_commit_short(uct_xrcinline_ep_t *ep, uint8_t id,
+                                  const char *payload, size_t length,
+                                  int is_spilled)
+{
+    xi_txq_t *txq = &uct_xrcinline_shm_am_peer(ep)->txq;
+
+    uct_xrcinline_shm_ep_count_inline(ep, id, payload, length);
+    if (ucs_unlikely(is_spilled)) {
+        xi_txq_commit_bounce(txq, id, length);
+    } else {
+        xi_txq_commit_inline(txq, id, length);
+    }
 }
 
 /* A message with a key that can be revoked opens a rendezvous. Its sender then
@@ -86,6 +119,7 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_ep_am_short_any(
 {
     xi_txq_t *txq   = &uct_xrcinline_shm_am_peer(ep)->txq;
     size_t    total = sizeof(header) + length;
+    int       is_spilled;
     char     *dest;
 
     if (!uct_xrcinline_ep_check_short(ep, id, total)) {
@@ -93,7 +127,7 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_ep_am_short_any(
     }
 
     uct_xrcinline_shm_ep_watch_rendezvous(ep, payload, length);
-    dest = uct_xrcinline_shm_ep_reserve(ep, xi_txq_reserve_inline);
+    dest = uct_xrcinline_shm_ep_reserve_short(ep, total, &is_spilled);
     if (ucs_unlikely(dest == NULL)) {
         return uct_xrcinline_shm_am_refuse(ep);
     }
@@ -103,8 +137,7 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_ep_am_short_any(
         memcpy(dest + sizeof(header), payload, length);
     }
     memcpy(dest, &header, sizeof(header));
-    uct_xrcinline_shm_ep_count_inline(ep, id, dest, total);
-    xi_txq_commit_inline(txq, id, total);
+    uct_xrcinline_shm_ep_commit_short(ep, id, dest, total, is_spilled);
 
     if (total <= XI_TXQ_MAX_TINY) {
         xi_txq_extend_tiny(txq);
@@ -155,21 +188,21 @@ ucs_status_t uct_xrcinline_shm_ep_am_short_iov(uct_ep_h tl_ep, uint8_t id,
     uct_xrcinline_ep_t *ep     = ucs_derived_of(tl_ep, uct_xrcinline_ep_t);
     size_t              length = uct_iov_total_length(iov, iovcnt);
     ucs_iov_iter_t      iter;
+    int                 is_spilled;
     char               *dest;
 
     if (!uct_xrcinline_ep_check_short(ep, id, length)) {
         return UCS_ERR_INVALID_PARAM;
     }
 
-    dest = uct_xrcinline_shm_ep_reserve(ep, xi_txq_reserve_inline);
+    dest = uct_xrcinline_shm_ep_reserve_short(ep, length, &is_spilled);
     if (ucs_unlikely(dest == NULL)) {
         return uct_xrcinline_shm_am_refuse(ep);
     }
 
     ucs_iov_iter_init(&iter);
     length = uct_iov_to_buffer(iov, iovcnt, &iter, dest, length);
-    uct_xrcinline_shm_ep_count_inline(ep, id, dest, length);
-    xi_txq_commit_inline(&uct_xrcinline_shm_am_peer(ep)->txq, id, length);
+    uct_xrcinline_shm_ep_commit_short(ep, id, dest, length, is_spilled);
     return UCS_OK;
 }
 

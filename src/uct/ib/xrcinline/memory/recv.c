@@ -10,13 +10,12 @@ static const uct_xrcinline_range_t uct_xrcinline_shm_fifos_range = {
     "SHM_LANES", XI_LAYOUT_MIN_FIFOS, XI_LAYOUT_MAX_FIFOS, .automatic = 16
 };
 
-/* With these two, a sender can leave about 64 messages of any size for the
- * receiver and go off to compute, as over posix. */
 static const uct_xrcinline_range_t uct_xrcinline_shm_fifo_size_range = {
-    "SHM_LANE_SIZE", XI_LAYOUT_MIN_RING, XI_LAYOUT_MAX_RING, .automatic = 65536,
+    "SHM_LANE_SIZE", XI_LAYOUT_MIN_RING, XI_LAYOUT_MAX_RING, .automatic = 16384,
     .power_of_2 = 1
 };
 
+/* A sender can leave as many messages and go off to compute, as over posix. */
 static const uct_xrcinline_range_t uct_xrcinline_shm_fifo_bufs_range = {
     "SHM_LANE_BUFS", 1, XI_FIFO_MAX_BUFFERS, .automatic = 64, .power_of_2 = 1
 };
