@@ -69,7 +69,7 @@ static __attribute__((noreturn)) void xi_run_finish_output(void)
     exit(EXIT_SUCCESS);
 }
 
-/* No variable of UCX's is set: the plugin adds itself to each UCP context. */
+/* UCX is told nothing of it: the plugin adds itself to each UCP context. */
 static void xi_run_load_xrcinline(void)
 {
     xi_run_preload(XI_LOADER);

@@ -85,6 +85,18 @@ static void xi_run_yield_to_job_files(void)
     xi_mca_yield_to_files(getenv(XI_MCA_PREFIX "mca_param_files"));
 }
 
+/* The loader does this too, but is too late for an Open MPI that has UCX linked
+ * into its library. */
+static void xi_run_keep_log_from_output(void)
+{
+    xi_conf_setting_t users;
+
+    if ((getenv("PMIX_RANK") != NULL) && (xi_mca_default(XI_MCA_PML) != NULL) &&
+        !xi_conf_find_ucx("UCX_LOG_FILE", &users)) {
+        xi_run_set("UCX_LOG_FILE", "stderr");
+    }
+}
+
 /*
  * Components are chosen by priority, so that one which declines leaves the job
  * to the next. With "any" transport, ucx has 19, or 51 on the adapters that it
@@ -127,4 +139,5 @@ void xi_run_choose_pml(const char *command, int has_verbs, int is_comparison)
         xi_run_give_default(id, values[id]);
     }
     xi_run_yield_to_job_files();
+    xi_run_keep_log_from_output();
 }

@@ -48,7 +48,8 @@ uct_xrcinline_ompi_yield_to_tune(int argc, char **argv)
 {
     int i;
 
-    for (i = 1; i < argc; ++i) {
+    /* If we are loaded late, the program may have cut its arguments short. */
+    for (i = 1; (i < argc) && (argv[i] != NULL); ++i) {
         if (fnmatch("?(-)-tune", argv[i], FNM_EXTMATCH) == 0) {
             xi_mca_yield_to_files(argv[i + 1]);
         } else if (fnmatch("--tune=*", argv[i], 0) == 0) {
