@@ -329,14 +329,14 @@ HEAP_TEST(Fork, ItSparesAThreadWhoseStackIsABlock)
                           }
                           return arg;
                       },
-                      &attr),
+                      &stack),
               0);
 
     EXPECT_TRUE(child_sees(Block(MIB, 'o'), 'o'));
     EXPECT_EQ(pthread_tryjoin_np(thread, nullptr), EBUSY);
     is_over = true;
     EXPECT_EQ(pthread_join(thread, &result), 0);
-    EXPECT_EQ(result, &attr);
+    EXPECT_EQ(result, &stack);
 }
 
 HEAP_TEST(Fork, ItWorksOnACoroutineWhoseStackIsABlock)
