@@ -19,6 +19,16 @@ size_t data_kib()
     return std::stoul(grep("/proc/self/status", "VmData:").at(0).substr(7));
 }
 
+// The queue is all that is mapped, and little of it is used.
+void expect_small_queue(size_t size)
+{
+    EXPECT_EQ(mapped_bytes(), size);
+    EXPECT_LT(size, 10U << 20);
+    EXPECT_LT(mapping_bytes("memfd:xrcinline", "Rss") -
+                      mapping_bytes("memfd:xrcinline heap", "Rss"),
+              4U << 20);
+}
+
 void flood(bool keeps_descriptors)
 {
     const uint32_t   senders = on_memory() ? 64 : 8, count = 200, num_eps = 4;
@@ -76,11 +86,7 @@ void flood(bool keeps_descriptors)
     EXPECT_EQ(checker.counts.size(), senders * num_eps);
     EXPECT_EQ(!kept.empty(), keeps_descriptors);
     EXPECT_LE(kept.size(), 1024U);
-    EXPECT_EQ(mapped_bytes(), segments);
-    EXPECT_LT(segments, 10U << 20);
-    EXPECT_LT(mapping_bytes("memfd:xrcinline", "Rss") -
-                      mapping_bytes("memfd:xrcinline heap", "Rss"),
-              4U << 20);
+    expect_small_queue(segments);
     EXPECT_TRUE(is_sanitized() || (data_kib() < before + 16384))
             << data_kib() - before;
     EXPECT_TRUE(
