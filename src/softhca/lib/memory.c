@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 typedef struct {
     struct ibv_mr ibv;
@@ -78,6 +79,31 @@ struct ibv_mr *(ibv_reg_mr_iova)(struct ibv_pd *pd, void *addr, size_t length,
 struct ibv_mr *(ibv_reg_mr)(struct ibv_pd *pd, void *addr, size_t length,
                             int access)
 {
+    return ibv_reg_mr_iova2(pd, addr, length, (uintptr_t)addr, access);
+}
+
+/* Only newer headers have these three. A buffer's handle is its address. */
+struct ibv_buf;
+
+void *ibv_alloc_buf(struct ibv_pd *pd, size_t size, struct ibv_buf **buf)
+{
+    void *address = NULL;
+
+    (void)pd;
+    errno = posix_memalign(&address, sysconf(_SC_PAGESIZE), size);
+    *buf  = address;
+    return address;
+}
+
+void ibv_free_buf(struct ibv_buf *buf)
+{
+    free(buf);
+}
+
+struct ibv_mr *ibv_reg_buf_mr(struct ibv_pd *pd, struct ibv_buf *buf,
+                              void *addr, size_t length, int access)
+{
+    (void)buf;
     return ibv_reg_mr_iova2(pd, addr, length, (uintptr_t)addr, access);
 }
 

@@ -24,19 +24,24 @@
 #define SH_RETURNS_MINUS_ONE(name) SH_UNSUPPORTED(int, name, -1)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+SH_RETURNS_NULL(ibv_alloc_dmah)
 SH_RETURNS_NULL(ibv_create_ah)
 SH_RETURNS_NULL(ibv_create_ah_from_wc)
+SH_RETURNS_NULL(ibv_create_comp_cntr)
 SH_RETURNS_NULL(ibv_import_device)
 SH_RETURNS_NULL(ibv_import_dm)
 SH_RETURNS_NULL(ibv_import_mr)
 SH_RETURNS_NULL(ibv_import_pd)
 SH_RETURNS_NULL(ibv_qp_to_qp_ex)
 SH_RETURNS_NULL(ibv_reg_dmabuf_mr)
+SH_RETURNS_NULL(ibv_reg_mr_ex)
 
+SH_RETURNS_ERRNO(_ibv_query_comp_cntr_caps)
 SH_RETURNS_ERRNO(ibv_attach_mcast)
 SH_RETURNS_ERRNO(ibv_destroy_ah)
 SH_RETURNS_ERRNO(ibv_detach_mcast)
 SH_RETURNS_ERRNO(ibv_query_ece)
+SH_RETURNS_ERRNO(ibv_query_port_speed)
 SH_RETURNS_ERRNO(ibv_resize_cq)
 SH_RETURNS_ERRNO(ibv_resolve_eth_l2_from_gid)
 SH_RETURNS_ERRNO(ibv_set_ece)
@@ -45,6 +50,7 @@ SH_RETURNS_ERRNO(ibv_unimport_mr)
 SH_RETURNS_ERRNO(ibv_unimport_pd)
 
 /* For ibv_rereg_mr, -1 also says that the old region is still valid. */
+SH_RETURNS_MINUS_ONE(ibv_export_buf_dmabuf_fd)
 SH_RETURNS_MINUS_ONE(ibv_init_ah_from_wc)
 SH_RETURNS_MINUS_ONE(ibv_rereg_mr)
 SH_RETURNS_MINUS_ONE(rdma_get_remote_ece)
