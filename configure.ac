@@ -26,6 +26,10 @@ WARNINGS="-Wall -Wextra -Wshadow"
 AS_IF([test "x$enable_werror" = xyes], [WARNINGS="$WARNINGS -Werror"])
 AC_SUBST([WARNINGS])
 
+AC_ARG_ENABLE([assertions],
+    [AS_HELP_STRING([--enable-assertions], [check the invariants of the queue and the protocols])])
+AS_IF([test "x$enable_assertions" = xyes], [CPPFLAGS="$CPPFLAGS -DXI_ENABLE_ASSERT"])
+
 AC_CHECK_FUNCS([memfd_create getrandom], [],
     [AC_MSG_ERROR([$ac_func is missing: xrcinline needs Linux and glibc 2.27 or later])])
 

@@ -16,6 +16,12 @@ noinst_PROGRAMS       += %D%/endpoints
 %C%_endpoints_LDFLAGS  = $(UCX_LDFLAGS)
 %C%_endpoints_LDADD    = -luct -lucs
 
+noinst_PROGRAMS      += %D%/services
+%C%_services_SOURCES  = %D%/services.c %D%/service_pair.c %D%/service_pair.h
+%C%_services_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
+%C%_services_LDFLAGS  = $(UCX_LDFLAGS)
+%C%_services_LDADD    = -lucp -lucs
+
 if HAVE_VERBS
 noinst_PROGRAMS          += %D%/instructions
 %C%_instructions_SOURCES  = %D%/instructions.c $(node_sources)

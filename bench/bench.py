@@ -34,6 +34,9 @@ def main() -> int:
     )
     machine = Machine(arguments.build / "obj", launcher, arguments.cpus)
     tests = [with_rivals_at_hand(test, launcher) for test in tests]
+    tests = [test for test in tests if test.rivals]
+    if not tests:
+        raise RunError("the only rival there is another build: give --against")
 
     # Tried first, so that a bad path does not waste the run
     csv_path = arguments.csv or arguments.results / "bench.csv"

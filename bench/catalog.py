@@ -11,6 +11,7 @@ from contestants import (
     NO_IDLERS,
     POSIX,
     RC_VERBS,
+    SERVICE_RIVALS,
     SHARED_HEAP,
     VADER,
     XRCINLINE,
@@ -110,6 +111,38 @@ def on_each_core(ranks: int) -> list[Test]:
         Test("patterns" + suffix, steps, name, rivals, ranks, is_curve=True)
         for name in ("halo", "sendrecv", "allreduce")
     ] + [Test("fftw" + suffix, matrices, "", MPI_RIVALS, ranks, rounds=41)]
+
+
+def services(name: str, *servers: str) -> list[Test]:
+    """A batch has 4 MiB or 4096 blocks at most, and a short one 12 blocks."""
+    sizes = [256, 1000, 4 * KIB, 16 * KIB, 50_000, 256 * KIB, MIB]
+    batches = {size: min(4096, 4 * MIB // size) for size in sizes}
+    few = dict.fromkeys(sizes[:5], 12)
+    single = dict.fromkeys([8, *sizes], 1)
+    patterns = {"call": single, "get": batches, "put": batches, "lend": single}
+    patterns |= {"get-few": few, "put-few": few}
+    return [
+        Test(f"{name}-{server}", points, variant, SERVICE_RIVALS, rounds=5)
+        for server in servers
+        for variant, points in patterns.items()
+    ]
+
+
+def all_services() -> list[Test]:
+    """Stock UCX needs the server, so one that is away needs --against."""
+    small = {256: 4096, 1000: 2048, 4 * KIB: 1024}
+    curves = services("services", "poll", "sleep")
+    curves += services("mapped", "poll", "sleep")
+    curves += [
+        replace(test, ours=SHARED_HEAP)
+        for test in services("services", "poll", "sleep")
+    ]
+    idle = Test("services-sleep", {8: 3}, "idle", SERVICE_RIVALS[:1], rounds=3)
+    return [
+        *(replace(test, is_curve=True) for test in curves),
+        *(Test("services-away", small, each, ()) for each in ("get", "put")),
+        replace(idle, uses_floor=False),
+    ]
 
 
 def shared_heap() -> list[Test]:
@@ -213,7 +246,7 @@ TESTS = [
 
 def all_tests(cores: int) -> list[Test]:
     wider = on_each_core(cores) if cores > 2 else []
-    return on_each_core(2) + wider + TESTS + shared_heap()
+    return on_each_core(2) + wider + TESTS + all_services() + shared_heap()
 
 
 def verbs_tests(device: str) -> list[Test]:

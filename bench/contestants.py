@@ -36,6 +36,15 @@ POSIX = Contestant(
     },
     "posix",
 )
+
+# In peer error mode, UCX uses its shared memory only if it is told to.
+LOOPBACK = {"UCX_NET_DEVICES": "lo"}
+MM_ERRORS = LOOPBACK | {"UCX_MM_ERROR_HANDLING": "y"}
+SERVICE_RIVALS = (
+    Contestant("stock UCX", LOOPBACK),
+    Contestant("mm errors", MM_ERRORS),
+    Contestant("mm errors, eager", MM_ERRORS | {"UCX_RNDV_THRESH": "inf"}),
+)
 RC_VERBS = Contestant("rc_verbs", {}, "rc_verbs")
 VADER = Contestant(
     "ob1/vader", {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}

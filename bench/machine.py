@@ -82,6 +82,8 @@ class Machine:
             return self._points(command + point_arguments(test), test, who)
         if test.kind in PINNED_PROGRAMS:
             return self._pinned(test, who)
+        if test.kind in ("services", "mapped"):
+            return self._services(test, who)
         if test.name in ("mpi_lat", "mpi_curve", "idle_peers"):
             return self._pair(test, who)
         if test.name in ("allreduce", "alltoall", "memory", "tables"):
@@ -151,6 +153,13 @@ class Machine:
             rank + point_arguments(test), self.cpus[: test.ranks], who
         )
         return self._points(command, test, who)
+
+    def _services(self, test: Test, who: Contestant) -> dict[int, float]:
+        command = [str(self.build / "bench/services")]
+        command += ["mapped" if test.kind == "mapped" else "malloc"]
+        command += [test.name.partition("-")[2]]
+        command += [test.variant.partition("-")[0], *self.cpus[:2]]
+        return self._points(command + point_arguments(test), test, who)
 
     def _pair(self, test: Test, who: Contestant) -> dict[int, float]:
         mode = "plain" if test.variant in ("", "edges") else test.variant

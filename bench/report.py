@@ -69,12 +69,12 @@ def summary(title: str, found: list[list[Result]]) -> Row:
 
 
 def summaries(results: list[Result]) -> list[Row]:
-    """Of each curve, and of all the patterns together"""
+    """Of each curve, and of all the patterns of one kind together"""
     rows = []
     groups: dict[str, list[list[Result]]] = {}
     for title, curve in curves(results).items():
         rows.append(summary(title, [curve]))
-        if curve[0].test.kind == "patterns":
+        if curve[0].test.kind in ("patterns", "services", "mapped"):
             name = title.replace("/" + curve[0].test.variant, "")
             groups.setdefault(name, []).append(curve)
     return rows + [summary(*each) for each in groups.items() if each[1][1:]]

@@ -123,6 +123,7 @@ check_LTLIBRARIES = %D%/libmain.la %D%/libuct_fixtures.la
 	%D%/field/bounded_work.cc \
 	%D%/field/cancel.cc \
 	%D%/field/containers.cc \
+	%D%/field/crowd.cc \
 	%D%/field/death.cc \
 	%D%/field/descriptors.cc \
 	%D%/field/fork.cc \
@@ -155,11 +156,9 @@ check_LTLIBRARIES = %D%/libmain.la %D%/libuct_fixtures.la
 	%D%/gtest/test_address.cc \
 	%D%/gtest/test_am.cc \
 	%D%/gtest/test_attach.cc \
-	%D%/gtest/test_burst.cc \
+	%D%/gtest/test_batch.cc \
 	%D%/gtest/test_caps.cc \
 	%D%/gtest/test_duplex.cc \
-	%D%/gtest/test_exchange.cc \
-	%D%/gtest/test_share.cc \
 	%D%/gtest/test_keys.cc \
 	%D%/gtest/test_pending.cc \
 	%D%/gtest/test_queue.cc \

@@ -110,7 +110,7 @@ static int send_inline(xi_txq_t *txq, stamp_t stamp)
     }
 
     fill(dest, stamp, sizeof(stamp));
-    xi_txq_commit_inline(txq, 0, sizeof(stamp));
+    xi_txq_commit_inline(txq, 0, sizeof(stamp), 0);
     xi_txq_extend_tiny(txq);
     return 1;
 }
@@ -124,7 +124,7 @@ static int send_bounced(sender_t *self, stamp_t stamp, size_t length)
     }
 
     fill(dest, stamp, length);
-    xi_txq_commit_bounce(&self->txq, 0, length);
+    xi_txq_commit_bounce(&self->txq, 0, length, 0);
     self->is_unprepared = 1;
     return 1;
 }
@@ -166,7 +166,7 @@ static void drain(unsigned index, transport_handler_t handler)
     budget = uct_xrcinline_shm_batching_budget(&batching, index,
                                                TRANSPORT_MAX_POLL);
     for (count = 0; count < budget; ++count) {
-        if (xi_rxq_peek(&rxq, fifo, &message) != XI_RXQ_MESSAGE) {
+        if (xi_rxq_peek(&rxq, fifo, &message) != XI_RECORD_SOUND) {
             break;
         }
 

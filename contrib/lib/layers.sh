@@ -17,8 +17,8 @@ may_include() {
     "$module/ucp" | "$module/verbs/md" | "$module/memory/md") echo os heap "$module/base" ;;
     "$module/verbs/conn") echo "$module/verbs/md" "$(may_include "$module/verbs/md")" ;;
     "$module/verbs") echo "$module/verbs/conn" "$(may_include "$module/verbs/conn")" ;;
-    "$module/memory/rma") echo queue "$module/memory/md" "$(may_include "$module/memory/md")" ;;
-    "$module/memory") echo "$module/memory/rma" "$(may_include "$module/memory/rma")" ;;
+    "$module/memory/proto") echo queue "$module/memory/md" "$(may_include "$module/memory/md")" ;;
+    "$module/memory") echo "$module/memory/proto" "$(may_include "$module/memory/proto")" ;;
     esac
 }
 

@@ -40,9 +40,7 @@ xi_attach_check(const xi_attach_msg_t *msg, const xi_fdpass_info_t *info)
 
 static int xi_attach_reply(const xi_fdpass_info_t *request, int error, int fd)
 {
-    xi_attach_msg_t reply = { .version       = XI_ATTACH_VERSION,
-                              .error         = error,
-                              .requester_pid = request->pid };
+    xi_attach_msg_t reply = { .version = XI_ATTACH_VERSION, .error = error };
 
     return xi_fdpass_send(request->fd, NULL, 0, &reply, sizeof(reply),
                           (error == 0) ? fd : -1);
@@ -163,7 +161,6 @@ static int xi_attach_collect(xi_attach_t *attach)
     ret = (ret != 0) ? ret : -xi_attach_reply_error(&reply, &info);
     if (ret == 0) {
         attach->owner_pid = info.pid;
-        attach->own_pid   = reply.requester_pid;
         return info.fd;
     }
 
@@ -181,7 +178,6 @@ static int xi_attach_begin(xi_attach_t *attach, xi_attach_need_t need)
     attach->is_in_proc = (fd >= 0);
     if (fd >= 0) {
         attach->owner_pid = addr->pid;
-        attach->own_pid   = getpid();
         return fd;
     }
     if ((fd == -EMFILE) || (fd == -ENFILE)) {

@@ -18,7 +18,7 @@
 
 #include <sys/types.h>
 
-#define XI_ATTACH_VERSION 5
+#define XI_ATTACH_VERSION 6
 
 /* Both the request and the reply. The version stays first in every release. */
 typedef struct {
@@ -27,7 +27,7 @@ typedef struct {
     uint64_t key;   /* request: these three are from the address */
     uint64_t id;
     int32_t  fd;
-    int32_t  requester_pid; /* reply */
+    int32_t  padding;
 } xi_attach_msg_t;
 
 /* Where to find a segment */
@@ -50,7 +50,6 @@ typedef struct {
 
     /* Once it is mapped */
     pid_t owner_pid;  /* as we know it; 0 if our namespace cannot see it */
-    pid_t own_pid;    /* as the owner knows us */
     int   is_in_proc; /* /proc shows the owner under addr.pid */
 
     /* Until then. Times are in milliseconds. */

@@ -5,11 +5,19 @@
 #ifndef XI_COMPILER_H_
 #define XI_COMPILER_H_
 
+#include <assert.h>
 #include <stddef.h>
 
 #define XI_INLINE      static inline __attribute__((always_inline))
 #define xi_likely(x)   __builtin_expect(!!(x), 1)
 #define xi_unlikely(x) __builtin_expect(!!(x), 0)
+
+/* For what our own code guarantees, and never for what a peer has written */
+#ifdef XI_ENABLE_ASSERT
+#define xi_assert(x) assert(x)
+#else
+#define xi_assert(x) ((void)sizeof(x))
+#endif
 
 /*
  * Distance between words that different cores write. It is the cache line of
@@ -34,6 +42,24 @@ XI_INLINE void xi_prefetch_for_write(const char *address)
 #else
     __builtin_prefetch(address, 1);
 #endif
+}
+
+/* How far ahead in a list of scattered blocks to ask for one */
+#define XI_PREFETCH_BLOCKS 4
+
+/* The processor follows a longer copy by itself. */
+XI_INLINE void
+xi_prefetch_block(const char *address, size_t length, int is_write)
+{
+    size_t offset;
+
+    for (offset = 0; offset < xi_min(length, 512); offset += 64) {
+        if (is_write) {
+            xi_prefetch_for_write(address + offset);
+        } else {
+            __builtin_prefetch(address + offset);
+        }
+    }
 }
 
 /* libc picks its copy for this CPU at run time. A compiler that knows a bound

@@ -100,9 +100,9 @@ static int xi_process_verify(xi_process_t *process)
     return 0;
 }
 
-int xi_process_copy(xi_process_t *process, int is_write,
-                    const struct iovec *local, unsigned count,
-                    const struct iovec *remote, size_t length)
+ssize_t xi_process_copy(xi_process_t *process, int is_write,
+                        const struct iovec *local, const struct iovec *remote,
+                        unsigned count)
 {
     int     ret = xi_process_verify(process);
     ssize_t moved;
@@ -111,12 +111,10 @@ int xi_process_copy(xi_process_t *process, int is_write,
         return ret;
     }
 
-    moved = is_write ?
-                    process_vm_writev(process->pid, local, count, remote, 1,
-                                      0) :
-                    process_vm_readv(process->pid, local, count, remote, 1, 0);
-    if (moved < 0) {
-        return -errno;
+    moved = (is_write ? process_vm_writev : process_vm_readv)(
+            process->pid, local, count, remote, count, 0);
+    if (moved >= 0) {
+        return moved;
     }
-    return ((size_t)moved == length) ? 0 : -EFAULT;
+    return (errno == EFAULT) ? 0 : -errno;
 }

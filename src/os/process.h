@@ -37,14 +37,14 @@ int xi_process_is_under_valgrind(void);
 int xi_process_has_mapped(const void *address, size_t length);
 
 /*
- * Copy between local pieces and one remote range, both of this length, which is
- * below 2 GiB. The kernel reads *remote once, as the call begins. Returns 0,
- * -EFAULT if it did not copy all, or another negative errno if the process
- * cannot be reached in this way.
+ * Copy between pairs of ranges, of less than 2 GiB in all. The kernel reads the
+ * remote ones once, as the call begins. Returns the bytes copied before the
+ * first fault, or a negative errno if the process cannot be reached in this
+ * way.
  */
-int xi_process_copy(xi_process_t *process, int is_write,
-                    const struct iovec *local, unsigned count,
-                    const struct iovec *remote, size_t length);
+ssize_t xi_process_copy(xi_process_t *process, int is_write,
+                        const struct iovec *local, const struct iovec *remote,
+                        unsigned count);
 
 /* The pointer is another process's. */
 static inline struct iovec xi_process_range(uint64_t address, size_t length)

@@ -17,17 +17,16 @@
 #include <assert.h>
 #include <stdint.h>
 
-#define XI_DOORBELL_MAX_MAILBOXES 32
-#define XI_DOORBELL_MAX_WAITERS   32
+#define XI_DOORBELL_MAX_WAITERS 32
 
 /* The last heartbeat of an orderly end */
 #define XI_DOORBELL_CLOSED UINT64_MAX
 
 typedef struct {
     uint64_t fifos XI_LINE_ALIGNED; /* a bit for each FIFO to poll */
-    uint64_t service; /* one for each mailbox to poll, and above them each
-                         waiter */
-    uint64_t sleeper; /* the number of the receiver's sleep, or 0 */
+    uint64_t waiting;               /* and one for each of the waiters */
+    uint64_t sleeper;  /* the number of the receiver's sleep, or 0 */
+    uint64_t refusals; /* of writes, so far; a FIFO's head orders it */
 
     /* The sockets of senders that sleep until the receiver has done something
      */
@@ -38,9 +37,9 @@ typedef struct {
     uint64_t heartbeat XI_LINE_ALIGNED;
 
     /* Hints about the receiver's own large transfers, for its peers' choice of
-     * a method */
-    uint64_t rounds;
-    uint64_t bounce_sizes;
+     * a protocol */
+    uint64_t transfers;
+    uint64_t served_sizes;
 } xi_doorbell_t;
 
 static_assert(sizeof(xi_doorbell_t) == 512, "bump XI_LAYOUT_VERSION");
@@ -137,9 +136,7 @@ XI_INLINE int xi_doorbell_add_waiter(xi_doorbell_t *bell, uint64_t id)
         if (__atomic_compare_exchange_n(&bell->waiters[place], &found, id, 0,
                                         __ATOMIC_ACQUIRE, __ATOMIC_RELAXED) ||
             (found == id)) {
-            __atomic_fetch_or(&bell->service,
-                              UINT64_C(1)
-                                      << (XI_DOORBELL_MAX_MAILBOXES + place),
+            __atomic_fetch_or(&bell->waiting, UINT64_C(1) << place,
                               __ATOMIC_RELEASE);
             return 1;
         }
@@ -150,8 +147,7 @@ XI_INLINE int xi_doorbell_add_waiter(xi_doorbell_t *bell, uint64_t id)
 /* Returns the socket that waited at this place, or 0. Pairs with the above. */
 XI_INLINE uint64_t xi_doorbell_take_waiter(xi_doorbell_t *bell, unsigned place)
 {
-    __atomic_fetch_and(&bell->service,
-                       ~(UINT64_C(1) << (XI_DOORBELL_MAX_MAILBOXES + place)),
+    __atomic_fetch_and(&bell->waiting, ~(UINT64_C(1) << place),
                        __ATOMIC_ACQUIRE);
     return __atomic_exchange_n(&bell->waiters[place], 0, __ATOMIC_RELEASE);
 }

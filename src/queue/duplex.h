@@ -7,9 +7,9 @@
  * read, and back to be written again. A duplex's buffer stays with its reader,
  * who writes its own next message there, and so crosses once.
  *
- * Each buffer is held by one side, and goes to the other with the record or the
- * mailbox's piece that names it, which also orders its bytes. Nothing asks for
- * one back: a side that holds none uses the FIFO's or the mailbox's buffers.
+ * Each buffer is held by one side, and goes to the other with the record that
+ * names it, which also orders its bytes. Nothing asks for one back: a side that
+ * holds none uses the FIFO's buffers.
  *
  * The buffers lie in the segment of one side, the host. The guest opens the
  * duplex, and holds them all at first.
@@ -68,7 +68,7 @@ typedef struct {
     unsigned          num_free;
     uint8_t           stack[XI_DUPLEX_NUM_BUFFERS]; /* the last read on top */
     unsigned          idle_looks;
-    unsigned num_pins; /* gets in flight, and buffers that the user keeps */
+    unsigned          num_pins; /* buffers that the user keeps */
     xi_duplex_control_t *control;
     xi_segment_t         mapping; /* a guest's own, of the host's segment */
 } xi_duplex_t;
@@ -120,8 +120,10 @@ XI_INLINE char *xi_duplex_next(const xi_duplex_t *duplex)
 /* Returns that buffer's number, for the partner. */
 XI_INLINE unsigned xi_duplex_give(xi_duplex_t *duplex)
 {
-    unsigned buffer = duplex->stack[--duplex->num_free];
+    unsigned buffer;
 
+    xi_assert(duplex->num_free > 0);
+    buffer = duplex->stack[--duplex->num_free];
     duplex->held &= ~(UINT32_C(1) << buffer);
     return buffer;
 }
@@ -142,6 +144,8 @@ XI_INLINE char *xi_duplex_take(xi_duplex_t *duplex, unsigned buffer)
 /* A buffer that we took has been read, and is the next to write. */
 XI_INLINE void xi_duplex_reuse(xi_duplex_t *duplex, unsigned buffer)
 {
+    xi_assert((duplex->held >> buffer) & 1);
+    xi_assert(duplex->num_free < XI_DUPLEX_NUM_BUFFERS);
     duplex->stack[duplex->num_free++] = buffer;
 }
 

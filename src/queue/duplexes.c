@@ -22,8 +22,9 @@ static int xi_duplexes_is_guest(uint64_t id, uint64_t peer)
 static xi_duplex_t *xi_duplexes_fill(xi_duplexes_t *duplexes, unsigned place,
                                      const xi_layout_t *layout, unsigned hosted)
 {
-    size_t stride = xi_geometry_duplex_stride(&layout->geometry);
+    size_t stride = layout->buffer_stride;
 
+    xi_assert(!((duplexes->in_use >> place) & 1));
     duplexes->in_use |= UINT32_C(1) << place;
     duplexes->places[place] =
             (xi_duplex_t){ .state = XI_DUPLEX_OPEN,
@@ -104,14 +105,13 @@ static void xi_duplexes_open(xi_duplexes_t *duplexes, const xi_txq_t *txq,
 }
 
 void xi_duplexes_note(xi_duplexes_t *duplexes, xi_duplex_demand_t *demand,
-                      unsigned count, const xi_txq_t *txq,
-                      const xi_segment_t *segment)
+                      const xi_txq_t *txq, const xi_segment_t *segment)
 {
     uint64_t epoch = duplexes->num_bounced / XI_DUPLEXES_EPOCH;
     unsigned place;
 
-    duplexes->num_bounced += count;
-    demand->count = count + ((demand->epoch == epoch) ? demand->count : 0);
+    ++duplexes->num_bounced;
+    demand->count = 1 + ((demand->epoch == epoch) ? demand->count : 0);
     demand->epoch = epoch;
     if (demand->count < XI_DUPLEXES_EARN) {
         return;
@@ -233,6 +233,7 @@ int xi_duplexes_release(xi_duplexes_t *duplexes, const void *address)
                  (uintptr_t)duplex->payloads;
         if (offset < XI_DUPLEX_NUM_BUFFERS * duplex->stride) {
             xi_duplex_reuse(duplex, offset / duplex->stride);
+            xi_assert(duplex->num_pins > 0);
             --duplex->num_pins;
             return 1;
         }

@@ -44,11 +44,10 @@ void xi_duplexes_init(xi_duplexes_t *duplexes, const xi_layout_t *layout,
 
 void xi_duplexes_cleanup(xi_duplexes_t *duplexes);
 
-/* We have bounced this many buffers with a peer that has no duplex. Open one if
+/* We have bounced a message to a peer that has no duplex. Open one if
  * that is due, and there is room. The segment is the txq's. */
 void xi_duplexes_note(xi_duplexes_t *duplexes, xi_duplex_demand_t *demand,
-                      unsigned count, const xi_txq_t *txq,
-                      const xi_segment_t *segment);
+                      const xi_txq_t *txq, const xi_segment_t *segment);
 
 /* The duplex that a partner has named, or NULL. A guest's first word of a new
  * one makes it known here. */
@@ -85,13 +84,13 @@ xi_duplexes_find(xi_duplexes_t *duplexes, uint64_t partner)
 
 /* Send the message in xi_duplex_next(), in the record that was reserved. */
 XI_INLINE void xi_duplex_commit(xi_duplex_t *duplex, xi_txq_t *txq, unsigned id,
-                                unsigned length)
+                                unsigned length, uint64_t flags)
 {
     xi_duplex_ref_t ref = { duplex->partner_place, xi_duplex_give(duplex),
                             length };
 
     __builtin_memcpy(xi_txq_reserve_inline(txq), &ref, sizeof(ref));
-    xi_txq_commit(txq, id, sizeof(ref), XI_RECORD_DUPLEX,
+    xi_txq_commit(txq, id, sizeof(ref), XI_RECORD_DUPLEX | flags,
                   XI_RECORD_SIZE(sizeof(ref)));
 }
 

@@ -12,10 +12,8 @@
 #ifndef XI_FIFO_H_
 #define XI_FIFO_H_
 
-#include <os/compiler.h>
-
-#include <assert.h>
-#include <stdint.h>
+#include "record.h"
+#include "share.h"
 
 #define XI_FIFO_MAX_BUFFERS 64
 #define XI_FIFO_NO_OWNER    0
@@ -40,6 +38,16 @@ XI_INLINE int xi_cursor_equal(xi_cursor_t a, xi_cursor_t b)
     return (a.bytes == b.bytes) && (a.buffers == b.buffers);
 }
 
+XI_INLINE void xi_cursor_pass(xi_cursor_t *cursor, const xi_message_t *message)
+{
+    if (xi_unlikely(message->bounced)) {
+        cursor->bytes += XI_RECORD_SIZE(0);
+        cursor->buffers ^= UINT64_C(1) << message->slot;
+    } else {
+        cursor->bytes += XI_RECORD_SIZE(message->length);
+    }
+}
+
 typedef struct {
     /* Written by the owner */
     uint64_t    owner XI_LINE_ALIGNED;
@@ -54,9 +62,13 @@ typedef struct {
     /* Written by the receiver when the user keeps a buffer: the bounce buffer
      * that each slot stands for */
     uint16_t slots[XI_FIFO_MAX_BUFFERS] XI_LINE_ALIGNED;
+
+    /* For the leaseholder's optional commands */
+    uint64_t   gate XI_LINE_ALIGNED;
+    xi_share_t share;
 } xi_fifo_t;
 
-static_assert(sizeof(xi_fifo_t) == 384, "bump XI_LAYOUT_VERSION");
+static_assert(sizeof(xi_fifo_t) == 512, "bump XI_LAYOUT_VERSION");
 
 /* Relaxed: a hint, which xi_fifo_take() confirms. */
 XI_INLINE uint64_t xi_fifo_owner(const xi_fifo_t *fifo)

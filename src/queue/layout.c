@@ -43,16 +43,10 @@ const char *xi_geometry_check(const xi_geometry_t *geometry)
     return NULL;
 }
 
-static size_t xi_geometry_mailboxes_offset(const xi_geometry_t *geometry)
+static size_t xi_geometry_duplexes_offset(const xi_geometry_t *geometry)
 {
     return sizeof(xi_layout_header_t) +
            (geometry->num_fifos * sizeof(xi_fifo_t));
-}
-
-static size_t xi_geometry_duplexes_offset(const xi_geometry_t *geometry)
-{
-    return xi_geometry_mailboxes_offset(geometry) +
-           (XI_LAYOUT_NUM_MAILBOXES * sizeof(xi_mailbox_t));
 }
 
 static size_t xi_geometry_rings_offset(const xi_geometry_t *geometry)
@@ -61,25 +55,10 @@ static size_t xi_geometry_rings_offset(const xi_geometry_t *geometry)
            (XI_DUPLEX_NUM_HOSTED * sizeof(xi_duplex_control_t));
 }
 
-static size_t xi_geometry_mailbox_buffers_offset(const xi_geometry_t *geometry)
+static size_t xi_geometry_duplex_buffers_offset(const xi_geometry_t *geometry)
 {
     size_t end = xi_geometry_rings_offset(geometry) +
                  (geometry->num_fifos * xi_geometry_ring_stride(geometry));
-
-    return xi_align_up(end, XI_LAYOUT_MAX_ALIGN);
-}
-
-static size_t xi_geometry_duplex_buffers_offset(const xi_geometry_t *geometry)
-{
-    return xi_geometry_mailbox_buffers_offset(geometry) +
-           ((size_t)XI_LAYOUT_NUM_BUFFERED_MAILBOXES * XI_MAILBOX_BUFFER_SIZE);
-}
-
-static size_t xi_geometry_buffers_offset(const xi_geometry_t *geometry)
-{
-    size_t end = xi_geometry_duplex_buffers_offset(geometry) +
-                 (xi_geometry_duplex_stride(geometry) * XI_DUPLEX_NUM_HOSTED *
-                  XI_DUPLEX_NUM_BUFFERS);
 
     return xi_align_up(end, XI_LAYOUT_MAX_ALIGN);
 }
@@ -88,6 +67,15 @@ static size_t xi_geometry_buffer_stride(const xi_geometry_t *geometry)
 {
     return xi_align_up((size_t)geometry->headroom + geometry->buffer_size,
                        geometry->align);
+}
+
+static size_t xi_geometry_buffers_offset(const xi_geometry_t *geometry)
+{
+    size_t end = xi_geometry_duplex_buffers_offset(geometry) +
+                 (xi_geometry_buffer_stride(geometry) * XI_DUPLEX_NUM_HOSTED *
+                  XI_DUPLEX_NUM_BUFFERS);
+
+    return xi_align_up(end, XI_LAYOUT_MAX_ALIGN);
 }
 
 size_t xi_geometry_segment_size(const xi_geometry_t *geometry)
@@ -106,10 +94,6 @@ xi_layout_init(xi_layout_t *layout, char *base, const xi_geometry_t *geometry)
     layout->doorbell = &header->doorbell;
     layout->fifos    = (xi_fifo_t *)(header + 1);
     layout->rings    = base + xi_geometry_rings_offset(geometry);
-    layout->mailboxes =
-            (xi_mailbox_t *)(base + xi_geometry_mailboxes_offset(geometry));
-    layout->mailbox_buffers =
-            base + xi_geometry_mailbox_buffers_offset(geometry);
     layout->duplexes =
             (xi_duplex_control_t *)(base +
                                     xi_geometry_duplexes_offset(geometry));

@@ -3,8 +3,8 @@
 /*
  * Where the parts of a receive queue lie in its segment:
  *
- *     header | doorbell | FIFOs | mailboxes | duplexes | rings |
- *     mailbox buffers | duplex buffers | bounce buffers
+ *     header | doorbell | FIFOs | duplexes | rings | duplex buffers |
+ *     bounce buffers
  *
  * The size depends on the geometry alone, never on the number of senders. Each
  * process works from a checked private copy of the geometry.
@@ -15,8 +15,7 @@
 
 #include "doorbell.h"
 #include "duplex.h"
-#include "fifo.h"
-#include "mailbox.h"
+#include "gate.h"
 #include "record.h"
 #include <os/process.h>
 #include <os/segment.h>
@@ -24,19 +23,16 @@
 #include <stddef.h>
 
 /* Covers the segment, its records and its commands */
-#define XI_LAYOUT_VERSION 7
+#define XI_LAYOUT_VERSION 8
 #define XI_LAYOUT_MAGIC   0x51495258 /* "XRIQ" */
 
-/* Only the first few mailboxes have a buffer. One target could fill no more. */
-#define XI_LAYOUT_NUM_MAILBOXES          XI_DOORBELL_MAX_MAILBOXES
-#define XI_LAYOUT_NUM_BUFFERED_MAILBOXES 6
-#define XI_LAYOUT_MIN_FIFOS              2
-#define XI_LAYOUT_MAX_FIFOS              64
-#define XI_LAYOUT_MIN_RING               4096
-#define XI_LAYOUT_MAX_RING               16777216
-#define XI_LAYOUT_MAX_SPARES             32768
-#define XI_LAYOUT_MAX_BUFFER_SIZE        1048576
-#define XI_LAYOUT_MAX_ALIGN              4096 /* what any mapping is aligned to */
+#define XI_LAYOUT_MIN_FIFOS       2
+#define XI_LAYOUT_MAX_FIFOS       64
+#define XI_LAYOUT_MIN_RING        4096
+#define XI_LAYOUT_MAX_RING        16777216
+#define XI_LAYOUT_MAX_SPARES      32768
+#define XI_LAYOUT_MAX_BUFFER_SIZE 1048576
+#define XI_LAYOUT_MAX_ALIGN       4096 /* what any mapping is aligned to */
 
 typedef struct {
     uint32_t num_fifos;
@@ -67,8 +63,6 @@ typedef struct {
     char                *rings;
     char                *payloads; /* of bounce buffer 0 */
     size_t               buffer_stride;
-    xi_mailbox_t        *mailboxes;
-    char                *mailbox_buffers;
     xi_duplex_control_t *duplexes;
     char                *duplex_payloads; /* of buffer 0 of the first */
 } xi_layout_t;
@@ -107,35 +101,14 @@ XI_INLINE size_t xi_geometry_ring_stride(const xi_geometry_t *geometry)
     return geometry->ring_size + xi_align_up(XI_RECORD_MAX_SIZE, XI_LINE_SIZE);
 }
 
-/* A duplex's buffer holds a bounced message, or a piece of a mailbox's. */
-XI_INLINE size_t xi_geometry_duplex_stride(const xi_geometry_t *geometry)
-{
-    size_t size = (geometry->buffer_size < XI_MAILBOX_PIECE_SIZE) ?
-                          XI_MAILBOX_PIECE_SIZE :
-                          geometry->buffer_size;
-
-    return xi_align_up(geometry->headroom + size, geometry->align);
-}
-
 XI_INLINE char *xi_layout_ring(const xi_layout_t *layout, unsigned fifo)
 {
     return layout->rings + (fifo * xi_geometry_ring_stride(&layout->geometry));
 }
 
-/* NULL if the mailbox has none */
-XI_INLINE char *
-xi_layout_mailbox_buffer(const xi_layout_t *layout, const xi_mailbox_t *mailbox)
-{
-    size_t index = mailbox - layout->mailboxes;
-
-    return (index < XI_LAYOUT_NUM_BUFFERED_MAILBOXES) ?
-                   (layout->mailbox_buffers +
-                    (index * XI_MAILBOX_BUFFER_SIZE)) :
-                   NULL;
-}
-
 XI_INLINE char *xi_layout_payload(const xi_layout_t *layout, unsigned buffer)
 {
+    xi_assert(buffer < xi_geometry_num_buffers(&layout->geometry));
     return layout->payloads + (buffer * layout->buffer_stride);
 }
 

@@ -22,19 +22,37 @@
 #define XI_RECORD_MAX_INLINE  2048
 #define XI_RECORD_NUM_IDS     32
 
-/* Bits 0-31 of a header are the tag, 32-36 the id, 37 and 38 these flags,
- * 39-63 the length. Every value of the id is valid, so it needs no check. A
- * duplex's record has an xi_duplex_ref_t inline. */
+/* Bits 0-31 of a header are the tag, 32-36 the id, 37-39 these flags, 40-63 the
+ * length. Every value of the id is valid, so it needs no check. A duplex's
+ * record has an xi_duplex_ref_t inline. */
 #define XI_RECORD_ID_SHIFT     32
 #define XI_RECORD_BOUNCE       (UINT64_C(1) << 37)
 #define XI_RECORD_DUPLEX       (UINT64_C(1) << 38)
-#define XI_RECORD_LENGTH_SHIFT 39
+#define XI_RECORD_COMMAND      (UINT64_C(1) << 39)
+#define XI_RECORD_LENGTH_SHIFT 40
 
 /* Ring bytes taken by a record with this many inline bytes */
 #define XI_RECORD_SIZE(length) \
     xi_align_up((uint64_t)(length) + XI_RECORD_HEADER_SIZE, XI_RECORD_ALIGN)
 
 #define XI_RECORD_MAX_SIZE XI_RECORD_SIZE(XI_RECORD_MAX_INLINE)
+
+/* What a record holds */
+typedef struct {
+    void    *data;
+    unsigned length;
+    unsigned id;
+    int      bounced;
+    unsigned slot; /* if so */
+    int      is_duplex_ref;
+    int      is_command;
+} xi_message_t;
+
+typedef enum {
+    XI_RECORD_NONE,
+    XI_RECORD_SOUND,
+    XI_RECORD_CORRUPT
+} xi_record_state_t;
 
 /* Positions are even, so no tag is zero and zeroed memory holds no record. */
 XI_INLINE uint32_t xi_record_tag(uint64_t position)
@@ -83,6 +101,35 @@ XI_INLINE unsigned xi_record_slot(const void *record, unsigned num_slots)
 XI_INLINE void xi_record_set_slot(void *record, unsigned slot)
 {
     __atomic_store_n((uint64_t *)record + 1, slot, __ATOMIC_RELAXED);
+}
+
+/* The header is read once, and then checked. If the message is bounced, the
+ * caller has to find its data from the slot. */
+XI_INLINE xi_record_state_t xi_record_read(char *record, uint64_t position,
+                                           unsigned      num_slots,
+                                           unsigned      buffer_size,
+                                           xi_message_t *message)
+{
+    uint64_t header = xi_record_poll(record);
+
+    if (!xi_record_is_at(header, position)) {
+        return XI_RECORD_NONE;
+    }
+
+    message->data          = record + XI_RECORD_HEADER_SIZE;
+    message->id            = xi_record_id(header);
+    message->length        = xi_record_length(header);
+    message->bounced       = (header & XI_RECORD_BOUNCE) != 0;
+    message->is_command    = (header & XI_RECORD_COMMAND) != 0;
+    message->is_duplex_ref = (header & (XI_RECORD_BOUNCE | XI_RECORD_DUPLEX)) ==
+                             XI_RECORD_DUPLEX;
+    message->slot = xi_unlikely(message->bounced) ?
+                            xi_record_slot(record, num_slots) :
+                            0;
+    return xi_likely(message->length <=
+                     (message->bounced ? buffer_size : XI_RECORD_MAX_INLINE)) ?
+                   XI_RECORD_SOUND :
+                   XI_RECORD_CORRUPT;
 }
 
 /*

@@ -73,6 +73,7 @@ void xi_rxq_destroy(const xi_rxq_t *rxq)
 void xi_rxq_keep(xi_rxq_t *rxq, xi_rxq_fifo_t *fifo,
                  const xi_message_t *message)
 {
+    xi_assert(message->bounced && xi_rxq_can_keep(rxq));
     xi_rxq_set_slot(fifo, message->slot, rxq->spares[--rxq->num_spares]);
 }
 
@@ -80,6 +81,7 @@ void xi_rxq_release(xi_rxq_t *rxq, const void *address)
 {
     const char *first = rxq->layout.payloads - rxq->layout.geometry.headroom;
 
+    xi_assert(rxq->num_spares < rxq->layout.geometry.spare_buffers);
     rxq->spares[rxq->num_spares++] =
             ((const char *)address - first) / rxq->layout.buffer_stride;
 }
@@ -90,36 +92,16 @@ void xi_rxq_close(xi_rxq_t *rxq)
 }
 
 /* A ring that nobody has used is left alone, so that it takes no memory. Its
- * first sender owns it until it has rung. */
+ * first sender owns it until it has rung, and one inside the gate rings as it
+ * leaves. */
 static int xi_rxq_finds_record(const xi_rxq_t *rxq, const xi_rxq_fifo_t *fifo)
 {
     int used = (fifo->head.bytes != 0) ||
                (xi_fifo_owner(fifo->shared) != XI_FIFO_NO_OWNER) ||
                ((xi_rxq_active(rxq) >> (fifo - rxq->fifos)) & 1);
 
-    return used && xi_rxq_has_record(rxq, fifo);
-}
-
-/* Clear the bits of all mailboxes but these, and return whether any has work.
- */
-static int xi_rxq_quiet_mailboxes(xi_rxq_t *rxq, uint32_t keep)
-{
-    uint64_t           *service = &rxq->layout.doorbell->service;
-    uint64_t            left    = xi_bits_clear(service, ~keep) | keep;
-    uint64_t            wanted  = 0;
-    const xi_mailbox_t *mailbox;
-
-    /* Whoever saw its bit still set has posted its work by now. */
-    xi_doorbell_fence();
-    for (; left != 0; left &= left - 1) {
-        mailbox = &rxq->layout.mailboxes[__builtin_ctzll(left)];
-        if (xi_mailbox_has_work(mailbox, xi_mailbox_status(mailbox))) {
-            wanted |= left & -left;
-        }
-    }
-
-    xi_bits_set(service, wanted);
-    return wanted != 0;
+    return used && xi_rxq_has_record(rxq, fifo) &&
+           !(xi_gate_read(fifo->shared) & XI_GATE_SENDER);
 }
 
 void xi_rxq_sweep(xi_rxq_t *rxq)
@@ -143,9 +125,6 @@ void xi_rxq_sweep(xi_rxq_t *rxq)
     xi_doorbell_clear(rxq->layout.doorbell, rxq->lingering);
     rxq->cleared |= rxq->lingering;
     xi_doorbell_set(rxq->layout.doorbell, busy);
-
-    xi_rxq_quiet_mailboxes(rxq, rxq->served_mailboxes);
-    rxq->served_mailboxes = 0;
 }
 
 xi_rxq_sleep_t xi_rxq_sleep(xi_rxq_t *rxq)
@@ -154,15 +133,15 @@ xi_rxq_sleep_t xi_rxq_sleep(xi_rxq_t *rxq)
     uint64_t       busy = 0, unsure = 0;
     xi_rxq_fifo_t *fifo;
     uint64_t       left;
-    int            has_command;
 
     /* A sender that finds its bit cleared must find us asleep. */
     xi_doorbell_set_sleeper(bell, ++rxq->sleeps);
     xi_doorbell_fence();
     rxq->lingering |= xi_doorbell_clear(bell, UINT64_MAX);
     rxq->cleared |= rxq->lingering;
-    has_command = xi_rxq_quiet_mailboxes(rxq, 0);
 
+    /* Whoever saw its bit still set has published its record by now. */
+    xi_doorbell_fence();
     for (left = rxq->usable; left != 0; left &= left - 1) {
         fifo = &rxq->fifos[__builtin_ctzll(left)];
         if (xi_fifo_owner(fifo->shared) != XI_FIFO_NO_OWNER) {
@@ -174,7 +153,7 @@ xi_rxq_sleep_t xi_rxq_sleep(xi_rxq_t *rxq)
     }
 
     xi_doorbell_set(bell, busy);
-    if ((busy != 0) || has_command) {
+    if (busy != 0) {
         xi_doorbell_set_sleeper(bell, 0);
         return XI_RXQ_AWAKE;
     }
@@ -187,8 +166,7 @@ void xi_rxq_wake_waiters(xi_rxq_t *rxq, const xi_socket_t *socket)
 {
     uint64_t left, id;
 
-    for (left = xi_rxq_service(rxq) >> XI_DOORBELL_MAX_MAILBOXES; left != 0;
-         left &= left - 1) {
+    for (left = xi_rxq_waiters(rxq); left != 0; left &= left - 1) {
         id = xi_doorbell_take_waiter(rxq->layout.doorbell,
                                      __builtin_ctzll(left));
         if (id != 0) {

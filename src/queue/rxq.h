@@ -40,23 +40,7 @@ typedef struct {
     int            fd; /* of the segment */
     uint64_t       sleeps;
     uint64_t       heartbeat;
-    uint32_t served_mailboxes; /* since the last sweep; the server sets them */
 } xi_rxq_t;
-
-typedef struct {
-    void    *data;
-    unsigned length;
-    unsigned id;
-    int      bounced;
-    unsigned slot; /* if so */
-    int      is_duplex_ref;
-} xi_message_t;
-
-typedef enum {
-    XI_RXQ_EMPTY,
-    XI_RXQ_MESSAGE,
-    XI_RXQ_CORRUPT /* call xi_rxq_break() */
-} xi_rxq_result_t;
 
 /* Needs a geometry that xi_geometry_check() passed. The id is that of the
  * receiver's socket. Returns 0 or -errno. */
@@ -72,8 +56,8 @@ void xi_rxq_close(xi_rxq_t *rxq);
 void xi_rxq_sweep(xi_rxq_t *rxq);
 
 /*
- * For calling less often, since it makes system calls: take back the FIFOs and
- * mailboxes of dead senders, and mend broken FIFOs. The socket is the
+ * For calling less often, since it makes system calls: take back the FIFOs of
+ * dead senders, and mend broken FIFOs. The socket is the
  * receiver's own. Returns a bit for each FIFO that it found corrupt, and broke.
  */
 uint64_t xi_rxq_reclaim(xi_rxq_t *rxq, const xi_socket_t *socket);
@@ -115,10 +99,9 @@ XI_INLINE uint64_t xi_rxq_active(const xi_rxq_t *rxq)
            rxq->usable;
 }
 
-/* Not 0 if a mailbox is to be polled, or a sender waits */
-XI_INLINE uint64_t xi_rxq_service(const xi_rxq_t *rxq)
+XI_INLINE uint64_t xi_rxq_waiters(const xi_rxq_t *rxq)
 {
-    return xi_bits_read(&rxq->layout.doorbell->service);
+    return (uint32_t)xi_bits_read(&rxq->layout.doorbell->waiting);
 }
 
 XI_INLINE char *xi_rxq_record(const xi_rxq_t *rxq, const xi_rxq_fifo_t *fifo)
@@ -145,38 +128,22 @@ XI_INLINE uint64_t xi_rxq_poll(const xi_rxq_t *rxq, uint64_t fifos)
     return found;
 }
 
-/* Look at a FIFO's next message. It stays valid until xi_rxq_credit(). */
-XI_INLINE xi_rxq_result_t xi_rxq_peek(const xi_rxq_t      *rxq,
-                                      const xi_rxq_fifo_t *fifo,
-                                      xi_message_t        *message)
+/* Look at a FIFO's next message. It stays valid until xi_rxq_credit(). If it is
+ * corrupt, call xi_rxq_break(). */
+XI_INLINE xi_record_state_t xi_rxq_peek(const xi_rxq_t      *rxq,
+                                        const xi_rxq_fifo_t *fifo,
+                                        xi_message_t        *message)
 {
-    char    *record = xi_rxq_record(rxq, fifo);
-    uint64_t header = xi_record_poll(record);
-    unsigned max_length;
+    xi_record_state_t state =
+            xi_record_read(xi_rxq_record(rxq, fifo), fifo->head.bytes,
+                           rxq->layout.geometry.fifo_buffers,
+                           rxq->layout.geometry.buffer_size, message);
 
-    if (!xi_record_is_at(header, fifo->head.bytes)) {
-        return XI_RXQ_EMPTY;
-    }
-
-    message->id            = xi_record_id(header);
-    message->length        = xi_record_length(header);
-    message->bounced       = (header & XI_RECORD_BOUNCE) != 0;
-    message->is_duplex_ref = (header & (XI_RECORD_BOUNCE | XI_RECORD_DUPLEX)) ==
-                             XI_RECORD_DUPLEX;
-    if (xi_unlikely(message->bounced)) {
-        message->slot =
-                xi_record_slot(record, rxq->layout.geometry.fifo_buffers);
+    if ((state == XI_RECORD_SOUND) && xi_unlikely(message->bounced)) {
         message->data =
                 xi_layout_payload(&rxq->layout, fifo->slots[message->slot]);
-        max_length = rxq->layout.geometry.buffer_size;
-    } else {
-        message->slot = 0;
-        message->data = record + XI_RECORD_HEADER_SIZE;
-        max_length    = XI_RECORD_MAX_INLINE;
     }
-
-    return xi_likely(message->length <= max_length) ? XI_RXQ_MESSAGE :
-                                                      XI_RXQ_CORRUPT;
+    return state;
 }
 
 /* Have its other lines come while the handler looks at the first. */
@@ -195,12 +162,7 @@ XI_INLINE void xi_message_prefetch(const xi_message_t *message)
 /* Step past a peeked message. Senders learn of it at xi_rxq_credit(). */
 XI_INLINE void xi_rxq_consume(xi_rxq_fifo_t *fifo, const xi_message_t *message)
 {
-    if (xi_unlikely(message->bounced)) {
-        fifo->head.bytes += XI_RECORD_SIZE(0);
-        fifo->head.buffers ^= UINT64_C(1) << message->slot;
-    } else {
-        fifo->head.bytes += XI_RECORD_SIZE(message->length);
-    }
+    xi_cursor_pass(&fifo->head, message);
 }
 
 /* Give the room of all consumed messages back to the senders. */

@@ -59,6 +59,9 @@ static int xi_rxq_reclaim_fifo(xi_rxq_t *rxq, xi_rxq_fifo_t *fifo,
         return 0;
     }
 
+    /* What the dead had not yet taken back is ours to do. */
+    xi_gate_leave(fifo->shared, XI_GATE_SENDER);
+
     /* Only now, since the owner may have published just before it went */
     if (was_sound && xi_rxq_has_record(rxq, fifo)) {
         xi_fifo_hand_back(fifo->shared, owner);
@@ -74,33 +77,6 @@ static int xi_rxq_reclaim_fifo(xi_rxq_t *rxq, xi_rxq_fifo_t *fifo,
     }
     xi_fifo_give_up(fifo->shared, fifo->head);
     return is_corrupt;
-}
-
-/* A command that its owner has left is still served. */
-static void xi_rxq_reclaim_mailboxes(xi_rxq_t *rxq, const xi_socket_t *socket)
-{
-    xi_mailbox_t *mailbox;
-    uint64_t      owner;
-    unsigned      i;
-
-    for (i = 0; i < XI_LAYOUT_NUM_MAILBOXES; ++i) {
-        mailbox = &rxq->layout.mailboxes[i];
-        owner   = xi_mailbox_owner(mailbox);
-        if ((owner == XI_MAILBOX_NO_OWNER) ||
-            ((owner != XI_MAILBOX_ORPHAN) &&
-             !xi_socket_is_gone(socket, owner)) ||
-            !xi_mailbox_hand_over(mailbox, owner, XI_MAILBOX_ORPHAN)) {
-            continue;
-        }
-
-        if (xi_mailbox_has_work(mailbox, xi_mailbox_status(mailbox))) {
-            xi_bits_set(&rxq->layout.doorbell->service, UINT64_C(1) << i);
-        } else {
-            xi_mailbox_set_status(mailbox, XI_MAILBOX_IDLE, 0);
-            xi_mailbox_hand_over(mailbox, XI_MAILBOX_ORPHAN,
-                                 XI_MAILBOX_NO_OWNER);
-        }
-    }
 }
 
 uint64_t xi_rxq_reclaim(xi_rxq_t *rxq, const xi_socket_t *socket)
@@ -119,7 +95,6 @@ uint64_t xi_rxq_reclaim(xi_rxq_t *rxq, const xi_socket_t *socket)
         fifo->reclaimed_head = fifo->head.bytes;
     }
 
-    xi_rxq_reclaim_mailboxes(rxq, socket);
     xi_doorbell_set_heartbeat(rxq->layout.doorbell, ++rxq->heartbeat);
     return corrupt;
 }

@@ -13,11 +13,12 @@ unsigned xi_txq_inline_grant(size_t request)
 void xi_txq_init(xi_txq_t *txq, const xi_layout_t *layout, uint64_t id,
                  unsigned max_inline)
 {
-    *txq = (xi_txq_t){ .ring_mask  = layout->geometry.ring_size - 1,
-                       .layout     = *layout,
-                       .warm_slots = XI_FIFO_FIRST_SLOT_BITS,
-                       .id         = id,
-                       .max_inline = max_inline };
+    *txq = (xi_txq_t){ .ring_mask    = layout->geometry.ring_size - 1,
+                       .layout       = *layout,
+                       .warm_slots   = XI_FIFO_FIRST_SLOT_BITS,
+                       .optional_end = XI_TXQ_NOWHERE,
+                       .id           = id,
+                       .max_inline   = max_inline };
 }
 
 static unsigned xi_txq_fifo_index(const xi_txq_t *txq)
@@ -36,9 +37,11 @@ static void xi_txq_give_up(xi_txq_t *txq)
         txq->sent = txq->tail.bytes;
     }
 
-    txq->limit      = 0;
-    txq->tiny_limit = 0;
-    txq->lease_bit  = 0;
+    txq->limit        = 0;
+    txq->tiny_limit   = 0;
+    txq->lease_bit    = 0;
+    txq->is_pinned    = 0;
+    txq->optional_end = XI_TXQ_NOWHERE;
     xi_fifo_give_up(txq->fifo, txq->tail);
 }
 
@@ -95,11 +98,12 @@ static int xi_txq_has_room(const xi_txq_t *txq, const xi_fifo_t *fifo,
 }
 
 /* Whether sound records lead from this point to the tail */
-static int xi_txq_chain_is_sound(const xi_txq_t *txq, const char *ring,
+static int xi_txq_chain_is_sound(const xi_txq_t *txq, char *ring,
                                  xi_cursor_t at, xi_cursor_t tail)
 {
-    const char *record;
-    uint64_t    header;
+    const xi_geometry_t *geometry = &txq->layout.geometry;
+    xi_message_t         message;
+    xi_record_state_t    state;
 
     if ((at.bytes % XI_RECORD_ALIGN) ||
         (tail.bytes - at.bytes > txq->ring_mask)) {
@@ -107,25 +111,13 @@ static int xi_txq_chain_is_sound(const xi_txq_t *txq, const char *ring,
     }
 
     for (;;) {
-        record = ring + (at.bytes & txq->ring_mask);
-        header = xi_record_poll(record);
-        if (!xi_record_is_at(header, at.bytes) || (at.bytes >= tail.bytes)) {
-            return !xi_record_is_at(header, at.bytes) &&
-                   xi_cursor_equal(at, tail);
+        state = xi_record_read(ring + (at.bytes & txq->ring_mask), at.bytes,
+                               geometry->fifo_buffers, geometry->buffer_size,
+                               &message);
+        if ((state != XI_RECORD_SOUND) || (at.bytes >= tail.bytes)) {
+            return (state == XI_RECORD_NONE) && xi_cursor_equal(at, tail);
         }
-        if (xi_record_length(header) >
-            ((header & XI_RECORD_BOUNCE) ? txq->layout.geometry.buffer_size :
-                                           XI_RECORD_MAX_INLINE)) {
-            return 0;
-        }
-
-        if (header & XI_RECORD_BOUNCE) {
-            at.buffers ^= UINT64_C(1) << xi_record_slot(
-                                  record, txq->layout.geometry.fifo_buffers);
-            at.bytes += XI_RECORD_SIZE(0);
-        } else {
-            at.bytes += XI_RECORD_SIZE(xi_record_length(header));
-        }
+        xi_cursor_pass(&at, &message);
     }
 }
 
@@ -134,7 +126,7 @@ static int xi_txq_chain_is_sound(const xi_txq_t *txq, const char *ring,
 static int
 xi_txq_may_follow(const xi_txq_t *txq, const xi_fifo_t *fifo, xi_cursor_t tail)
 {
-    const char *ring = xi_layout_ring(&txq->layout, fifo - txq->layout.fifos);
+    char *ring = xi_layout_ring(&txq->layout, fifo - txq->layout.fifos);
 
     return xi_txq_chain_is_sound(txq, ring, xi_fifo_run(fifo), tail) ||
            xi_txq_chain_is_sound(txq, ring, xi_fifo_head(fifo), tail);
@@ -238,6 +230,19 @@ int xi_txq_is_drained(xi_txq_t *txq)
     return (txq->fifo == NULL) ||
            xi_txq_is_consumed(txq, (txq->lease_bit != 0) ? txq->tail.bytes :
                                                            txq->sent);
+}
+
+static int xi_txq_is_within_window(const xi_txq_t *txq)
+{
+    return (txq->tail.bytes - txq->head.bytes <= txq->ring_mask / 2) &&
+           (__builtin_popcountll(txq->tail.buffers ^ txq->head.buffers) <
+            XI_TXQ_WINDOW);
+}
+
+int xi_txq_window_is_open(xi_txq_t *txq, xi_txq_mark_t last)
+{
+    return xi_txq_is_within_window(txq) || xi_txq_is_drained(txq) ||
+           xi_txq_is_within_window(txq) || !xi_txq_is_unread(last);
 }
 
 void xi_txq_audit(xi_txq_t *txq)
@@ -350,7 +355,7 @@ static void xi_txq_await(xi_txq_t *txq, xi_fifo_t *fifo, uint64_t position)
  * never win it from a leaseholder, and seldom from one with more slots. */
 static void xi_txq_end_turn(xi_txq_t *txq)
 {
-    if (xi_txq_others_have_backlog(txq)) {
+    if (!txq->is_pinned && xi_txq_others_have_backlog(txq)) {
         xi_txq_cleanup(txq);
         xi_txq_await(txq, txq->fifo, txq->sent);
     }
@@ -490,6 +495,7 @@ static char *xi_txq_take_slot(xi_txq_t *txq, uint64_t slots)
 {
     unsigned buffer;
 
+    xi_assert((slots != 0) && xi_txq_has_credit(txq));
     txq->slot = __builtin_ctzll(slots);
     txq->warm_slots |= UINT64_C(1) << txq->slot;
     buffer = xi_fifo_slot(txq->fifo, txq->slot);
@@ -547,9 +553,21 @@ int xi_txq_prepare(xi_txq_t *txq)
 /* Other senders' records must be gone, or the lease would hold those up. */
 static int xi_txq_may_lease(xi_txq_t *txq)
 {
-    return (txq->streak >= XI_TXQ_LEASE_STREAK) &&
-           (xi_txq_fifo_index(txq) < xi_txq_num_leasable(txq)) &&
+    return (xi_txq_fifo_index(txq) < xi_txq_num_leasable(txq)) &&
            xi_txq_is_consumed(txq, txq->streak_start);
+}
+
+int xi_txq_pin(xi_txq_t *txq)
+{
+    if ((txq->lease_bit == 0) && xi_txq_acquire(txq, 0)) {
+        if (xi_txq_may_lease(txq)) {
+            txq->lease_bit = UINT64_C(1) << xi_txq_fifo_index(txq);
+        }
+        xi_txq_discard(txq);
+    }
+
+    txq->is_pinned = (txq->lease_bit != 0);
+    return txq->is_pinned;
 }
 
 int xi_txq_wake(xi_txq_t *txq)
@@ -583,7 +601,8 @@ void xi_txq_finish(xi_txq_t *txq)
     txq->sent       = txq->tail.bytes;
     txq->is_queuing = 0;
     ++txq->streak;
-    if (xi_txq_may_lease(txq)) {
+    if (txq->is_pinned ||
+        ((txq->streak >= XI_TXQ_LEASE_STREAK) && xi_txq_may_lease(txq))) {
         txq->lease_bit = bit;
     } else {
         xi_txq_give_up(txq);
@@ -599,7 +618,7 @@ void xi_txq_cleanup(xi_txq_t *txq)
 
 void xi_txq_sweep(xi_txq_t *txq)
 {
-    if (txq->tail.bytes == txq->swept_tail) {
+    if ((txq->tail.bytes == txq->swept_tail) && !txq->is_pinned) {
         xi_txq_cleanup(txq);
         txq->streak = 0;
     }

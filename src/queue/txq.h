@@ -31,6 +31,12 @@
 /* How far ahead of a stream to ask for the ring's lines */
 #define XI_TXQ_PREFETCH 256
 
+/* Bounce buffers that a stream of commands or answers may have on their way */
+#define XI_TXQ_WINDOW 16
+
+/* Not the position of any record */
+#define XI_TXQ_NOWHERE 1
+
 typedef struct {
     /* The fast path */
     xi_cursor_t tail;  /* of the FIFO, when we last owned it */
@@ -62,6 +68,11 @@ typedef struct {
     unsigned           max_inline;
     const char        *fault; /* why nothing can be sent any more, or NULL */
 
+    /* Optional commands */
+    int         is_pinned; /* the lease is kept until the user clears this */
+    xi_cursor_t optional_start; /* of the last ones in a row */
+    uint64_t    optional_end;
+
     /* Taking turns */
     xi_fifo_t *awaited;      /* if not NULL, we are refused until its head */
     uint64_t   awaited_head; /* has come this far, or until the next sweep */
@@ -88,8 +99,8 @@ void xi_txq_audit(xi_txq_t *txq);
 
 /* The end of a record. Zeroed, it stands for none. */
 typedef struct {
-    const xi_fifo_t *fifo;
-    uint64_t         position;
+    xi_fifo_t *fifo;
+    uint64_t   position;
 } xi_txq_mark_t;
 
 /* That of the one just committed */
@@ -107,6 +118,13 @@ XI_INLINE int xi_txq_is_unread(xi_txq_mark_t mark)
 
 /* Whether the receiver has consumed all that we sent */
 int xi_txq_is_drained(xi_txq_t *txq);
+
+/* Whether a stream of records, of which this is the last, may go on. It takes
+ * part of the FIFO only, so that messages still find room. */
+int xi_txq_window_is_open(xi_txq_t *txq, xi_txq_mark_t last);
+
+/* Lease a FIFO at once, if that holds up nobody, and keep it. */
+int xi_txq_pin(xi_txq_t *txq);
 
 /* Undo a reservation. */
 void xi_txq_discard(xi_txq_t *txq);
@@ -191,6 +209,9 @@ XI_INLINE void xi_txq_commit(xi_txq_t *txq, unsigned id, unsigned length,
     uint64_t position = txq->tail.bytes;
     char    *record   = xi_txq_record(txq, position);
 
+    xi_assert(xi_txq_has_credit(txq));
+    xi_assert((id < XI_RECORD_NUM_IDS) &&
+              (size <= XI_RECORD_SIZE(txq->max_inline)));
     xi_record_vet(xi_txq_record(txq, position + size), position + size);
     xi_record_publish(record, xi_record_header(position, id, length, flags));
     txq->tail.bytes = position + size;
@@ -199,18 +220,21 @@ XI_INLINE void xi_txq_commit(xi_txq_t *txq, unsigned id, unsigned length,
     }
 }
 
-XI_INLINE void xi_txq_commit_inline(xi_txq_t *txq, unsigned id, unsigned length)
+XI_INLINE void xi_txq_commit_inline(xi_txq_t *txq, unsigned id, unsigned length,
+                                    uint64_t flags)
 {
-    xi_txq_commit(txq, id, length, 0, XI_RECORD_SIZE(length));
+    xi_txq_commit(txq, id, length, flags, XI_RECORD_SIZE(length));
 }
 
-XI_INLINE void xi_txq_commit_bounce(xi_txq_t *txq, unsigned id, unsigned length)
+XI_INLINE void xi_txq_commit_bounce(xi_txq_t *txq, unsigned id, unsigned length,
+                                    uint64_t flags)
 {
+    xi_assert(!(((txq->tail.buffers ^ txq->head.buffers) >> txq->slot) & 1));
     xi_record_set_slot(xi_txq_record(txq, txq->tail.bytes), txq->slot);
     txq->tail.buffers ^= UINT64_C(1) << txq->slot;
     txq->to_prepare = length;
     txq->prepared   = 0;
-    xi_txq_commit(txq, id, length, XI_RECORD_BOUNCE, XI_RECORD_SIZE(0));
+    xi_txq_commit(txq, id, length, XI_RECORD_BOUNCE | flags, XI_RECORD_SIZE(0));
 }
 
 /*

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <launch/conf.h>
+#include <os/compiler.h>
 #include <os/process.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -124,6 +125,7 @@ static int xi_info_try_copy(void)
     uint64_t     word;
     struct iovec remote;
     pid_t        reader;
+    ssize_t      moved;
 
     if ((pipe(ready) != 0) || ((sibling.pid = fork()) < 0)) {
         return errno;
@@ -141,9 +143,10 @@ static int xi_info_try_copy(void)
             (read(ready[0], &sibling.id, sizeof(sibling.id)) > 0) ? fork() : -1;
     if (reader == 0) {
         remote = xi_process_range(sibling.id_address, sizeof(word));
-        _exit(-xi_process_copy(&sibling, 0,
-                               &(struct iovec){ &word, sizeof(word) }, 1,
-                               &remote, sizeof(word)));
+        moved  = xi_process_copy(&sibling, 0,
+                                 &(struct iovec){ &word, sizeof(word) }, &remote,
+                                 1);
+        _exit((moved == 0) ? EFAULT : (int)-xi_min(moved, 0));
     }
 
     status = ((reader > 0) && (waitpid(reader, &status, 0) > 0) &&

@@ -265,6 +265,13 @@ COPYING_TEST(Guest, RegisteredMemoryIsReplacedProtectedAndUnmapped)
     copy.fill('p');
     EXPECT_EQ(access(Access::PUT), UCS_OK);
 
+    // It maps our queue to answer, which then cannot land in the hole.
+    Completion comp;
+    uint64_t   old;
+    must_succeed(comp.wait(entity, uct_ep_atomic64_fetch(ep, UCT_ATOMIC_OP_ADD,
+                                                         0, &old, key.address,
+                                                         key.rkey, &comp)));
+
     target.send();
     target.receive();
     EXPECT_EQ(access(Access::GET), UCS_ERR_INVALID_ADDR);

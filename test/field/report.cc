@@ -136,7 +136,6 @@ MEMORY_TEST(Report, WhatTheKernelWillNotCopyIsAFallbackAndTheTargetServesIt)
     uct_rkey_t        rkey    = unpack_key(*entity, target.receive());
     const std::string bytes   = pattern(100, 1);
 
-    // From the 17th on, such puts go in a burst.
     deny_copies();
     for (size_t i = 0; i < 100; ++i) {
         must_succeed(retry(*entity, [&] {

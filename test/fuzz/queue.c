@@ -63,20 +63,36 @@ static void spoil_fifo(input_t *input)
     }
 }
 
-static void spoil_mailbox(input_t *input)
+/* A sound record with any command in it. Its answers go to the good sender,
+ * which has asked for none. */
+static void spoil_command(input_t *input)
 {
-    xi_mailbox_t *mailbox =
-            &iface->rxq.layout.mailboxes[INPUT_TAKE(input, uint8_t) %
-                                         XI_LAYOUT_NUM_MAILBOXES];
+    const uct_xrcinline_shm_iface_t *asker =
+            uct_xrcinline_shm_iface(good.iface);
+    unsigned      id     = INPUT_TAKE(input, uint8_t) % XI_RECORD_NUM_IDS;
+    unsigned      length = INPUT_TAKE(input, uint8_t), i;
+    xi_command_t *command, any;
+    xi_txq_t      txq;
 
-    mailbox->owner   = XI_MAILBOX_ORPHAN;
-    mailbox->command = INPUT_TAKE(input, xi_command_t);
-    mailbox->command.region_index ^= region->index;
-    mailbox->command.region_token ^= region->token;
-    mailbox->command.address += region->address;
-    mailbox->status = INPUT_TAKE(input, uint64_t) ^ XI_MAILBOX_POSTED;
-    mailbox->limit  = ~INPUT_TAKE(input, uint64_t);
-    mailbox->chunks = INPUT_TAKE(input, uint64_t);
+    xi_txq_init(&txq, &iface->rxq.layout, 1, 256);
+    command = xi_txq_pin(&txq) ? xi_txq_reserve_command(&txq, length) : NULL;
+    if (command != NULL) {
+        any               = INPUT_TAKE(input, xi_command_t);
+        *command          = asker->peers.tx.initiator.command;
+        command->position = any.position | UCS_BIT(62);
+        command->range    = any.range;
+        command->range.index ^= region->index;
+        command->range.token ^= region->token;
+        command->range.address += region->address;
+        for (i = sizeof(*command); i < length; ++i) {
+            ((char *)command)[i] = INPUT_TAKE(input, char);
+        }
+
+        txq.fifo->share.chunks = INPUT_TAKE(input, uint64_t);
+        xi_txq_commit_command(&txq, id, length);
+        txq.fifo->gate = INPUT_TAKE(input, uint64_t);
+    }
+    xi_txq_cleanup(&txq);
 }
 
 static void hurry_timers(const node_t *node)
@@ -93,12 +109,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     fuzz_require_service(&good, good_ep, &receiver);
     if (choice & 1) {
-        spoil_mailbox(&input);
+        spoil_command(&input);
     } else {
         spoil_fifo(&input);
     }
     iface->rxq.layout.doorbell->fifos |= INPUT_TAKE(&input, uint64_t);
-    iface->rxq.layout.doorbell->service |= INPUT_TAKE(&input, uint64_t);
+    iface->rxq.layout.doorbell->waiting |= INPUT_TAKE(&input, uint64_t);
 
     /* The good peer comes before the receiver has seen it, or after. */
     if (choice & 2) {

@@ -63,7 +63,7 @@ void copy_every_way(const Initiator &from, const Target &target)
     }
 }
 
-// Around a piece, the least that is shared, a mailbox's buffer, and a round
+// Around a piece, the least that is shared, a window, and a round
 void transfer_every_size(const Initiator &from, const Target &target)
 {
     for (size_t length : { 1, 16385, 32767, 32768, 32769, 131072, 131073,
@@ -324,11 +324,11 @@ TEST_F(Access, AtomicsFromManyProcessesAndTheOwnerAllCount)
     }
 }
 
-TEST_F(Access, NothingOvertakesACommandAndAFlushWaitsForIt)
+TEST_F(Access, AFlushWaitsForACommandAndASendDoesNot)
 {
-    Target    target(Kind::PRIVATE);
-    Initiator from(target, RING);
-    Pending   message([&] { return from.try_send(from.ep, "after the put"); });
+    Target     target(Kind::PRIVATE);
+    Initiator  from(target, RING);
+    Completion flushed;
 
     ASSERT_EQ(retry(from,
                     [&] {
@@ -336,17 +336,17 @@ TEST_F(Access, NothingOvertakesACommandAndAFlushWaitsForIt)
                                                 from.key.rkey);
                     }),
               UCS_OK);
-    EXPECT_EQ(uct_ep_flush(from.ep, 0, nullptr), UCS_ERR_NO_RESOURCE);
+    EXPECT_EQ(uct_ep_flush(from.ep, 0, &flushed), UCS_INPROGRESS);
     EXPECT_EQ(uct_iface_flush(from.iface, 0, nullptr), UCS_INPROGRESS);
-    ASSERT_EQ(message.run(), UCS_ERR_NO_RESOURCE);
-    ASSERT_EQ(uct_ep_pending_add(from.ep, &message, 0), UCS_OK);
+    EXPECT_EQ(from.try_send(from.ep, "after the put"), UCS_OK);
+    keep_doing([&] { from.progress(); }, 0.05);
+    EXPECT_EQ(flushed.count, 1);
 
     target.tell("work");
-    EXPECT_EQ(flush(from, from.ep), UCS_OK);
+    EXPECT_EQ(flushed.wait(from, UCS_INPROGRESS), UCS_OK);
     EXPECT_TRUE(target.holds(0, "put"));
 }
 
-// More than there are mailboxes, so those must come back too
 TEST_F(Access, AtomicsThatReturnedOutliveTheirEndpoint)
 {
     Target    target(Kind::PRIVATE);
@@ -355,12 +355,6 @@ TEST_F(Access, AtomicsThatReturnedOutliveTheirEndpoint)
     for (int i = 0; i < 40; ++i) {
         uct_ep_h ep = from.connect(target.address);
 
-        if (i == 26) {
-            EXPECT_EQ(uct_ep_atomic64_post(ep, UCT_ATOMIC_OP_ADD, 1, from.base,
-                                           from.key.rkey),
-                      UCS_ERR_NO_RESOURCE);
-            target.tell("work");
-        }
         ASSERT_EQ(retry(from,
                         [&] {
                             return uct_ep_atomic64_post(ep, UCT_ATOMIC_OP_ADD,
@@ -370,6 +364,7 @@ TEST_F(Access, AtomicsThatReturnedOutliveTheirEndpoint)
                   UCS_OK);
         uct_ep_destroy(ep);
     }
+    target.tell("work");
     EXPECT_TRUE(eventually([&] { return from.fetch_add(0, 0) == 40; }));
 }
 
@@ -400,7 +395,7 @@ TEST_F(Access, ATransferIsCanceledByAFlushOrWithItsEndpoint)
 
     target.tell("work");
     from.ep = from.connect(target.address);
-    EXPECT_EQ(from.fetch_add(0, 0), 0U);
+    EXPECT_EQ(from.fetch_add(bytes.size() - 8, 0), 0U);
 }
 
 TEST_F(Access, ATargetThatDiesCompletesItsCommandWithAnError)

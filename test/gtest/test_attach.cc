@@ -80,7 +80,7 @@ protected:
     }
 
     QueueReceiver server;
-    xi_attach_t   attach = { {}, {}, 0, 0, 0, -1, 0, 0, 0, 0 };
+    xi_attach_t   attach = { {}, {}, 0, 0, -1, 0, 0, 0, 0 };
 };
 
 TEST_F(Attach, MapsTheSegmentAtOnceThroughProcOrElseByAsking)

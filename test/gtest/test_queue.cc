@@ -105,7 +105,7 @@ TEST_F(Queue, FifoIsTakenFromDeadOwnerButNotFromPausedOne)
     EXPECT_EQ(receiver.num_owned(), 1U);
 
     dest[0] = 'x';
-    xi_txq_commit_bounce(&paused.txq, 0, 1);
+    xi_txq_commit_bounce(&paused.txq, 0, 1, 0);
     EXPECT_EQ(receiver.receive(), "x");
 }
 
@@ -150,10 +150,10 @@ TEST_F(Queue, OverlongRecordsAreCorrupt)
         return xi_rxq_peek(&receiver.rxq, fifo, &message);
     };
 
-    EXPECT_EQ(peek(XI_RECORD_MAX_INLINE, 0), XI_RXQ_MESSAGE);
-    EXPECT_EQ(peek(XI_RECORD_MAX_INLINE + 1, 0), XI_RXQ_CORRUPT);
-    EXPECT_EQ(peek(256, XI_RECORD_BOUNCE), XI_RXQ_MESSAGE);
-    EXPECT_EQ(peek(257, XI_RECORD_BOUNCE), XI_RXQ_CORRUPT);
+    EXPECT_EQ(peek(XI_RECORD_MAX_INLINE, 0), XI_RECORD_SOUND);
+    EXPECT_EQ(peek(XI_RECORD_MAX_INLINE + 1, 0), XI_RECORD_CORRUPT);
+    EXPECT_EQ(peek(256, XI_RECORD_BOUNCE), XI_RECORD_SOUND);
+    EXPECT_EQ(peek(257, XI_RECORD_BOUNCE), XI_RECORD_CORRUPT);
 }
 
 // Three senders in one FIFO, of which the second spoils what it has written
@@ -241,7 +241,7 @@ protected:
 
         if (dest != nullptr) {
             dest[0] = 'x';
-            xi_txq_commit_bounce(&sender.txq, 0, 1);
+            xi_txq_commit_bounce(&sender.txq, 0, 1, 0);
         }
         return dest;
     }

@@ -125,9 +125,9 @@ protected:
 
         const Message &message = *sender.open;
         if (message.kind == Kind::BOUNCE) {
-            xi_txq_commit_bounce(txq, message.id, message.bytes.size());
+            xi_txq_commit_bounce(txq, message.id, message.bytes.size(), 0);
         } else if (message.kind == Kind::INLINE) {
-            xi_txq_commit_inline(txq, message.id, message.bytes.size());
+            xi_txq_commit_inline(txq, message.id, message.bytes.size(), 0);
             xi_txq_extend_tiny(txq);
         } else {
             xi_txq_commit_tiny(txq, sender.dest - XI_RECORD_HEADER_SIZE,
@@ -167,7 +167,7 @@ protected:
 
         while ((count-- > 0) && ((xi_rxq_active(rxq) >> index) & 1) &&
                xi_rxq_has_record(rxq, fifo)) {
-            ASSERT_EQ(xi_rxq_peek(rxq, fifo, &message), XI_RXQ_MESSAGE);
+            ASSERT_EQ(xi_rxq_peek(rxq, fifo, &message), XI_RECORD_SOUND);
             check_against_model(message);
             if (message.bounced && xi_rxq_can_keep(rxq) && (below(2) == 0)) {
                 char *data = static_cast<char *>(message.data);

@@ -3,7 +3,7 @@
 /*
  * An initiator shares a get with its target, which writes chunks of the
  * initiator's buffer through the kernel. The kernel takes each chunk's length
- * from an iovec in the mailbox. The initiator may take the command back at any
+ * from an iovec in the FIFO. The initiator may take the command back at any
  * time, to cancel it or to finish alone. The target may be stopped and continued
  * at any step outside the kernel, and may die at any step.
  *
@@ -17,7 +17,7 @@
 #define CHUNKS       3
 #define CHUNK_LENGTH 2
 
-/* The mailbox */
+/* The command is BUSY while the target is inside the gate. */
 mtype = { POSTED, BUSY, DONE, WITHDRAWN };
 mtype command = POSTED;
 byte  chunks  = CHUNKS, iov_length;

@@ -12,6 +12,7 @@
 #define NUM_WORKERS 8
 #define NUM_ELDERS  2 /* the first workers, which are never killed */
 #define NUM_STREAMS 65536
+#define NUM_REGIONS 3
 #define KEY_SIZE    128
 
 /* Longer than this without getting on is a hang. */
@@ -25,7 +26,7 @@ typedef struct {
 /* What others need to reach a worker */
 typedef struct {
     node_address_t address;
-    offer_t        regions[2]; /* private, and allocated */
+    offer_t regions[NUM_REGIONS]; /* private, allocated, and private again */
 } card_t;
 
 typedef struct {
@@ -38,6 +39,7 @@ typedef struct {
     /* Odd while the card is valid. It changes before the interface ends. */
     atomic_uint  life;
     card_t       card;
+    atomic_uint  partner; /* 1 + the seat that it exchanges with, or 0 */
     atomic_ulong steps;
     atomic_ulong bytes;
     atomic_ulong revocations;

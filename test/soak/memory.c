@@ -14,7 +14,7 @@ typedef struct {
     uct_mem_h              memh;
 } region_t;
 
-static region_t regions[2], lendable[2];
+static region_t regions[NUM_REGIONS], lendable[2];
 static char    *local;
 
 /* The last loan from each seat */
@@ -62,7 +62,8 @@ static void region_revoke(const region_t *region)
 }
 
 /* The first region's key can be revoked, since it is unmapped while peers may
- * still copy, and another mapping may take its place. */
+ * still copy, and another mapping may take its place. The last one's
+ * memory stays until the process ends, and its key is plain. */
 void memory_open(card_t *card, unsigned life)
 {
     const uct_alloc_method_t methods[] = { (life % 2) ? UCT_ALLOC_METHOD_HEAP :
@@ -80,6 +81,11 @@ void memory_open(card_t *card, unsigned life)
              life, 0);
         region_offer(&regions[i], !i, &card->regions[i]);
     }
+
+    region_open(&regions[PLAIN_REGION], PLAIN_SIZE, methods[0]);
+    fill((char *)regions[PLAIN_REGION].memory.address + SLICES_SIZE,
+         PLAIN_SIZE - SLICES_SIZE, life, 0);
+    region_offer(&regions[PLAIN_REGION], 0, &card->regions[PLAIN_REGION]);
 }
 
 void memory_close(void)
@@ -91,6 +97,7 @@ void memory_close(void)
         MUST(uct_mem_free(&regions[i].memory));
         MUST(uct_mem_free(&lendable[i].memory));
     }
+    region_revoke(&regions[PLAIN_REGION]);
     free(local);
 }
 
@@ -142,7 +149,7 @@ void memory_write_and_read(link_t *link)
                     (draw(SLICE_SIZE - length + 1) & ~(sizeof(uint64_t) - 1));
     uct_iov_t  iov      = { local, length, NULL, 0, 1 };
     uint64_t   seed     = draw(UINT32_MAX), word, old;
-    unsigned   region   = draw(2);
+    unsigned   region   = draw(NUM_REGIONS);
     uint64_t   address  = link->addresses[region] + offset;
     uct_rkey_t rkey     = link->keys[region].rkey;
     int        is_short = (length <= node.attr.cap.put.max_short) && draw(2);
@@ -167,6 +174,88 @@ void memory_write_and_read(link_t *link)
         }
         check("a put", local, length, seed, 0);
     }
+}
+
+/* Start an operation that shares a completion with others. */
+#define JOIN(comp, operation) \
+    do { \
+        double       began = node_seconds(); \
+        ucs_status_t result; \
+\
+        ++(comp)->count; \
+        while ((result = (operation)) == UCS_ERR_NO_RESOURCE) { \
+            wait_a_little(#operation, began); \
+        } \
+        (comp)->count -= (result != UCS_INPROGRESS); \
+        (comp)->status = (result < UCS_OK) ? result : (comp)->status; \
+    } while (0)
+
+/* Move these bytes in blocks of many lengths, from both ends inwards, with a
+ * message among them now and then. */
+static void batch(link_t *link, unsigned region, size_t offset, size_t length,
+                  char *buffer, int is_put, uct_completion_t *comp)
+{
+    size_t longest = draw_length(node.attr.cap.put.max_short), low = 0,
+           high        = length, at;
+    uint64_t   address = link->addresses[region] + offset;
+    uct_rkey_t rkey    = link->keys[region].rkey;
+    uct_iov_t  iov     = { .count = 1 };
+
+    while (low < high) {
+        iov.length = 1 + draw((high - low < longest + 64) ? (high - low) :
+                                                            (longest + 64));
+        at         = draw(2) ? ((low += iov.length) - iov.length) :
+                               (high -= iov.length);
+        iov.buffer = buffer + at;
+        if (!is_put) {
+            JOIN(comp,
+                 uct_ep_get_zcopy(link->ep, &iov, 1, address + at, rkey, comp));
+        } else if ((iov.length > longest) || (draw(8) == 0)) {
+            JOIN(comp,
+                 uct_ep_put_zcopy(link->ep, &iov, 1, address + at, rkey, comp));
+        } else {
+            JOIN(comp, uct_ep_put_short(link->ep, iov.buffer, iov.length,
+                                        address + at, rkey));
+        }
+        if (draw(200) == 0) {
+            message_send(link, NULL);
+        }
+    }
+}
+
+void memory_write_and_read_batch(link_t *link)
+{
+    size_t           length = draw_length(SLICE_SIZE);
+    uint64_t         seed   = draw(UINT32_MAX);
+    unsigned         region = (draw(4) == 0) ? draw(NUM_REGIONS) : PLAIN_REGION;
+    uct_completion_t comp   = { on_completion, 0, UCS_OK };
+
+    fill(local, length, seed, 0);
+    memset(local + SLICE_SIZE, 0, length);
+    batch(link, region, own_slice, length, local, 1, &comp);
+    if (draw(2)) {
+        JOIN(&comp, uct_ep_flush(link->ep, 0, &comp));
+    }
+    batch(link, region, own_slice, length, local + SLICE_SIZE, 0, &comp);
+    if (link_wait(link, &comp, UCS_INPROGRESS) && link_is_alive(link)) {
+        check("a batch", local + SLICE_SIZE, length, seed, 0);
+    }
+}
+
+/* Each worker that finds another waiting for it reads from that one at once. */
+void memory_exchange(link_t *link)
+{
+    size_t length = 32768 + draw_length(SLICE_SIZE);
+    int    round;
+
+    own_seat->partner = link->seat + 1;
+    for (round = 0;
+         (round < 20) && get(link, PLAIN_REGION, SLICES_SIZE + round, length) &&
+         link_is_alive(link);
+         ++round) {
+        check("an exchange", local, length, link->life, round);
+    }
+    own_seat->partner = 0;
 }
 
 /* What is written there after a revocation is found before the next loan. */

@@ -134,7 +134,7 @@ static void link_open(link_t *link)
     stream->name     = link->stream;
 
     MUST(node_connect(&node, &card.address, &link->ep));
-    for (i = 0; i < 2; ++i) {
+    for (i = 0; i < NUM_REGIONS; ++i) {
         link->addresses[i] = card.regions[i].address;
         MUST(uct_rkey_unpack(node.component, card.regions[i].key,
                              &link->keys[i]));
@@ -146,6 +146,7 @@ static void link_close(link_t *link)
 {
     const stream_t *stream = &board->streams[link->stream % NUM_STREAMS];
     double          start  = node_seconds();
+    int             i;
 
     if (link->ep == NULL) {
         return;
@@ -153,8 +154,9 @@ static void link_close(link_t *link)
 
     uct_ep_destroy(link->ep);
     link->ep = NULL;
-    uct_rkey_release(node.component, &link->keys[0]);
-    uct_rkey_release(node.component, &link->keys[1]);
+    for (i = 0; i < NUM_REGIONS; ++i) {
+        uct_rkey_release(node.component, &link->keys[i]);
+    }
     while (link_is_alive(link) && (stream->received != link->sent)) {
         wait_a_little("the delivery of a message", start);
     }
@@ -169,15 +171,17 @@ static void links_close(void)
     }
 }
 
-/* Half have the smallest queues, and half leave their copies to the target. */
+/* Half have the smallest queues, and half choose how to copy by themselves. */
 static void worker_open(void)
 {
-    int is_tiny = (int)draw(2);
+    static const char *const copies[] = { "auto", "auto", "auto",
+                                          "ring", "ring", "shared" };
+    int                      is_tiny  = (int)draw(2);
 
     setenv("UCX_XRCINLINE_SHM_LANES", is_tiny ? "2" : "auto", 1);
     setenv("UCX_XRCINLINE_SHM_LANE_SIZE", is_tiny ? "4k" : "auto", 1);
     setenv("UCX_XRCINLINE_SHM_LANE_BUFS", is_tiny ? "1" : "auto", 1);
-    setenv("UCX_XRCINLINE_SHM_COPY", draw(2) ? "ring" : "auto", 1);
+    setenv("UCX_XRCINLINE_SHM_COPY", copies[draw(6)], 1);
     node_open(&node, "memory", message_receive, on_failure);
     own_seat->card.address = node.address;
     memory_open(&own_seat->card, own_seat->life + 1);
@@ -206,8 +210,12 @@ static void worker_step(void)
         for (count = draw_length(200); count > 0; --count) {
             message_send(link, NULL);
         }
-    } else if (dice < 800) {
+    } else if (dice < 720) {
         memory_write_and_read(link);
+    } else if (dice < 820) {
+        memory_write_and_read_batch(link);
+    } else if (dice < 850) {
+        memory_exchange(link);
     } else if (dice < 980) {
         memory_read(link);
     } else {
@@ -217,6 +225,10 @@ static void worker_step(void)
     for (link = links; link < links + NUM_LINKS; ++link) {
         if (link->ep != NULL) {
             memory_use_loan(link);
+        }
+        if ((link->ep != NULL) && link_is_alive(link) && (draw(4) == 0) &&
+            (board->seats[link->seat].partner == own_seat - board->seats + 1)) {
+            memory_exchange(link);
         }
     }
 

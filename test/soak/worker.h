@@ -15,6 +15,8 @@
 #define SLICES_SIZE   ((size_t)NUM_WORKERS * SLICE_TURNS * SLICE_SIZE)
 #define CONSTANT_SIZE (5 << 20)
 #define REGION_SIZE   (SLICES_SIZE + CONSTANT_SIZE)
+#define PLAIN_REGION  2
+#define PLAIN_SIZE    (SLICES_SIZE + (2 * (size_t)SLICE_SIZE))
 
 typedef struct {
     uct_ep_h          ep; /* or NULL */
@@ -23,8 +25,8 @@ typedef struct {
     unsigned          stream;
     unsigned          sent;
     int               has_failed;
-    uint64_t          addresses[2];
-    uct_rkey_bundle_t keys[2];
+    uint64_t          addresses[NUM_REGIONS];
+    uct_rkey_bundle_t keys[NUM_REGIONS];
 } link_t;
 
 extern node_t  node;
@@ -75,6 +77,8 @@ void memory_open(card_t *card, unsigned life);
 void memory_close(void);
 void memory_write_and_read(link_t *link);
 void memory_read(link_t *link);
+void memory_write_and_read_batch(link_t *link);
+void memory_exchange(link_t *link);
 void memory_lend(link_t *link);
 void memory_note_loan(unsigned seat, unsigned life, const offer_t *loan);
 void memory_use_loan(link_t *link);

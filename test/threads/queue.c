@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * FIFOs and mailboxes, between threads that share one mapping. Payloads
+ * FIFOs and their gates, between threads that share one mapping. Payloads
  * are plain accesses, so ThreadSanitizer reports any that the atomics leave
  * unordered, even on a CPU that would have ordered them.
  */
 
+#include <queue/optional.h>
 #include <queue/rxq.h>
-#include <queue/txq.h>
 
 #include <pthread.h>
 #include <sched.h>
@@ -66,9 +66,9 @@ static void *send_all(void *arg)
 
         memset(dest, (char)number, length_of(number));
         if (bounces) {
-            xi_txq_commit_bounce(&txq, name, length_of(number));
+            xi_txq_commit_bounce(&txq, name, length_of(number), 0);
         } else {
-            xi_txq_commit_inline(&txq, name, length_of(number));
+            xi_txq_commit_inline(&txq, name, length_of(number), 0);
         }
         if (number == 0) {
             __atomic_fetch_add(&started, 1, __ATOMIC_RELAXED);
@@ -90,7 +90,7 @@ static unsigned receive_from(xi_rxq_fifo_t *fifo, unsigned *counts)
     xi_message_t message;
     unsigned     number, i;
 
-    if (xi_rxq_peek(&rxq, fifo, &message) != XI_RXQ_MESSAGE) {
+    if (xi_rxq_peek(&rxq, fifo, &message) != XI_RECORD_SOUND) {
         return 0;
     }
 
@@ -142,56 +142,87 @@ static void test_fifos(const xi_socket_t *socket)
     }
 }
 
-static void *post_commands(void *arg)
-{
-    xi_mailbox_t *mailbox = rxq.layout.mailboxes;
-    uint64_t      id      = (uintptr_t)arg | 1, round;
+static uint64_t last_made; /* of the optional commands, by either side */
+static int      is_over;
 
-    for (round = 0; round < ROUNDS; ++round) {
-        while (!xi_mailbox_hand_over(mailbox, XI_MAILBOX_NO_OWNER, id)) {
-            sched_yield();
-        }
-        mailbox->command.address = id + round;
-        xi_mailbox_set_limit(mailbox, 1);
-        xi_mailbox_set_status(mailbox, XI_MAILBOX_POSTED, 0);
-        while (xi_mailbox_status_state(xi_mailbox_status(mailbox)) !=
-               XI_MAILBOX_DONE) {
-            sched_yield();
-        }
-        require(mailbox->old_value == id + round, "a command's result");
-        xi_mailbox_hand_over(mailbox, id, XI_MAILBOX_NO_OWNER);
+static void make(const xi_message_t *message)
+{
+    require(((const xi_command_t *)message->data)->position == ++last_made,
+            "the order of commands");
+}
+
+static void take_back(xi_txq_t *txq)
+{
+    xi_message_t message;
+    uint64_t     position;
+
+    while (!xi_txq_begin_take_back(txq, &position)) {
+        sched_yield();
     }
+    while (xi_txq_read_back(txq, &position, &message)) {
+        make(&message);
+    }
+    xi_txq_end_take_back(txq, position);
+}
+
+static void *send_commands(void *socket)
+{
+    xi_command_t *command;
+    xi_txq_t      txq;
+    uint64_t      number;
+
+    xi_txq_init(&txq, &rxq.layout, ((xi_socket_t *)socket)->addr.id + 2, 256);
+    require(xi_txq_pin(&txq), "a lease");
+    for (number = 1; number <= ROUNDS; ++number) {
+        command = xi_txq_reserve_command(&txq, sizeof(*command));
+        require(command != NULL, "the room for a command");
+        command->position = number;
+        xi_txq_commit_command(&txq, XI_COMMAND_OPTIONAL, sizeof(*command));
+        if (number % 7 == 0) {
+            sched_yield();
+        }
+        if (number % 5 == 0) {
+            take_back(&txq);
+        }
+    }
+
+    __atomic_store_n(&is_over, 1, __ATOMIC_RELAXED);
     return NULL;
 }
 
-static void test_mailboxes(void)
+/* Each command is made once, by whichever side is inside the gate. */
+static void test_gate(xi_socket_t *socket)
 {
-    xi_mailbox_t *mailbox = rxq.layout.mailboxes;
-    pthread_t     threads[2];
-    unsigned      served = 0;
-    uint64_t      status;
+    xi_rxq_fifo_t *fifo;
+    xi_message_t   message;
+    pthread_t      thread;
 
-    pthread_create(&threads[0], NULL, post_commands, &threads[0]);
-    pthread_create(&threads[1], NULL, post_commands, &threads[1]);
-    for (; served < 2 * ROUNDS; sched_yield()) {
-        status = xi_mailbox_status(mailbox);
-        if (xi_mailbox_has_work(mailbox, status) &&
-            xi_mailbox_take_command(mailbox, status, XI_MAILBOX_BUSY)) {
-            mailbox->old_value = mailbox->command.address;
-            xi_mailbox_set_status(mailbox, XI_MAILBOX_DONE, 1);
-            ++served;
+    pthread_create(&thread, NULL, send_commands, socket);
+    for (; !__atomic_load_n(&is_over, __ATOMIC_RELAXED); sched_yield()) {
+        for (fifo = rxq.fifos; fifo < rxq.fifos + rxq.layout.geometry.num_fifos;
+             ++fifo) {
+            if (!xi_rxq_has_record(&rxq, fifo) ||
+                !xi_gate_enter(fifo->shared, XI_GATE_RECEIVER)) {
+                continue;
+            }
+            if (xi_rxq_peek(&rxq, fifo, &message) == XI_RECORD_SOUND) {
+                make(&message);
+                xi_rxq_consume(fifo, &message);
+                xi_rxq_credit(fifo);
+            }
+            xi_gate_leave(fifo->shared, XI_GATE_RECEIVER);
         }
     }
-    pthread_join(threads[0], NULL);
-    pthread_join(threads[1], NULL);
+    pthread_join(thread, NULL);
+    require(last_made == ROUNDS, "the number of commands");
 }
 
 static uint64_t before_claim;
 
-static void *claim_a_chunk(void *mailbox)
+static void *claim_a_chunk(void *share)
 {
     ++before_claim;
-    xi_mailbox_claim_last(mailbox, (struct iovec){ NULL, 1 }, 1);
+    xi_share_claim_last(share, (struct iovec){ NULL, 1 }, 1);
     return NULL;
 }
 
@@ -199,17 +230,17 @@ static void *claim_a_chunk(void *mailbox)
  * comes before a cancellation that finds the chunk claimed. */
 static void test_cancellation(void)
 {
-    xi_mailbox_t *mailbox = rxq.layout.mailboxes;
-    pthread_t     thread;
+    xi_share_t *share = &rxq.layout.fifos->share;
+    pthread_t   thread;
 
-    xi_mailbox_set_chunks(mailbox, 1);
-    pthread_create(&thread, NULL, claim_a_chunk, mailbox);
-    while (__atomic_load_n(&mailbox->chunks, __ATOMIC_RELAXED) != 0) {
+    xi_share_offer(share, 1);
+    pthread_create(&thread, NULL, claim_a_chunk, share);
+    while (__atomic_load_n(&share->chunks, __ATOMIC_RELAXED) != 0) {
         sched_yield();
     }
 
-    require((xi_mailbox_cancel_chunks(mailbox) == 1) && (before_claim == 1) &&
-                    (mailbox->chunk.iov_len == 0),
+    require((xi_share_cancel(share) == 1) && (before_claim == 1) &&
+                    (share->chunk.iov_len == 0),
             "a canceled chunk");
     pthread_join(thread, NULL);
 }
@@ -223,7 +254,7 @@ int main(void)
                     (xi_rxq_create(&rxq, &geometry, socket.addr.id) == 0),
             "the set-up");
     test_fifos(&socket);
-    test_mailboxes();
+    test_gate(&socket);
     test_cancellation();
     puts("queue: ok");
     return EXIT_SUCCESS;

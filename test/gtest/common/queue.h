@@ -51,11 +51,11 @@ struct QueueReceiver {
         for (uint64_t left = xi_rxq_active(&rxq); left != 0; left &= left - 1) {
             xi_rxq_fifo_t *fifo = &rxq.fifos[__builtin_ctzll(left)];
 
-            xi_rxq_result_t result = xi_rxq_peek(&rxq, fifo, &message);
+            xi_record_state_t result = xi_rxq_peek(&rxq, fifo, &message);
 
-            if (result == XI_RXQ_CORRUPT) {
+            if (result == XI_RECORD_CORRUPT) {
                 xi_rxq_break(&rxq, fifo);
-            } else if (result == XI_RXQ_MESSAGE) {
+            } else if (result == XI_RECORD_SOUND) {
                 std::string bytes(static_cast<char *>(message.data),
                                   message.length);
 
@@ -117,7 +117,7 @@ struct QueueSender {
 
         if (dest != nullptr) {
             message.copy(dest, message.size());
-            xi_txq_commit_inline(&txq, 0, message.size());
+            xi_txq_commit_inline(&txq, 0, message.size(), 0);
         }
         return dest != nullptr;
     }

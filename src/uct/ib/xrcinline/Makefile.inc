@@ -34,24 +34,17 @@ libxrcinline_la_SOURCES  = \
 	%D%/memory/md/md.c %D%/memory/md/md.h \
 	%D%/memory/md/region.c %D%/memory/md/region.h \
 	%D%/memory/md/revoke.c %D%/memory/md/revoke.h \
-	%D%/memory/rma/burst.c %D%/memory/rma/burst.h \
-	%D%/memory/rma/exchange.h \
-	%D%/memory/rma/method.h \
-	%D%/memory/rma/op.c %D%/memory/rma/op.h \
-	%D%/memory/rma/request.c %D%/memory/rma/request.h \
-	%D%/memory/rma/round.c %D%/memory/rma/round.h \
-	%D%/memory/rma/serve.c %D%/memory/rma/serve.h \
-	%D%/memory/rma/share.h \
-	%D%/memory/rma/step.c %D%/memory/rma/step.h \
-	%D%/memory/rma/stride.h \
-	%D%/memory/rma/target.c %D%/memory/rma/target.h \
-	%D%/memory/rma/transfer.c %D%/memory/rma/transfer.h \
-	%D%/memory/access.c %D%/memory/access.h \
+	%D%/memory/proto/alone.c %D%/memory/proto/alone.h \
+	%D%/memory/proto/list.c %D%/memory/proto/list.h \
+	%D%/memory/proto/served.c %D%/memory/proto/served.h \
+	%D%/memory/proto/shared.c %D%/memory/proto/shared.h \
 	%D%/memory/addr.c %D%/memory/addr.h \
 	%D%/memory/am.c %D%/memory/am.h \
 	%D%/memory/amo.c %D%/memory/amo.h \
 	%D%/memory/backend.c \
 	%D%/memory/batching.h \
+	%D%/memory/bounce.h \
+	%D%/memory/clients.c %D%/memory/clients.h \
 	%D%/memory/copy.h \
 	%D%/memory/ep.c %D%/memory/ep.h \
 	%D%/memory/event.c %D%/memory/event.h \
@@ -60,11 +53,12 @@ libxrcinline_la_SOURCES  = \
 	%D%/memory/inflight.c %D%/memory/inflight.h \
 	%D%/memory/peer.c %D%/memory/peer.h \
 	%D%/memory/peers.c %D%/memory/peers.h \
+	%D%/memory/policy.c %D%/memory/policy.h \
 	%D%/memory/progress.c %D%/memory/progress.h \
-	%D%/memory/put_get.c %D%/memory/put_get.h \
 	%D%/memory/recv.c %D%/memory/recv.h \
+	%D%/memory/rma.c %D%/memory/rma.h \
+	%D%/memory/serve.c %D%/memory/serve.h \
 	%D%/memory/timers.c %D%/memory/timers.h \
-	%D%/memory/zcopy.c %D%/memory/zcopy.h \
 	%D%/ucp/init.c %D%/ucp/init.h \
 	%D%/ucp/ompi_tcp.c %D%/ucp/ompi_tcp.h \
 	%D%/ucp/survey.c %D%/ucp/survey.h \

@@ -27,7 +27,7 @@ typedef struct {
     uint64_t              zcopy_ops;
     uint64_t mapped_bytes;  /* copied through a mapping of a peer's memory */
     uint64_t kernel_bytes;  /* by process_vm_readv() and process_vm_writev() */
-    uint64_t served_bytes;  /* through a mailbox, for peers' puts and gets */
+    uint64_t served_bytes;  /* through the queues, for peers' puts and gets */
     uint64_t adapter_bytes; /* zero-copy, on a verbs device */
     uint64_t refused;       /* sends that found no room */
     uint64_t fallbacks;     /* times that a slower path took over from one that

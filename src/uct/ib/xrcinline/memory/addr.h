@@ -33,7 +33,7 @@ UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_shm_iface_addr_t,
                                UCT_XRCINLINE_ADDR_IFACE_SIZE);
 
 _Static_assert(XI_LAYOUT_VERSION + XI_ATTACH_VERSION ==
-                       UCT_XRCINLINE_ADDR_VERSION + 5,
+                       UCT_XRCINLINE_ADDR_VERSION + 6,
                "the address's version must rise with either of the others");
 
 /* The device address as one number, which is not 0 */

@@ -4,13 +4,11 @@
 
 #include "am.h"
 
+#include "bounce.h"
 #include "copy.h"
 #include "ep.h"
 
 #include <uct/base/uct_iov.inl>
-
-/* Beyond three lines of the ring, a prepared bounce buffer is as quick. */
-#define UCT_XRCINLINE_SHM_AM_MOVE_LIMIT 185
 
 static UCS_F_ALWAYS_INLINE uct_xrcinline_shm_peer_t *
 uct_xrcinline_shm_am_peer(const uct_xrcinline_ep_t *ep)
@@ -25,21 +23,26 @@ static ucs_status_t uct_xrcinline_shm_am_refuse(uct_xrcinline_ep_t *ep)
             UCT_XRCINLINE_SHM_NEED_ROOM);
 }
 
-/* Room for a payload, or NULL. */
+/* Room for a payload, or NULL. It is in the ring unless there is a duplex to
+ * set. */
 static UCS_F_ALWAYS_INLINE char *
-uct_xrcinline_shm_ep_reserve(uct_xrcinline_ep_t *ep,
-                             char *(*reserve)(xi_txq_t *))
+uct_xrcinline_shm_ep_reserve(uct_xrcinline_ep_t *ep, xi_duplex_t **duplex_p)
 {
     uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_am_peer(ep);
     char                     *payload;
 
-    if ((peer->inflight.ep != NULL) || !uct_xrcinline_ep_take_turn(ep) ||
+    if ((ucs_unlikely(peer->super.num_pending != 0) &&
+         (uct_xrcinline_shm_peer_holds_sends(peer) ||
+          !uct_xrcinline_shm_ep_take_turn(
+                  ucs_derived_of(ep, uct_xrcinline_shm_ep_t)))) ||
         !uct_xrcinline_shm_peer_try_attach(peer)) {
         return NULL;
     }
 
     peer->tx->last_peer = peer;
-    payload             = reserve(&peer->txq);
+    payload             = (duplex_p != NULL) ?
+                                  uct_xrcinline_shm_bounce_reserve(peer, duplex_p) :
+                                  xi_txq_reserve_inline(&peer->txq);
     if (ucs_unlikely(payload == NULL)) {
         ++uct_xrcinline_ep_iface(ep)->counters.refused;
         uct_xrcinline_shm_peer_stalled(peer);
@@ -54,10 +57,10 @@ uct_xrcinline_shm_ep_reserve_short(uct_xrcinline_ep_t *ep, size_t length,
                                    int *is_spilled_p)
 {
     xi_txq_t *txq     = &uct_xrcinline_shm_am_peer(ep)->txq;
-    char     *in_ring = uct_xrcinline_shm_ep_reserve(ep, xi_txq_reserve_inline);
+    char     *in_ring = uct_xrcinline_shm_ep_reserve(ep, NULL);
     char     *dest    = in_ring;
 
-    if ((length >= UCT_XRCINLINE_SHM_AM_MOVE_LIMIT) && (in_ring != NULL) &&
+    if ((length >= UCT_XRCINLINE_SHM_MOVE_LIMIT) && (in_ring != NULL) &&
         ucs_unlikely(xi_txq_is_short_of_room(txq))) {
         dest = xi_txq_spill(txq, in_ring);
     }
@@ -86,9 +89,9 @@ uct_xrcinline_shm_ep_commit_short(uct_xrcinline_ep_t *ep, uint8_t id,
 
     uct_xrcinline_shm_ep_count_inline(ep, id, payload, length);
     if (ucs_unlikely(is_spilled)) {
-        xi_txq_commit_bounce(txq, id, length);
+        xi_txq_commit_bounce(txq, id, length, 0);
     } else {
-        xi_txq_commit_inline(txq, id, length);
+        xi_txq_commit_inline(txq, id, length, 0);
     }
 }
 
@@ -206,57 +209,18 @@ ucs_status_t uct_xrcinline_shm_ep_am_short_iov(uct_ep_h tl_ep, uint8_t id,
     return UCS_OK;
 }
 
-/* Room for a payload in a duplex's buffer, or else in the FIFO's, or NULL.
- * Sets the duplex only if it is that one's. */
-static UCS_F_ALWAYS_INLINE char *
-uct_xrcinline_shm_ep_reserve_bounce(uct_xrcinline_ep_t *ep,
-                                    xi_duplex_t       **duplex_p)
-{
-    uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_am_peer(ep);
-    xi_duplex_t              *duplex =
-            uct_xrcinline_shm_peer_is_attached(peer) ?
-                                 uct_xrcinline_shm_target_duplex(&peer->target) :
-                                 NULL;
-    char *buffer = (duplex != NULL) ? xi_duplex_next(duplex) : NULL;
-
-    if (buffer == NULL) {
-        *duplex_p = NULL;
-        return uct_xrcinline_shm_ep_reserve(ep, xi_txq_reserve_bounce);
-    }
-
-    *duplex_p = duplex;
-    return (uct_xrcinline_shm_ep_reserve(ep, xi_txq_reserve_inline) != NULL) ?
-                   buffer :
-                   NULL;
-}
-
-/* A message that turns out short moves to the ring. Its buffer then stays in
- * our cache, and the receiver has fewer lines to fetch. */
 static UCS_F_ALWAYS_INLINE void
 uct_xrcinline_shm_ep_commit_bounce(uct_xrcinline_ep_t *ep, xi_duplex_t *duplex,
                                    uint8_t id, const char *payload,
                                    size_t length)
 {
-    uct_xrcinline_iface_t    *iface = uct_xrcinline_ep_iface(ep);
-    uct_xrcinline_shm_peer_t *peer  = uct_xrcinline_shm_am_peer(ep);
+    uct_xrcinline_iface_t *iface = uct_xrcinline_ep_iface(ep);
 
     uct_iface_trace_am(&iface->super, UCT_AM_TRACE_TYPE_SEND, id, payload,
                        length, "TX");
     uct_xrcinline_tally(&iface->counters.bounced, length);
-    if (length <
-        ucs_min(peer->txq.max_inline, UCT_XRCINLINE_SHM_AM_MOVE_LIMIT)) {
-        memcpy(xi_txq_reserve_inline(&peer->txq), payload, length);
-        xi_txq_commit_inline(&peer->txq, id, length);
-    } else if (duplex != NULL) {
-        xi_duplex_commit(duplex, &peer->txq, id, length);
-    } else {
-        xi_txq_commit_bounce(&peer->txq, id, length);
-        peer->tx->unprepared = peer;
-        if (peer->tx->initiator.duplexes->is_receiving &&
-            (uct_xrcinline_shm_target_duplex(&peer->target) == NULL)) {
-            uct_xrcinline_shm_target_wants_duplex(&peer->target, 1);
-        }
-    }
+    uct_xrcinline_shm_bounce_commit(uct_xrcinline_shm_am_peer(ep), duplex, id,
+                                    payload, length, 0);
 }
 
 ssize_t uct_xrcinline_shm_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
@@ -274,7 +238,7 @@ ssize_t uct_xrcinline_shm_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
         return UCS_ERR_INVALID_PARAM;
     }
 
-    dest = uct_xrcinline_shm_ep_reserve_bounce(ep, &duplex);
+    dest = uct_xrcinline_shm_ep_reserve(ep, &duplex);
     if (ucs_unlikely(dest == NULL)) {
         return uct_xrcinline_shm_am_refuse(ep);
     }
@@ -321,7 +285,7 @@ uct_xrcinline_shm_ep_am_zcopy(uct_ep_h tl_ep, uint8_t id, const void *header,
         return uct_xrcinline_ep_too_large("am_zcopy length", length, limit);
     }
 
-    dest = uct_xrcinline_shm_ep_reserve_bounce(ep, &duplex);
+    dest = uct_xrcinline_shm_ep_reserve(ep, &duplex);
     if (ucs_unlikely(dest == NULL)) {
         return uct_xrcinline_shm_am_refuse(ep);
     }

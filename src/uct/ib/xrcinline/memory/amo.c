@@ -4,7 +4,7 @@
 
 #include "amo.h"
 
-#include "access.h"
+#include "rma.h"
 
 #include <queue/atomic.h>
 
@@ -21,42 +21,25 @@ static_assert(UCT_XRCINLINE_SHM_AMO_IS_SAME(ADD) &&
                       UCT_XRCINLINE_SHM_AMO_IS_SAME(CSWAP),
               "UCT's opcodes are passed on as they are");
 
-static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_amo_any(
-        uct_xrcinline_shm_ep_t *ep, uct_xrcinline_shm_access_t *access,
-        const uct_xrcinline_shm_atomic_t *atomic, uct_completion_t *comp)
+static UCS_F_NOINLINE ucs_status_t
+uct_xrcinline_shm_amo_any(uct_xrcinline_shm_ep_t    *ep,
+                          uct_xrcinline_shm_piece_t *access, void *result)
 {
     ucs_status_t status;
 
-    if (atomic->opcode >= XI_ATOMIC_NUM_OPS) {
+    if (((const xi_command_atomic_t *)access->arg)->op >= XI_ATOMIC_NUM_OPS) {
         return UCS_ERR_UNSUPPORTED;
     }
-    if ((access->address % access->length) != 0) {
+    if ((access->address % access->size) != 0) {
         ucs_error("xrcinline: Invalid atomic address 0x%" PRIx64
                   ": align it to %zu bytes",
-                  access->address, access->length);
+                  access->address, access->size);
         return UCS_ERR_INVALID_PARAM;
     }
 
-    status = uct_xrcinline_shm_access_begin(ep, access);
-    if (status != UCS_OK) {
-        return status;
-    }
-
-    if (access->path == UCT_XRCINLINE_SHM_PATH_MAPPED) {
-        xi_atomic_apply(
-                uct_xrcinline_shm_key_pointer(access->key, access->address),
-                access->length, atomic->opcode, atomic->operand,
-                atomic->compare, atomic->result);
-    } else {
-        access->path = UCT_XRCINLINE_SHM_PATH_TARGET;
-        status       = uct_xrcinline_shm_request_atomic(
-                      &uct_xrcinline_shm_ep_peer(ep)->op, access, atomic);
-    }
-
-    status = uct_xrcinline_shm_access_end(ep, access, status,
-                                          UCT_XRCINLINE_SHM_NEED_MAILBOX, comp);
-    return ((status == UCS_INPROGRESS) && (atomic->result == NULL)) ? UCS_OK :
-                                                                      status;
+    status = uct_xrcinline_shm_access(
+            ep, access, &(uct_iov_t){ result, access->size, NULL, 0, 1 }, 1);
+    return ((status == UCS_INPROGRESS) && (result == NULL)) ? UCS_OK : status;
 }
 
 static UCS_F_ALWAYS_INLINE ucs_status_t
@@ -72,12 +55,16 @@ uct_xrcinline_shm_amo(uct_ep_h tl_ep, unsigned size, unsigned op,
         !uct_xrcinline_shm_access_is_direct(ep, key, address, size)) {
         return uct_xrcinline_shm_amo_any(
                 ep,
-                &(uct_xrcinline_shm_access_t){ .key      = key,
-                                               .address  = address,
-                                               .length   = size,
-                                               .is_write = 1 },
-                &(uct_xrcinline_shm_atomic_t){ op, operand, compare, result },
-                comp);
+                &(uct_xrcinline_shm_piece_t){
+                        .kind    = UCT_XRCINLINE_SHM_ATOMIC,
+                        .key     = key,
+                        .address = address,
+                        .size    = size,
+                        .comp    = comp,
+                        .arg     = &(xi_command_atomic_t){ operand, compare, op,
+                                                           0 },
+                        .is_short = 1 },
+                result);
     }
 
     uct_xrcinline_shm_access_count(ep, key, 0);

@@ -8,7 +8,10 @@
 #include "inflight.h"
 
 #include <ucs/arch/cpu.h>
-#include <uct/ib/xrcinline/memory/rma/burst.h>
+
+#include <unistd.h>
+
+#define UCT_XRCINLINE_SHM_CANCEL_NAP_USEC 50
 
 static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_ep_t,
                            const uct_ep_params_t *params)
@@ -74,6 +77,25 @@ uct_xrcinline_shm_ep_create(const uct_ep_params_t *params, uct_ep_h *ep_p)
     return status;
 }
 
+/* It waits only for a copy that is under way in the kernel. */
+static void uct_xrcinline_shm_ep_cancel_now(uct_xrcinline_shm_ep_t *ep)
+{
+    uct_xrcinline_shm_peer_t *peer    = uct_xrcinline_shm_ep_peer(ep);
+    ucs_time_t                warn_at = ucs_get_time() +
+                         ucs_max(peer->tx->iface->linger, ucs_time_from_sec(1));
+
+    while (!uct_xrcinline_shm_inflight_cancel(peer, &ep->super)) {
+        if (ucs_get_time() >= warn_at) {
+            warn_at = UCS_TIME_INFINITY;
+            ucs_warn("xrcinline: destroying an endpoint waits for process %d, "
+                     "which is held up in the kernel while it copies for us: "
+                     "see what that process waits for, or kill it",
+                     peer->list.process.pid);
+        }
+        usleep(UCT_XRCINLINE_SHM_CANCEL_NAP_USEC);
+    }
+}
+
 /* Users' callbacks and any wait come before the lock. */
 void uct_xrcinline_shm_ep_destroy(uct_ep_h tl_ep)
 {
@@ -81,8 +103,9 @@ void uct_xrcinline_shm_ep_destroy(uct_ep_h tl_ep)
     const uct_xrcinline_iface_t *iface = uct_xrcinline_ep_iface(&ep->super);
 
     uct_xrcinline_ep_pending_purge(tl_ep, NULL, NULL);
-    if (uct_xrcinline_shm_ep_peer(ep)->inflight.ep == &ep->super) {
-        uct_xrcinline_shm_inflight_cancel_now(uct_xrcinline_shm_ep_peer(ep));
+    if (uct_xrcinline_shm_inflight_has(uct_xrcinline_shm_ep_peer(ep),
+                                       &ep->super)) {
+        uct_xrcinline_shm_ep_cancel_now(ep);
     }
 
     uct_xrcinline_iface_lock(iface);
@@ -110,18 +133,19 @@ void uct_xrcinline_shm_ep_unblock(uct_xrcinline_shm_ep_t *ep)
 ucs_status_t uct_xrcinline_shm_ep_refuse(uct_xrcinline_shm_ep_t  *ep,
                                          uct_xrcinline_shm_need_t need)
 {
-    ep->need = need;
+    ep->need      = need;
+    ep->num_steps = uct_xrcinline_shm_ep_peer(ep)->list.num_steps;
     uct_xrcinline_shm_ep_block(ep);
     return uct_xrcinline_ep_refuse(&ep->super);
 }
 
-ucs_status_t
-uct_xrcinline_shm_ep_await_mapping(uct_xrcinline_shm_ep_t           *ep,
-                                   const uct_xrcinline_shm_access_t *access)
+ucs_status_t uct_xrcinline_shm_ep_await_mapping(uct_xrcinline_shm_ep_t  *ep,
+                                                uct_xrcinline_shm_key_t *key,
+                                                int is_write)
 {
     uct_xrcinline_shm_ep_forget_key(ep);
-    ep->awaited      = uct_xrcinline_shm_key_hold(access->key);
-    ep->awaits_write = access->is_write;
+    ep->awaited      = uct_xrcinline_shm_key_hold(key);
+    ep->awaits_write = is_write;
     return uct_xrcinline_shm_ep_refuse(ep, UCT_XRCINLINE_SHM_NEED_MAPPING);
 }
 
@@ -146,10 +170,6 @@ int uct_xrcinline_shm_ep_is_ready(uct_xrcinline_ep_t *base_ep)
     if (peer->super.failure != UCS_OK) {
         return 0;
     }
-    if (peer->inflight.ep != NULL) {
-        return (peer->inflight.ep == base_ep) &&
-               uct_xrcinline_shm_burst_has_room(&peer->op);
-    }
 
     switch (ep->need) {
     case UCT_XRCINLINE_SHM_NEED_TURN:
@@ -158,19 +178,15 @@ int uct_xrcinline_shm_ep_is_ready(uct_xrcinline_ep_t *base_ep)
         return uct_xrcinline_shm_ep_has_mapping(ep);
     case UCT_XRCINLINE_SHM_NEED_PEER:
         return uct_xrcinline_shm_peer_try_attach(peer);
-    case UCT_XRCINLINE_SHM_NEED_ROOM:
-        is_ready = uct_xrcinline_shm_peer_try_attach(peer) &&
-                   xi_txq_is_ready(&peer->txq);
-        break;
+    case UCT_XRCINLINE_SHM_NEED_STEP:
+        return !peer->is_busy || (peer->list.num_steps != ep->num_steps);
     default:
-        is_ready =
-                uct_xrcinline_shm_op_find_mailbox(
-                        &peer->op,
-                        ep->need == UCT_XRCINLINE_SHM_NEED_BUFFERED_MAILBOX) !=
-                NULL;
         break;
     }
 
+    is_ready = uct_xrcinline_shm_peer_try_attach(peer) &&
+               !uct_xrcinline_shm_peer_holds_sends(peer) &&
+               xi_txq_is_ready(&peer->txq);
     if (!is_ready) {
         uct_xrcinline_shm_peer_stalled(peer);
     }
@@ -185,32 +201,42 @@ ucs_status_t uct_xrcinline_shm_ep_pending_add(uct_ep_h           tl_ep,
     return uct_xrcinline_ep_pending_add(tl_ep, req, flags);
 }
 
-/* All is complete when it returns, but pending requests and the operation in
- * flight. */
+/* All is complete when it returns, but pending requests and the peer's list. */
 ucs_status_t uct_xrcinline_shm_ep_flush(uct_ep_h tl_ep, unsigned flags,
-                                        uct_completion_t *comp UCS_V_UNUSED)
+                                        uct_completion_t *comp)
 {
     uct_xrcinline_shm_ep_t   *ep   = uct_xrcinline_shm_ep(tl_ep);
     uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(ep);
+    ucs_status_t              status;
 
+    peer->policy.last_end = 0;
     if (flags & UCT_FLUSH_FLAG_CANCEL) {
-        if ((peer->inflight.ep == &ep->super) &&
-            !uct_xrcinline_shm_inflight_cancel(peer)) {
+        if (uct_xrcinline_shm_inflight_has(peer, &ep->super) &&
+            !uct_xrcinline_shm_inflight_cancel(peer, &ep->super)) {
             ep->need = UCT_XRCINLINE_SHM_NEED_TURN;
             return UCS_ERR_NO_RESOURCE;
         }
-    } else if (ucs_unlikely((peer->super.num_pending > 0) ||
-                            (peer->super.failure != UCS_OK))) {
+    } else if (ucs_unlikely(peer->super.num_pending > 0)) {
         if (!uct_xrcinline_ep_is_caught_up(&ep->super)) {
             return uct_xrcinline_ep_refuse(&ep->super);
         }
-        if ((peer->inflight.ep == &ep->super) || ep->super.failure_told ||
+        if (ep->super.failure_told ||
             (ep->super.failure_cb_id != UCS_CALLBACKQ_ID_NULL)) {
             return uct_xrcinline_shm_ep_refuse(ep, UCT_XRCINLINE_SHM_NEED_TURN);
+        }
+
+        status = uct_xrcinline_shm_inflight_flush(peer, &ep->super, comp);
+        if (status == UCS_ERR_NO_RESOURCE) {
+            return uct_xrcinline_shm_ep_refuse(ep, UCT_XRCINLINE_SHM_NEED_STEP);
+        }
+        if (status != UCS_OK) {
+            UCT_TL_EP_STAT_FLUSH_WAIT(&ep->super.super);
+            return status;
         }
     }
 
     ucs_memory_cpu_store_fence();
+    uct_xrcinline_shm_peer_nudge(peer);
     UCT_TL_EP_STAT_FLUSH(&ep->super.super);
     return UCS_OK;
 }
@@ -230,10 +256,13 @@ ucs_status_t uct_xrcinline_shm_ep_check(uct_ep_h tl_ep, unsigned flags,
     return UCS_OK;
 }
 
-/* Operations are made in order, but the CPU may reorder their stores. */
-ucs_status_t uct_xrcinline_shm_ep_fence(uct_ep_h tl_ep UCS_V_UNUSED,
-                                        unsigned flags UCS_V_UNUSED)
+/* Writes and messages keep their order, but the CPU may reorder their stores.
+ */
+ucs_status_t
+uct_xrcinline_shm_ep_fence(uct_ep_h tl_ep, unsigned flags UCS_V_UNUSED)
 {
+    uct_xrcinline_shm_peer_fence(
+            uct_xrcinline_shm_ep_peer(uct_xrcinline_shm_ep(tl_ep)));
     ucs_memory_cpu_fence();
     UCT_TL_EP_STAT_FENCE(&uct_xrcinline_shm_ep(tl_ep)->super.super);
     return UCS_OK;

@@ -12,8 +12,7 @@ typedef enum {
     UCT_XRCINLINE_SHM_NEED_ROOM, /* in the peer's queue */
     UCT_XRCINLINE_SHM_NEED_TURN, /* only the end of earlier operations */
     UCT_XRCINLINE_SHM_NEED_PEER, /* attached */
-    UCT_XRCINLINE_SHM_NEED_MAILBOX,
-    UCT_XRCINLINE_SHM_NEED_BUFFERED_MAILBOX,
+    UCT_XRCINLINE_SHM_NEED_STEP, /* of the peer's list */
     UCT_XRCINLINE_SHM_NEED_MAPPING
 } uct_xrcinline_shm_need_t;
 
@@ -25,6 +24,7 @@ typedef struct {
     uct_xrcinline_shm_need_t need;
     uct_xrcinline_shm_key_t *awaited; /* held, if it needs a mapping; or NULL */
     int                      awaits_write;
+    unsigned                 num_steps; /* the list's */
     int                      is_blocked;
     ucs_list_link_t          blocked_list;
 } uct_xrcinline_shm_ep_t;
@@ -53,9 +53,9 @@ ucs_status_t uct_xrcinline_shm_ep_refuse(uct_xrcinline_shm_ep_t  *ep,
                                          uct_xrcinline_shm_need_t need);
 
 /* The same, for an access whose path is not known yet */
-ucs_status_t
-uct_xrcinline_shm_ep_await_mapping(uct_xrcinline_shm_ep_t           *ep,
-                                   const uct_xrcinline_shm_access_t *access);
+ucs_status_t uct_xrcinline_shm_ep_await_mapping(uct_xrcinline_shm_ep_t  *ep,
+                                                uct_xrcinline_shm_key_t *key,
+                                                int is_write);
 
 /* Whether a user who sleeps is to be woken for this endpoint */
 void uct_xrcinline_shm_ep_block(uct_xrcinline_shm_ep_t *ep);
@@ -77,6 +77,16 @@ static UCS_F_ALWAYS_INLINE uct_xrcinline_shm_iface_t *
 uct_xrcinline_shm_ep_iface(const uct_xrcinline_shm_ep_t *ep)
 {
     return uct_xrcinline_shm_iface(ep->super.super.super.iface);
+}
+
+/* The peer's list is no request to wait for, but its failure is. */
+static UCS_F_ALWAYS_INLINE int
+uct_xrcinline_shm_ep_take_turn(uct_xrcinline_shm_ep_t *ep)
+{
+    return (ep->super.sq->num_pending ==
+            uct_xrcinline_shm_ep_peer(ep)->is_busy) ||
+           ((ep->super.sq->failure == UCS_OK) &&
+            uct_xrcinline_ep_take_turn(&ep->super));
 }
 
 #endif

@@ -9,11 +9,11 @@
 #include "amo.h"
 #include "ep.h"
 #include "event.h"
+#include "inflight.h"
 #include "progress.h"
-#include "put_get.h"
 #include "recv.h"
+#include "rma.h"
 #include "timers.h"
-#include "zcopy.h"
 
 #include <ucs/algorithm/crc.h>
 #include <ucs/arch/cpu.h>
@@ -21,6 +21,7 @@
 #include <uct/ib/xrcinline/base/async.h>
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define UCT_XRCINLINE_SHM_AUTO_INLINE 1024
 
@@ -97,12 +98,17 @@ static ucs_status_t uct_xrcinline_shm_iface_flush(uct_iface_h tl_iface,
                                                   uct_completion_t *comp)
 {
     uct_xrcinline_shm_iface_t *iface = uct_xrcinline_shm_iface(tl_iface);
+    int is_busy = !ucs_arbiter_is_empty(&iface->super.arbiter);
+    uct_xrcinline_shm_peer_t *peer;
 
     if (comp != NULL) {
         return UCS_ERR_UNSUPPORTED;
     }
-    if (!ucs_list_is_empty(&iface->peers.tx.busy_peers) ||
-        !ucs_arbiter_is_empty(&iface->super.arbiter)) {
+
+    ucs_list_for_each(peer, &iface->peers.tx.busy_peers, busy_list) {
+        is_busy |= uct_xrcinline_shm_inflight_has(peer, NULL);
+    }
+    if (is_busy) {
         UCT_TL_IFACE_STAT_FLUSH_WAIT(&iface->super.super);
         return UCS_INPROGRESS;
     }
@@ -115,6 +121,14 @@ static ucs_status_t uct_xrcinline_shm_iface_flush(uct_iface_h tl_iface,
 static ucs_status_t
 uct_xrcinline_shm_iface_fence(uct_iface_h tl_iface, unsigned flags)
 {
+    uct_xrcinline_shm_peer_t *peer;
+
+    ucs_list_for_each(peer,
+                      &uct_xrcinline_shm_iface(tl_iface)->peers.tx.busy_peers,
+                      busy_list) {
+        uct_xrcinline_shm_peer_fence(peer);
+    }
+
     ucs_memory_cpu_fence();
     return uct_base_iface_fence(tl_iface, flags);
 }
@@ -199,31 +213,28 @@ static void
 uct_xrcinline_shm_iface_init_access(uct_xrcinline_shm_iface_t *iface,
                                     uct_xrcinline_copy_t       setting)
 {
-    uct_xrcinline_caps_t         *caps      = &iface->super.caps;
-    uct_xrcinline_shm_md_t       *md        = uct_xrcinline_shm_iface_md(iface);
-    uct_xrcinline_shm_initiator_t initiator = {
-        .setting           = setting,
-        .failure_level     = iface->super.super.config.failure_level,
-        .is_under_valgrind = md->is_under_valgrind,
-        .quota             = SIZE_MAX,
-        .duplexes          = &iface->duplexes,
-        .exports           = &md->exports,
-        .counters          = &iface->super.counters
+    uct_xrcinline_caps_t   *caps = &iface->super.caps;
+    uct_xrcinline_shm_md_t *md   = uct_xrcinline_shm_iface_md(iface);
+    uct_xrcinline_shm_tx_t  tx   = {
+           .quota             = SIZE_MAX,
+           .duplexes          = &iface->duplexes,
+           .is_under_valgrind = md->is_under_valgrind,
+           .policies          = { .setting = setting },
+           .initiator = { .failure_level = iface->super.super.config.failure_level,
+                          .exports       = &md->exports,
+                          .counters      = &iface->super.counters },
+           .iface     = &iface->super,
+           .socket    = &iface->socket
     };
 
     caps->max_zcopy   = SIZE_MAX;
     caps->max_put_iov = caps->max_get_iov = UCT_XRCINLINE_SHM_MAX_IOV;
     caps->max_cpu_copy                    = UCT_XRCINLINE_SHM_MAX_COPY;
 
-    uct_xrcinline_shm_peers_init(&iface->peers, &iface->super, &iface->socket,
-                                 &initiator);
-    iface->server = (uct_xrcinline_shm_server_t){
-        .regions  = &md->regions,
-        .duplexes = &iface->duplexes,
-        .counters = &iface->super.counters,
-        .may_copy = (setting != UCT_XRCINLINE_COPY_RING)
-    };
-    if (iface->server.may_copy) {
+    uct_xrcinline_shm_peers_init(&iface->peers, &tx);
+    uct_xrcinline_shm_clients_init(&iface->clients, &iface->peers,
+                                   &md->regions);
+    if (setting != UCT_XRCINLINE_COPY_RING) {
         xi_process_allow_copies();
     }
 }
@@ -272,7 +283,11 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_iface_t, uct_md_h md,
                                              "peers on this node share memory",
                                      .inline_asked = request,
                                      .base_bytes   = self->rxq.segment.size };
-    self->peers.tx.initiator.exchange.doorbell = self->rxq.layout.doorbell;
+    self->peers.tx.policies.doorbell = self->rxq.layout.doorbell;
+    self->peers.tx.initiator.command = (xi_command_t){
+        .socket = self->socket.addr, .pid = getpid(), .queue_fd = self->rxq.fd
+    };
+    self->share_quota = 0;
     xi_duplexes_init(&self->duplexes, &self->rxq.layout, &self->socket);
     uct_xrcinline_shm_timers_init(self);
     self->owes_wakeup  = 0;
@@ -313,6 +328,7 @@ static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_shm_iface_t)
     /* The endpoints go first: a closed socket lets others take back our FIFOs.
      */
     uct_xrcinline_iface_shut_down(&self->super);
+    uct_xrcinline_shm_clients_cleanup(&self->clients);
     uct_xrcinline_shm_peers_cleanup(&self->peers);
     xi_duplexes_cleanup(&self->duplexes);
     if (!xi_socket_is_inherited(&self->socket)) {

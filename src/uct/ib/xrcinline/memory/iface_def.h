@@ -9,17 +9,18 @@
 #define UCT_XRCINLINE_SHM_IFACE_DEF_H_
 
 #include "batching.h"
-#include "peers.h"
+#include "clients.h"
 
+#include <queue/rxq.h>
 #include <uct/ib/xrcinline/base/neighbours.h>
-#include <uct/ib/xrcinline/memory/rma/request.h>
-#include <uct/ib/xrcinline/memory/rma/serve.h>
 
 typedef struct {
     unsigned   polls_left; /* until the clock is read */
     ucs_time_t next_sweep;
     ucs_time_t next_reclaim;
     ucs_time_t next_watch;
+    ucs_time_t wake_at;   /* for that */
+    int        has_slept; /* since the last */
 } uct_xrcinline_shm_timers_t;
 
 typedef struct {
@@ -27,6 +28,9 @@ typedef struct {
     ucs_time_t      nap;     /* how long, when nobody can wake us for them */
     ucs_time_t memory_nap; /* and when a peer may have written to our memory */
     uint64_t   accesses_at_nap;
+    int        has_received; /* or answered, since we last tried to sleep */
+    unsigned   skips, skips_left;
+    ucs_time_t woken_at; /* by a peer, last */
     uct_xrcinline_shm_sleeper_t sleeper;
 } uct_xrcinline_shm_events_t;
 
@@ -35,6 +39,9 @@ typedef struct {
     uct_xrcinline_shm_timers_t   timers;
     uct_xrcinline_shm_batching_t batching;
     uct_xrcinline_shm_peers_t    peers;
+    uct_xrcinline_shm_clients_t  clients;
+    size_t share_quota;   /* what we may yet copy for them in this progress call
+                           */
     int      owes_wakeup; /* to senders that wait for us to consume or serve */
     xi_rxq_t rxq;
     xi_duplexes_t   duplexes;
@@ -42,7 +49,6 @@ typedef struct {
     size_t          rx_headroom;
 
     xi_socket_t                socket;
-    uct_xrcinline_shm_server_t server;
     uct_xrcinline_shm_events_t events;
     uint64_t                   system_id; /* of the machine and the SHM_GROUP */
     int                        saw_distance;

@@ -4,112 +4,518 @@
 
 #include "inflight.h"
 
-#include <ucs/time/time.h>
-#include <uct/ib/xrcinline/memory/rma/step.h>
+#include <uct/base/uct_iov.inl>
+#include <uct/ib/xrcinline/memory/proto/alone.h>
+#include <uct/ib/xrcinline/memory/proto/served.h>
+#include <uct/ib/xrcinline/memory/proto/shared.h>
 
-#include <unistd.h>
+/* Each works on the list's next piece, and copies no more than the limit. It
+ * returns what it has copied, or at least 1; or 0 if it has to wait. */
+static size_t (*const uct_xrcinline_shm_push[])(uct_xrcinline_shm_list_t *,
+                                                size_t) = {
+    [UCT_XRCINLINE_SHM_ALONE]  = uct_xrcinline_shm_alone_push,
+    [UCT_XRCINLINE_SHM_SHARED] = uct_xrcinline_shm_shared_push,
+    [UCT_XRCINLINE_SHM_SERVED] = uct_xrcinline_shm_served_push
+};
 
-#define UCT_XRCINLINE_SHM_CANCEL_NAP_USEC 50
-
-void uct_xrcinline_shm_inflight_add(uct_xrcinline_shm_peer_t *peer,
-                                    uct_xrcinline_ep_t       *ep,
-                                    uct_completion_t         *comp)
+static int uct_xrcinline_shm_is_sharing(const uct_xrcinline_shm_piece_t *piece)
 {
-    peer->inflight.ep   = ep;
-    peer->inflight.comp = comp;
-    ++peer->super.num_pending;
-    ucs_list_add_tail(&peer->tx->busy_peers, &peer->inflight.list);
+    return (piece->proto == UCT_XRCINLINE_SHM_SHARED) &&
+           uct_xrcinline_shm_piece_is_posted(piece);
+}
+
+/* Short pieces cannot wait for a later call, so the quota is not for them. */
+static void uct_xrcinline_shm_inflight_push(uct_xrcinline_shm_peer_t *peer)
+{
+    uct_xrcinline_shm_list_t  *list  = &peer->list;
+    size_t                     limit = UCT_XRCINLINE_SHM_MAX_ROUND, moved;
+    uct_xrcinline_shm_piece_t *piece;
+
+    while (list->next != list->tail) {
+        piece = uct_xrcinline_shm_list_at(list, list->next);
+        if (piece->state >= UCT_XRCINLINE_SHM_POSTED) {
+            ++list->next;
+            continue;
+        }
+        if (!uct_xrcinline_shm_is_sharing(piece) &&
+            ((limit < ucs_min(piece->length, UCT_XRCINLINE_SHM_MIN_LARGE)) ||
+             ((peer->tx->quota == 0) && !piece->is_short))) {
+            ++list->num_steps;
+            return;
+        }
+
+        if (piece->proto == UCT_XRCINLINE_SHM_UNCHOSEN) {
+            piece->proto =
+                    uct_xrcinline_shm_policy_choose(&peer->policy, piece);
+        }
+        moved = uct_xrcinline_shm_push[piece->proto](list, limit);
+        if (moved == 0) {
+            if (!piece->is_optional || (list->num_posted > 0)) {
+                return;
+            }
+
+            /* The queue has no room or no lease for an offer. */
+            xi_assert(piece->proto != UCT_XRCINLINE_SHM_ALONE);
+            piece->proto  = UCT_XRCINLINE_SHM_ALONE;
+            piece->timing = NULL;
+        }
+        limit -= ucs_min(moved, limit);
+        peer->tx->quota -= ucs_min(moved, peer->tx->quota);
+    }
+}
+
+/* Collect what the target has done, and take back what it will not. */
+static int uct_xrcinline_shm_inflight_wait(uct_xrcinline_shm_peer_t *peer)
+{
+    uct_xrcinline_shm_list_t *list = &peer->list;
+    int                       is_offer;
+
+    uct_xrcinline_shm_served_collect(list);
+    if ((list->num_posted == list->num_needed) ||
+        ((list->next != list->tail) &&
+         uct_xrcinline_shm_is_sharing(
+                 uct_xrcinline_shm_list_at(list, list->next)))) {
+        return 0;
+    }
+    if (!uct_xrcinline_shm_policy_gives_up(&peer->policy)) {
+        return 1;
+    }
+
+    is_offer = (peer->policy.pause == 0);
+    if (!uct_xrcinline_shm_served_take_back(
+                list, uct_xrcinline_shm_list_is_overdue(list))) {
+        return 0;
+    }
+    list->num_misses += is_offer;
+    return 1;
+}
+
+/* Call it whenever the list may have become empty, or ceased to be. */
+static void uct_xrcinline_shm_inflight_relist(uct_xrcinline_shm_peer_t *peer)
+{
+    unsigned is_busy = !uct_xrcinline_shm_list_is_empty(&peer->list);
+
+    if (is_busy && !peer->is_busy) {
+        ucs_list_add_tail(&peer->tx->busy_peers, &peer->busy_list);
+    } else if (!is_busy && peer->is_busy) {
+        ucs_list_del(&peer->busy_list);
+    }
+
+    peer->super.num_pending += is_busy - peer->is_busy;
+    peer->is_busy = is_busy;
+    if (!is_busy) {
+        xi_assert(peer->list.num_posted == 0);
+        peer->list.is_fenced = peer->txq.is_pinned = 0;
+    }
+}
+
+/* The piece has left the list. */
+static void
+uct_xrcinline_shm_inflight_count(uct_xrcinline_shm_peer_t        *peer,
+                                 const uct_xrcinline_shm_piece_t *piece)
+{
+    uct_xrcinline_counters_t *counters = &peer->tx->iface->counters;
+
+    uct_xrcinline_shm_policy_learn(&peer->policy, piece);
+    if ((piece->kind != UCT_XRCINLINE_SHM_GET) &&
+        (piece->proto == UCT_XRCINLINE_SHM_ALONE)) {
+        uct_xrcinline_shm_peer_nudge(peer);
+    }
+    if ((piece->status == UCS_OK) &&
+        (piece->proto != UCT_XRCINLINE_SHM_UNCHOSEN)) {
+        ++*((piece->mark.fifo != NULL) &&
+                            (piece->proto == UCT_XRCINLINE_SHM_SERVED) ?
+                    &counters->bounced.ops :
+                    &counters->zcopy_ops);
+    }
+    if ((piece->status == UCS_OK) && (piece->unpack != NULL)) {
+        piece->unpack((void *)piece->arg, piece->copy, piece->size);
+    }
 }
 
 /* With no completion to carry an error, the endpoint's handler gets it. */
 static void uct_xrcinline_shm_inflight_complete(uct_xrcinline_shm_peer_t *peer,
-                                                ucs_status_t status)
+                                                int may_call)
 {
-    uct_xrcinline_ep_t *ep   = peer->inflight.ep;
-    uct_completion_t   *comp = peer->inflight.comp;
+    uct_xrcinline_shm_list_t *list = &peer->list;
+    uct_xrcinline_shm_piece_t piece;
+    unsigned                  left;
 
-    peer->inflight.ep = NULL;
-    --peer->super.num_pending;
-    ucs_list_del(&peer->inflight.list);
+    for (left = list->tail - list->head;
+         (left > 0) && !uct_xrcinline_shm_list_is_empty(list); --left) {
+        piece = *uct_xrcinline_shm_list_at(list, list->head);
+        if ((piece.state != UCT_XRCINLINE_SHM_DONE) ||
+            (!may_call && ((piece.comp != NULL) || (piece.unpack != NULL) ||
+                           (piece.status != UCS_OK)))) {
+            return;
+        }
 
-    if (peer->super.failure != UCS_OK) {
-        uct_xrcinline_shm_peer_detach(peer);
-    } else if ((status != UCS_OK) && (status != UCS_ERR_CANCELED) &&
-               (comp == NULL)) {
-        uct_xrcinline_shm_peer_fail(peer, status);
-    }
+        list->next += (list->next == list->head);
+        ++list->head;
+        ++list->num_steps;
+        uct_xrcinline_shm_inflight_count(peer, &piece);
+        uct_xrcinline_shm_piece_release(&piece);
+        uct_xrcinline_shm_inflight_relist(peer);
+        if (piece.ep == NULL) {
+            continue;
+        }
 
-    uct_xrcinline_ep_report_failure(ep);
-    if (comp != NULL) {
-        uct_invoke_completion(comp, status);
+        if ((piece.status != UCS_OK) && (piece.comp == NULL) &&
+            (peer->super.failure == UCS_OK)) {
+            uct_xrcinline_shm_peer_fail(peer, piece.status);
+        }
+        uct_xrcinline_ep_report_failure(piece.ep);
+        if (piece.comp != NULL) {
+            uct_invoke_completion(piece.comp,
+                                  (piece.kind == UCT_XRCINLINE_SHM_FLUSH) ?
+                                          peer->super.failure :
+                                          piece.status);
+        }
     }
 }
 
-int uct_xrcinline_shm_inflight_cancel(uct_xrcinline_shm_peer_t *peer)
+static ucs_status_t
+uct_xrcinline_shm_inflight_make_room(uct_xrcinline_shm_peer_t *peer,
+                                     size_t                    count)
 {
-    if (uct_xrcinline_shm_op_abort(&peer->op, UCS_ERR_CANCELED) ==
-        UCS_INPROGRESS) {
-        return 0;
+    uct_xrcinline_shm_list_t *list = &peer->list;
+
+    uct_xrcinline_shm_inflight_complete(peer, 0);
+    if ((list->pieces == NULL) &&
+        ((list->pieces = ucs_malloc(UCT_XRCINLINE_SHM_LIST_SIZE *
+                                            sizeof(*list->pieces),
+                                    "xrcinline list")) == NULL)) {
+        ucs_error("xrcinline: no memory for a list of remote accesses");
+        return UCS_ERR_NO_MEMORY;
+    }
+    return (list->tail - list->head + count <= UCT_XRCINLINE_SHM_LIST_SIZE) ?
+                   UCS_OK :
+                   UCS_ERR_NO_RESOURCE;
+}
+
+/* A short write has returned, so from now on it is only a place in the queue.
+ * One such piece stands for all that an endpoint makes in a row. */
+static void uct_xrcinline_shm_inflight_merge(uct_xrcinline_shm_peer_t  *peer,
+                                             uct_xrcinline_shm_piece_t *piece)
+{
+    uct_xrcinline_shm_list_t  *list = &peer->list;
+    uct_xrcinline_shm_piece_t *last;
+
+    piece->key = NULL;
+    if (list->tail - list->head == 1) {
+        return;
     }
 
-    uct_xrcinline_shm_inflight_complete(peer, UCS_ERR_CANCELED);
+    last = uct_xrcinline_shm_list_at(list, list->tail - 2);
+    if ((last->state == UCT_XRCINLINE_SHM_POSTED) &&
+        (last->position == XI_COMMAND_NO_POSITION) && (last->ep == piece->ep) &&
+        (last->is_optional == piece->is_optional)) {
+        last->mark = piece->mark;
+        uct_xrcinline_shm_list_finish(list, piece, UCS_OK);
+        uct_xrcinline_shm_inflight_count(peer, piece);
+        list->next = --list->tail;
+    }
+}
+
+/* See to it that a short piece needs its arguments no more. */
+static ucs_status_t
+uct_xrcinline_shm_inflight_insist(uct_xrcinline_shm_peer_t  *peer,
+                                  uct_xrcinline_shm_piece_t *piece)
+{
+    uct_xrcinline_shm_list_t *list      = &peer->list;
+    int                       may_go_on = (list->tail - list->next == 1);
+
+    while (may_go_on && (piece->state < UCT_XRCINLINE_SHM_POSTED)) {
+        may_go_on = uct_xrcinline_shm_inflight_wait(peer) &&
+                    (list->num_needed == 0);
+        uct_xrcinline_shm_inflight_push(peer);
+        may_go_on &= (list->tail - list->next == 1);
+    }
+
+    if (piece->state >= UCT_XRCINLINE_SHM_POSTED) {
+        return UCS_OK;
+    }
+    if (piece->length == piece->size) {
+        return UCS_ERR_NO_RESOURCE;
+    }
+
+    piece->copy = ucs_malloc(piece->length, "xrcinline put");
+    if (piece->copy == NULL) {
+        ucs_error("xrcinline: no memory for the rest of a put");
+        uct_xrcinline_shm_list_finish(list, piece, UCS_ERR_NO_MEMORY);
+    } else {
+        piece->local = memcpy(piece->copy, piece->local, piece->length);
+    }
+    return UCS_OK;
+}
+
+/* The pieces from this index are one operation's. If they are all done, it
+ * needs no completion. */
+static ucs_status_t
+uct_xrcinline_shm_inflight_return(uct_xrcinline_shm_peer_t *peer,
+                                  unsigned                  first)
+{
+    uct_xrcinline_shm_list_t  *list   = &peer->list;
+    uct_xrcinline_shm_piece_t *piece  = uct_xrcinline_shm_list_at(list, first);
+    ucs_status_t               status = UCS_OK;
+    unsigned                   i;
+
+    if (piece->is_short && (piece->state == UCT_XRCINLINE_SHM_POSTED) &&
+        (piece->length == 0)) {
+        uct_xrcinline_shm_inflight_merge(peer, piece);
+        return UCS_INPROGRESS;
+    }
+
+    for (i = first; i != list->tail; ++i) {
+        if (uct_xrcinline_shm_list_at(list, i)->state !=
+            UCT_XRCINLINE_SHM_DONE) {
+            for (i = first; i != list->tail; ++i) {
+                uct_xrcinline_shm_key_hold(piece->key);
+            }
+            if (piece->comp != NULL) {
+                piece->comp->count += (int)(list->tail - first - 1);
+            }
+            return UCS_INPROGRESS;
+        }
+    }
+
+    for (i = first; i != list->tail; ++i) {
+        piece  = uct_xrcinline_shm_list_at(list, i);
+        status = (status == UCS_OK) ? piece->status : status;
+        uct_xrcinline_shm_inflight_count(peer, piece);
+    }
+    list->tail = first;
+    list->next =
+            (list->next - list->head > first - list->head) ? first : list->next;
+    return status;
+}
+
+ucs_status_t
+uct_xrcinline_shm_inflight_add(uct_xrcinline_shm_peer_t        *peer,
+                               const uct_xrcinline_shm_piece_t *access,
+                               const uct_iov_t *iov, size_t iovcnt)
+{
+    uct_xrcinline_shm_list_t *list = &peer->list;
+    ucs_status_t status  = uct_xrcinline_shm_inflight_make_room(peer, iovcnt);
+    uint64_t     address = access->address;
+    unsigned     first   = list->tail;
+    uct_xrcinline_shm_piece_t *piece = NULL;
+
+    /* A target answers a get later than it makes the writes behind it. */
+    if ((status != UCS_OK) || list->is_fenced ||
+        ((access->kind != UCT_XRCINLINE_SHM_GET) &&
+         uct_xrcinline_shm_list_will_read(list, address, access->size))) {
+        return (status != UCS_OK) ? status : UCS_ERR_NO_RESOURCE;
+    }
+
+    for (; iovcnt > 0; ++iov, --iovcnt) {
+        if (uct_iov_get_length(iov) > 0) {
+            piece          = uct_xrcinline_shm_list_at(list, list->tail++);
+            *piece         = *access;
+            piece->local   = iov->buffer;
+            piece->address = address;
+            piece->length = piece->size = uct_iov_get_length(iov);
+            address += piece->size;
+        }
+    }
+
+    xi_assert(piece != NULL);
+    if (!uct_xrcinline_shm_policy_defers(&peer->policy, access)) {
+        uct_xrcinline_shm_inflight_push(peer);
+    }
+    if (access->is_short &&
+        (uct_xrcinline_shm_inflight_insist(peer, piece) != UCS_OK)) {
+        --list->tail;
+        status = UCS_ERR_NO_RESOURCE;
+    } else {
+        status = uct_xrcinline_shm_inflight_return(peer, first);
+    }
+
+    peer->policy.last_end = ucs_get_time();
+    uct_xrcinline_shm_inflight_relist(peer);
+    return status;
+}
+
+ucs_status_t
+uct_xrcinline_shm_inflight_drop_last(uct_xrcinline_shm_peer_t *peer)
+{
+    uct_xrcinline_shm_piece_t *piece =
+            uct_xrcinline_shm_list_at(&peer->list, peer->list.tail - 1);
+    ucs_status_t status;
+
+    if (piece->state != UCT_XRCINLINE_SHM_DONE) {
+        uct_xrcinline_shm_list_finish(&peer->list, piece, UCS_ERR_CANCELED);
+    }
+
+    uct_xrcinline_shm_piece_release(piece);
+    status = uct_xrcinline_shm_inflight_return(peer, peer->list.tail - 1);
+    uct_xrcinline_shm_inflight_relist(peer);
+    return status;
+}
+
+int uct_xrcinline_shm_inflight_has(const uct_xrcinline_shm_peer_t *peer,
+                                   const uct_xrcinline_ep_t       *ep)
+{
+    const uct_xrcinline_shm_piece_t *piece;
+    unsigned                         i;
+
+    uct_xrcinline_shm_list_for_each(piece, i, &peer->list)
+    {
+        if ((piece->ep != NULL) && ((ep == NULL) || (piece->ep == ep))) {
+            return 1;
+        }
+    }
+    return 0;
+}
+
+ucs_status_t uct_xrcinline_shm_inflight_flush(uct_xrcinline_shm_peer_t *peer,
+                                              uct_xrcinline_ep_t       *ep,
+                                              uct_completion_t         *comp)
+{
+    uct_xrcinline_shm_list_t *list = &peer->list;
+    ucs_status_t              status;
+
+    if (!uct_xrcinline_shm_inflight_has(peer, ep)) {
+        return UCS_OK;
+    }
+
+    uct_xrcinline_shm_inflight_step(peer);
+    status = uct_xrcinline_shm_inflight_make_room(peer, 1);
+    if (!uct_xrcinline_shm_inflight_has(peer, ep)) {
+        return UCS_OK;
+    }
+    if ((comp != NULL) && (status == UCS_OK)) {
+        *uct_xrcinline_shm_list_at(list, list->tail++) =
+                (uct_xrcinline_shm_piece_t){ .kind  = UCT_XRCINLINE_SHM_FLUSH,
+                                             .state = UCT_XRCINLINE_SHM_DONE,
+                                             .ep    = ep,
+                                             .comp  = comp };
+    }
+    return ((comp == NULL) || (status == UCS_OK)) ? UCS_INPROGRESS : status;
+}
+
+/* End a piece early, and return whether its buffer is safe from the target. In
+ * a child of fork(), all that is shared is the parent's. */
+static int uct_xrcinline_shm_inflight_abort(uct_xrcinline_shm_peer_t  *peer,
+                                            uct_xrcinline_shm_piece_t *piece,
+                                            ucs_status_t               status)
+{
+    if (piece->state == UCT_XRCINLINE_SHM_DONE) {
+        return 1;
+    }
+
+    piece->status = (piece->status == UCS_OK) ? status : piece->status;
+    if (uct_xrcinline_shm_is_sharing(piece) &&
+        !xi_socket_is_inherited(peer->tx->socket)) {
+        return uct_xrcinline_shm_shared_push(&peer->list, 0) > 0;
+    }
+
+    /* What follows a write that is posted must not overtake it. */
+    if ((status == UCS_ERR_CANCELED) &&
+        uct_xrcinline_shm_piece_is_posted(piece) &&
+        (piece->kind != UCT_XRCINLINE_SHM_GET) &&
+        (piece->proto == UCT_XRCINLINE_SHM_SERVED)) {
+        piece->length = 0;
+        uct_xrcinline_shm_list_set_state(&peer->list, piece,
+                                         UCT_XRCINLINE_SHM_POSTED);
+    } else {
+        uct_xrcinline_shm_list_finish(&peer->list, piece, status);
+    }
     return 1;
 }
 
-void uct_xrcinline_shm_inflight_cancel_now(uct_xrcinline_shm_peer_t *peer)
+/* A completion may change the list, so each search starts afresh. */
+int uct_xrcinline_shm_inflight_cancel(uct_xrcinline_shm_peer_t *peer,
+                                      const uct_xrcinline_ep_t *ep)
 {
-    ucs_time_t warn_at = ucs_get_time() +
-                         ucs_max(peer->tx->iface->linger, ucs_time_from_sec(1));
+    uct_xrcinline_shm_list_t  *list = &peer->list;
+    uct_xrcinline_shm_piece_t *piece;
+    uct_completion_t          *comp;
+    unsigned                   i;
 
-    while (!uct_xrcinline_shm_inflight_cancel(peer)) {
-        if (ucs_get_time() >= warn_at) {
-            warn_at = UCS_TIME_INFINITY;
-            ucs_warn("xrcinline: destroying an endpoint waits for process %d, "
-                     "which is held up in the kernel while it copies for us: "
-                     "see what that process waits for, or kill it",
-                     peer->target.process.pid);
-        }
-        usleep(UCT_XRCINLINE_SHM_CANCEL_NAP_USEC);
+    if ((list->num_posted > list->num_needed) &&
+        !xi_socket_is_inherited(peer->tx->socket)) {
+        uct_xrcinline_shm_served_take_back(list, 1);
     }
+
+    for (i = list->head; i != list->tail;
+         i = (i + 1 - list->head <= list->tail - list->head) ? (i + 1) :
+                                                               list->head) {
+        piece = uct_xrcinline_shm_list_at(list, i);
+        if (piece->ep != ep) {
+            continue;
+        }
+        if (!uct_xrcinline_shm_inflight_abort(peer, piece, UCS_ERR_CANCELED)) {
+            return 0;
+        }
+
+        comp          = piece->comp;
+        piece->comp   = NULL;
+        piece->unpack = NULL;
+        piece->ep     = NULL;
+        piece->status = UCS_ERR_CANCELED;
+        if (comp != NULL) {
+            uct_invoke_completion(comp, UCS_ERR_CANCELED);
+        }
+    }
+
+    uct_xrcinline_shm_inflight_complete(
+            peer, !uct_xrcinline_shm_inflight_has(peer, NULL));
+    return 1;
 }
 
-static int uct_xrcinline_shm_inflight_step(uct_xrcinline_shm_peer_t *peer)
+int uct_xrcinline_shm_inflight_step(uct_xrcinline_shm_peer_t *peer)
 {
-    uct_xrcinline_shm_op_t *op          = &peer->op;
-    uint64_t                last_status = op->status;
-    size_t                  left        = op->transfer.access.length;
-    ucs_status_t            status =
-            (peer->super.failure == UCS_OK) ?
-                               uct_xrcinline_shm_op_step(op) :
-                               uct_xrcinline_shm_op_abort(op, peer->super.failure);
+    uct_xrcinline_shm_list_t  *list       = &peer->list;
+    unsigned                   before     = list->num_steps, i;
+    int                        has_failed = (peer->super.failure != UCS_OK);
+    uct_xrcinline_shm_piece_t *piece;
 
-    if (status != UCS_INPROGRESS) {
-        uct_xrcinline_shm_inflight_complete(peer, status);
-        return 1;
+    if (has_failed) {
+        uct_xrcinline_shm_served_collect(list);
+        uct_xrcinline_shm_list_for_each(piece, i, list)
+        {
+            uct_xrcinline_shm_inflight_abort(peer, piece, peer->super.failure);
+        }
+    } else {
+        uct_xrcinline_shm_inflight_wait(peer);
+        uct_xrcinline_shm_inflight_push(peer);
     }
-    if ((op->status != last_status) || (op->transfer.access.length != left)) {
+
+    if ((list->num_steps != before) ||
+        (uct_xrcinline_shm_list_at(list, list->head)->state ==
+         UCT_XRCINLINE_SHM_DONE)) {
         return 1;
     }
 
     uct_xrcinline_shm_peer_stalled(peer);
-    return (peer->super.failure != UCS_OK) &&
-           (op->state != UCT_XRCINLINE_SHM_OP_ABORTING);
+    return (peer->super.failure != UCS_OK) && !has_failed;
 }
 
-/* A completion may end any of them, or start one, so the list goes round. */
-unsigned uct_xrcinline_shm_inflight_progress(uct_xrcinline_shm_tx_t *tx)
+/* A completion may end any of the peers, or start on one, so they go round. */
+unsigned uct_xrcinline_shm_inflight_progress(uct_xrcinline_shm_peers_t *peers)
 {
+    uct_xrcinline_shm_tx_t   *tx    = &peers->tx;
     unsigned long             left  = ucs_list_length(&tx->busy_peers);
     unsigned                  count = 0;
     uct_xrcinline_shm_peer_t *peer;
 
-    for (; (left > 0) && (tx->initiator.quota > 0) &&
-           !ucs_list_is_empty(&tx->busy_peers);
+    for (; (left > 0) && (tx->quota > 0) && !ucs_list_is_empty(&tx->busy_peers);
          --left) {
         peer = ucs_list_extract_head(&tx->busy_peers, uct_xrcinline_shm_peer_t,
-                                     inflight.list);
-        ucs_list_add_tail(&tx->busy_peers, &peer->inflight.list);
-        count += uct_xrcinline_shm_inflight_step(peer);
+                                     busy_list);
+        ucs_list_add_tail(&tx->busy_peers, &peer->busy_list);
+        if (!uct_xrcinline_shm_inflight_step(peer)) {
+            continue;
+        }
+
+        ++count;
+        ++peer->refcount;
+        uct_xrcinline_shm_inflight_complete(peer, 1);
+        if ((peer->super.failure != UCS_OK) && !peer->is_busy) {
+            uct_xrcinline_shm_peer_detach(peer);
+        }
+        uct_xrcinline_shm_peers_put(peers, peer);
     }
     return count;
 }

@@ -1,31 +1,53 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * A peer's operation in flight, and its completion.
+ * Working through a peer's list: starting its pieces by the protocols that the
+ * policy chooses, and completing them.
  *
- * A peer has one at most. It counts as a pending request, so everything else
- * waits behind it, and a fence has nothing to do.
+ * A list that is not empty counts as one pending request, which closes every
+ * short cut. Completions are called only by progress calls, and by canceling.
  */
 
 #ifndef UCT_XRCINLINE_SHM_INFLIGHT_H_
 #define UCT_XRCINLINE_SHM_INFLIGHT_H_
 
-#include "peer.h"
+#include "peers.h"
 
-/* The peer's operation has begun: have progress calls carry it on. */
-void uct_xrcinline_shm_inflight_add(uct_xrcinline_shm_peer_t *peer,
-                                    uct_xrcinline_ep_t       *ep,
-                                    uct_completion_t         *comp);
-
-/* Complete it as canceled, and return whether that could be done now. If not, a
- * progress call will do it. */
-int uct_xrcinline_shm_inflight_cancel(uct_xrcinline_shm_peer_t *peer);
-
-/* The same, waiting for a copy that is under way in the kernel */
-void uct_xrcinline_shm_inflight_cancel_now(uct_xrcinline_shm_peer_t *peer);
-
-/* Take a step in each, as far as the quota goes. Returns how many got anywhere.
+/*
+ * Add a piece like this access for each entry that is not empty. Returns what
+ * the operation does: after UCS_ERR_NO_RESOURCE it has had no effect, and after
+ * UCS_INPROGRESS a short one's buffer is free, unless it is to be written.
  */
-unsigned uct_xrcinline_shm_inflight_progress(uct_xrcinline_shm_tx_t *tx);
+ucs_status_t
+uct_xrcinline_shm_inflight_add(uct_xrcinline_shm_peer_t        *peer,
+                               const uct_xrcinline_shm_piece_t *access,
+                               const uct_iov_t *iov, size_t iovcnt);
+
+/* End the get that was just added. Returns its status, or UCS_ERR_CANCELED. */
+ucs_status_t
+uct_xrcinline_shm_inflight_drop_last(uct_xrcinline_shm_peer_t *peer);
+
+/* Returns UCS_OK if the endpoint has nothing in flight, and otherwise as above.
+ */
+ucs_status_t uct_xrcinline_shm_inflight_flush(uct_xrcinline_shm_peer_t *peer,
+                                              uct_xrcinline_ep_t       *ep,
+                                              uct_completion_t         *comp);
+
+/* Whether this endpoint has a piece in the list, or any if that is NULL */
+int uct_xrcinline_shm_inflight_has(const uct_xrcinline_shm_peer_t *peer,
+                                   const uct_xrcinline_ep_t       *ep);
+
+/* Complete an endpoint's pieces as canceled. A write that has returned is still
+ * made. Returns 0 if the target may yet touch a buffer: call again. */
+int uct_xrcinline_shm_inflight_cancel(uct_xrcinline_shm_peer_t *peer,
+                                      const uct_xrcinline_ep_t *ep);
+
+/* Do what can be done with no completion. Returns whether a piece got anywhere,
+ * or is to be completed. */
+int uct_xrcinline_shm_inflight_step(uct_xrcinline_shm_peer_t *peer);
+
+/* A step in each list, as far as the quota goes. Returns how many got anywhere.
+ */
+unsigned uct_xrcinline_shm_inflight_progress(uct_xrcinline_shm_peers_t *peers);
 
 #endif

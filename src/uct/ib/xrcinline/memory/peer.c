@@ -37,6 +37,7 @@ void uct_xrcinline_shm_peer_detach(uct_xrcinline_shm_peer_t *peer)
         !xi_socket_is_inherited(peer->tx->socket)) {
         xi_txq_cleanup(&peer->txq);
     }
+    peer->list.last_write.fifo = peer->list.last_share.fifo = NULL;
     peer->txq = (xi_txq_t){ .socket = NULL };
     xi_attach_cleanup(&peer->attach);
 }
@@ -50,7 +51,7 @@ void uct_xrcinline_shm_peer_fail(uct_xrcinline_shm_peer_t *peer,
     peer->super.failure = status;
     uct_xrcinline_iface_unlock(peer->tx->iface);
 
-    if (peer->op.state == UCT_XRCINLINE_SHM_OP_IDLE) {
+    if (uct_xrcinline_shm_list_is_empty(&peer->list)) {
         uct_xrcinline_shm_peer_detach(peer);
     }
 }
@@ -157,7 +158,12 @@ static void uct_xrcinline_shm_peer_open_queue(uct_xrcinline_shm_peer_t *peer)
                 caps->max_inline);
     peer->txq.socket      = peer->tx->socket;
     peer->txq.receiver_id = peer->attach.addr.id;
-    uct_xrcinline_shm_target_init(&peer->target, &peer->txq, &peer->attach);
+    peer->list.process =
+            xi_layout_receiver(&peer->attach.segment, peer->attach.owner_pid);
+    peer->list.may_copy =
+            (peer->tx->policies.setting != UCT_XRCINLINE_COPY_RING);
+    peer->list.may_share =
+            peer->attach.is_in_proc && !peer->tx->is_under_valgrind;
 }
 
 void uct_xrcinline_shm_peer_attach(uct_xrcinline_shm_peer_t *peer,
@@ -235,8 +241,22 @@ void uct_xrcinline_shm_peer_stalled(uct_xrcinline_shm_peer_t *peer)
     }
 }
 
+void uct_xrcinline_shm_peer_nudge(uct_xrcinline_shm_peer_t *peer)
+{
+    if (uct_xrcinline_shm_peer_is_attached(peer) &&
+        (xi_doorbell_sleeper(peer->txq.layout.doorbell) != 0) &&
+        (ucs_get_time() >= peer->next_nudge) && xi_txq_wake(&peer->txq)) {
+        peer->next_nudge = ucs_get_time() +
+                           ucs_time_from_msec(UCT_XRCINLINE_SHM_PROBE_MSEC);
+    }
+}
+
 void uct_xrcinline_shm_peer_sweep(uct_xrcinline_shm_peer_t *peer)
 {
+    if (!peer->is_busy) {
+        uct_xrcinline_shm_list_cleanup(&peer->list);
+    }
+
     if (uct_xrcinline_shm_peer_is_attached(peer)) {
         xi_txq_sweep(&peer->txq);
     } else {
@@ -244,7 +264,8 @@ void uct_xrcinline_shm_peer_sweep(uct_xrcinline_shm_peer_t *peer)
     }
 }
 
-void uct_xrcinline_shm_peer_watch(uct_xrcinline_shm_peer_t *peer)
+void uct_xrcinline_shm_peer_watch(uct_xrcinline_shm_peer_t *peer,
+                                  int                       trusts_heartbeat)
 {
     uint64_t before = peer->heartbeat;
 
@@ -258,7 +279,7 @@ void uct_xrcinline_shm_peer_watch(uct_xrcinline_shm_peer_t *peer)
         peer->heartbeat = xi_doorbell_heartbeat(peer->txq.layout.doorbell);
     }
 
-    if (((peer->heartbeat == before) ||
+    if ((!trusts_heartbeat || (peer->heartbeat == before) ||
          (peer->heartbeat == XI_DOORBELL_CLOSED)) &&
         uct_xrcinline_shm_peer_is_watched(peer, 0)) {
         uct_xrcinline_shm_peer_check(peer);
@@ -276,9 +297,11 @@ uct_xrcinline_shm_peer_create(uct_xrcinline_shm_tx_t  *tx,
         return NULL;
     }
 
-    peer->tx               = tx;
-    peer->op.target        = &peer->target;
-    peer->target.initiator = &tx->initiator;
+    peer->tx             = tx;
+    peer->list.txq       = &peer->txq;
+    peer->list.initiator = &tx->initiator;
+    peer->policy.list    = &peer->list;
+    peer->policy.common  = &tx->policies;
     ucs_list_head_init(&peer->watches);
     uct_xrcinline_gauge_up(&tx->iface->counters.send_qps);
     xi_attach_init(&peer->attach, queue);
@@ -297,6 +320,11 @@ void uct_xrcinline_shm_peer_destroy(uct_xrcinline_shm_peer_t *peer)
         tx->unprepared = NULL;
     }
 
+    if (peer->is_busy) {
+        ucs_list_del(&peer->busy_list);
+    }
+
+    uct_xrcinline_shm_list_cleanup(&peer->list);
     uct_xrcinline_shm_peer_detach(peer);
     uct_xrcinline_gauge_down(&tx->iface->counters.send_qps);
     ucs_free(peer);

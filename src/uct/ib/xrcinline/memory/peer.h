@@ -9,8 +9,9 @@
 #ifndef UCT_XRCINLINE_SHM_PEER_H_
 #define UCT_XRCINLINE_SHM_PEER_H_
 
-#include <uct/ib/xrcinline/base/ep.h>
-#include <uct/ib/xrcinline/memory/rma/op.h>
+#include "policy.h"
+
+#include <queue/duplexes.h>
 
 /* How often a peer that holds us up is tested for life */
 #define UCT_XRCINLINE_SHM_PROBE_MSEC 100
@@ -37,7 +38,11 @@ typedef struct {
 typedef struct {
     uct_xrcinline_shm_peer_t *last_peer;  /* sent to lately, or NULL */
     uct_xrcinline_shm_peer_t *unprepared; /* bounced to lately, or NULL */
-    ucs_list_link_t           busy_peers; /* that have an operation in flight */
+    ucs_list_link_t           busy_peers; /* whose lists are not empty */
+    size_t quota; /* a piece starts or goes on only while this is not 0 */
+    xi_duplexes_t                *duplexes;
+    int                           is_under_valgrind;
+    uct_xrcinline_shm_policies_t  policies;
     uct_xrcinline_shm_initiator_t initiator;
     uct_xrcinline_iface_t        *iface;
     const xi_socket_t            *socket;
@@ -48,20 +53,17 @@ struct uct_xrcinline_shm_peer {
     xi_txq_t                txq; /* never has credit unless attached */
     uct_xrcinline_shm_tx_t *tx;
 
-    /* Of its operation in flight */
-    struct {
-        uct_xrcinline_ep_t *ep;   /* NULL if there is none */
-        uct_completion_t   *comp; /* or NULL */
-        ucs_list_link_t     list;
-    } inflight;
+    unsigned        is_busy; /* 1 while its list is not empty */
+    ucs_list_link_t busy_list;
 
-    xi_attach_t            attach;
-    unsigned               refcount;
-    ucs_list_link_t        watches; /* one for each of its endpoints */
-    ucs_time_t             next_probe;
-    uint64_t               heartbeat; /* of its queue, when we last looked */
-    uct_xrcinline_shm_op_t op;
-    uct_xrcinline_shm_target_t target;
+    xi_attach_t              attach;
+    atomic_uint              refcount; /* it falls only under the lock */
+    ucs_list_link_t          watches;  /* one for each of its endpoints */
+    ucs_time_t               next_probe, next_nudge;
+    uint64_t                 heartbeat; /* of its queue, when we last looked */
+    xi_duplex_demand_t       demand;
+    uct_xrcinline_shm_list_t list;
+    uct_xrcinline_shm_policy_t policy;
 };
 
 /* Returns NULL with no memory. It may have failed already. */
@@ -75,7 +77,8 @@ void uct_xrcinline_shm_peer_destroy(uct_xrcinline_shm_peer_t *peer);
 void uct_xrcinline_shm_peer_sweep(uct_xrcinline_shm_peer_t *peer);
 
 /* Fail it if it has lost our messages, or is watched and has ended. */
-void uct_xrcinline_shm_peer_watch(uct_xrcinline_shm_peer_t *peer);
+void uct_xrcinline_shm_peer_watch(uct_xrcinline_shm_peer_t *peer,
+                                  int                       trusts_heartbeat);
 
 /* Take the next step towards being attached. Never waits. */
 void uct_xrcinline_shm_peer_attach(uct_xrcinline_shm_peer_t *peer,
@@ -91,8 +94,29 @@ void uct_xrcinline_shm_peer_check(uct_xrcinline_shm_peer_t *peer);
 void uct_xrcinline_shm_peer_fail(uct_xrcinline_shm_peer_t *peer,
                                  ucs_status_t              status);
 
-/* Let go of the remote queue. Needs no operation in flight. */
+/* Let go of the remote queue. Needs an empty list. */
 void uct_xrcinline_shm_peer_detach(uct_xrcinline_shm_peer_t *peer);
+
+/* Whether a message would overtake a write, or a get before a fence */
+static inline int
+uct_xrcinline_shm_peer_holds_sends(const uct_xrcinline_shm_peer_t *peer)
+{
+    return peer->list.is_fenced ||
+           uct_xrcinline_shm_list_has_write(&peer->list, peer->list.tail,
+                                            UCT_XRCINLINE_SHM_POSTED);
+}
+
+static inline void uct_xrcinline_shm_peer_fence(uct_xrcinline_shm_peer_t *peer)
+{
+    peer->policy.last_end = 0;
+    peer->list.is_fenced |=
+            peer->is_busy &&
+            uct_xrcinline_shm_list_will_read(&peer->list, 0, UINT64_MAX);
+}
+
+/* We may have written to its memory. If it sleeps, wake it now and then: it
+ * looks up again within that time. */
+void uct_xrcinline_shm_peer_nudge(uct_xrcinline_shm_peer_t *peer);
 
 /* Whether the txq may be used */
 static UCS_F_ALWAYS_INLINE int

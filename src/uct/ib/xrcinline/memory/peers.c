@@ -8,13 +8,10 @@ __KHASH_IMPL(uct_xrcinline_shm_peers, static UCS_F_MAYBE_UNUSED inline,
              khint64_t, uct_xrcinline_shm_peer_t *, 1, kh_int64_hash_func,
              kh_int64_hash_equal);
 
-void uct_xrcinline_shm_peers_init(
-        uct_xrcinline_shm_peers_t *peers, uct_xrcinline_iface_t *iface,
-        const xi_socket_t *sock, const uct_xrcinline_shm_initiator_t *initiator)
+void uct_xrcinline_shm_peers_init(uct_xrcinline_shm_peers_t    *peers,
+                                  const uct_xrcinline_shm_tx_t *tx)
 {
-    *peers = (uct_xrcinline_shm_peers_t){
-        .tx = { .initiator = *initiator, .iface = iface, .socket = sock }
-    };
+    *peers = (uct_xrcinline_shm_peers_t){ .tx = *tx };
     ucs_list_head_init(&peers->tx.busy_peers);
     kh_init_inplace(uct_xrcinline_shm_peers, &peers->by_id);
 }
@@ -24,14 +21,19 @@ void uct_xrcinline_shm_peers_cleanup(uct_xrcinline_shm_peers_t *peers)
     kh_destroy_inplace(uct_xrcinline_shm_peers, &peers->by_id);
 }
 
-static uct_xrcinline_shm_peer_t *
+uct_xrcinline_shm_peer_t *
 uct_xrcinline_shm_peers_find(const uct_xrcinline_shm_peers_t *peers,
                              uint64_t                         id)
 {
-    khiter_t slot = kh_get(uct_xrcinline_shm_peers, &peers->by_id, id);
+    uct_xrcinline_shm_peer_t *peer;
+    khiter_t                  slot;
 
-    return (slot != kh_end(&peers->by_id)) ? kh_value(&peers->by_id, slot) :
+    uct_xrcinline_iface_lock(peers->tx.iface);
+    slot = kh_get(uct_xrcinline_shm_peers, &peers->by_id, id);
+    peer = (slot != kh_end(&peers->by_id)) ? kh_value(&peers->by_id, slot) :
                                              NULL;
+    uct_xrcinline_iface_unlock(peers->tx.iface);
+    return peer;
 }
 
 static uct_xrcinline_shm_peer_t *
@@ -108,16 +110,17 @@ void uct_xrcinline_shm_peers_sweep(uct_xrcinline_shm_peers_t *peers)
     uct_xrcinline_iface_unlock(peers->tx.iface);
 }
 
-void uct_xrcinline_shm_peers_watch(uct_xrcinline_shm_peers_t *peers)
+void uct_xrcinline_shm_peers_watch(uct_xrcinline_shm_peers_t *peers,
+                                   int                        trusts_heartbeats)
 {
     int                       may_be_remote = 0;
     uct_xrcinline_shm_peer_t *peer;
 
     uct_xrcinline_iface_lock(peers->tx.iface);
     kh_foreach_value(&peers->by_id, peer, {
-        uct_xrcinline_shm_peer_watch(peer);
+        uct_xrcinline_shm_peer_watch(peer, trusts_heartbeats);
         may_be_remote |= (peer->super.failure == UCS_OK) &&
-                         (peer->target.process.id != *xi_process_id());
+                         (peer->list.process.id != *xi_process_id());
     });
     peers->may_be_remote = may_be_remote;
     uct_xrcinline_iface_unlock(peers->tx.iface);

@@ -18,12 +18,15 @@ typedef struct {
     atomic_int may_be_remote; /* one of them, in another process */
 } uct_xrcinline_shm_peers_t;
 
-void uct_xrcinline_shm_peers_init(
-        uct_xrcinline_shm_peers_t *peers, uct_xrcinline_iface_t *iface,
-        const xi_socket_t                   *sock,
-        const uct_xrcinline_shm_initiator_t *initiator);
+void uct_xrcinline_shm_peers_init(uct_xrcinline_shm_peers_t    *peers,
+                                  const uct_xrcinline_shm_tx_t *tx);
 
 void uct_xrcinline_shm_peers_cleanup(uct_xrcinline_shm_peers_t *peers);
+
+/* The latest for the interface with this id, or NULL */
+uct_xrcinline_shm_peer_t *
+uct_xrcinline_shm_peers_find(const uct_xrcinline_shm_peers_t *peers,
+                             uint64_t                         id);
 
 /* Find a peer for this queue that has not failed, or make one, and count a
  * reference to it. */
@@ -36,6 +39,7 @@ void uct_xrcinline_shm_peers_put(uct_xrcinline_shm_peers_t *peers,
 
 void uct_xrcinline_shm_peers_sweep(uct_xrcinline_shm_peers_t *peers);
 
-void uct_xrcinline_shm_peers_watch(uct_xrcinline_shm_peers_t *peers);
+void uct_xrcinline_shm_peers_watch(uct_xrcinline_shm_peers_t *peers,
+                                   int trusts_heartbeats);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "inflight.h"
 #include "recv.h"
+#include "serve.h"
 #include "timers.h"
 
 /* Returns whether the handler has kept the message's buffer. */
@@ -35,29 +36,25 @@ uct_xrcinline_shm_progress_invoke(uct_xrcinline_shm_iface_t *iface,
     return 1;
 }
 
-static UCS_F_NOINLINE void uct_xrcinline_shm_progress_deliver_duplex(
-        uct_xrcinline_shm_iface_t *iface, unsigned id,
-        const volatile xi_duplex_ref_t *shared)
+static UCS_F_NOINLINE void
+uct_xrcinline_shm_progress_deliver_duplex(uct_xrcinline_shm_iface_t *iface,
+                                          unsigned id, void *ref)
 {
-    xi_duplex_ref_t ref     = *shared;
-    xi_duplex_t    *duplex  = xi_duplexes_named(&iface->duplexes, ref.place);
-    xi_message_t    message = { .length = ref.length, .id = id };
+    xi_message_t message = { .data = ref, .id = id };
+    unsigned     buffer;
+    xi_duplex_t *duplex =
+            uct_xrcinline_shm_recv_take_duplex(iface, &message, &buffer);
 
-    if ((duplex == NULL) || (ref.length > iface->super.caps.bounce_size) ||
-        ((message.data = xi_duplex_take(duplex, ref.buffer)) == NULL)) {
-        ucs_error("xrcinline: a message is lost, since its record names no "
-                  "buffer of its sender's: "
-                  "look for a stray write in this process or in that one");
+    if (duplex == NULL) {
         return;
     }
 
-    __builtin_prefetch(message.data);
     if (uct_xrcinline_shm_progress_invoke(
                 iface, &message,
                 iface->rxq.layout.geometry.spare_buffers > 0)) {
         ++duplex->num_pins;
     } else {
-        xi_duplex_reuse(duplex, ref.buffer);
+        xi_duplex_reuse(duplex, buffer);
     }
 }
 
@@ -82,11 +79,11 @@ static UCS_F_ALWAYS_INLINE unsigned
 uct_xrcinline_shm_progress_drain(uct_xrcinline_shm_iface_t *iface,
                                  unsigned                   index)
 {
-    xi_rxq_fifo_t  *fifo  = &iface->rxq.fifos[index];
-    unsigned        count = 0;
-    xi_rxq_result_t result;
-    xi_message_t    message;
-    unsigned        budget;
+    xi_rxq_fifo_t    *fifo  = &iface->rxq.fifos[index];
+    unsigned          count = 0;
+    xi_record_state_t result;
+    xi_message_t      message;
+    unsigned          budget;
 
     budget = uct_xrcinline_shm_batching_budget(&iface->batching, index,
                                                iface->super.max_poll);
@@ -99,7 +96,11 @@ uct_xrcinline_shm_progress_drain(uct_xrcinline_shm_iface_t *iface,
 
     do {
         result = xi_rxq_peek(&iface->rxq, fifo, &message);
-        if (result != XI_RXQ_MESSAGE) {
+        if (result != XI_RECORD_SOUND) {
+            break;
+        }
+        if (ucs_unlikely(message.is_command)) {
+            count += uct_xrcinline_shm_serve(iface, fifo);
             break;
         }
 
@@ -120,9 +121,10 @@ uct_xrcinline_shm_progress_drain(uct_xrcinline_shm_iface_t *iface,
 
     xi_rxq_credit(fifo);
     iface->owes_wakeup = 1;
-    if (result == XI_RXQ_EMPTY) {
+    iface->events.has_received |= (count > 0);
+    if (result == XI_RECORD_NONE) {
         uct_xrcinline_shm_batching_caught_up(&iface->batching, index, count);
-    } else if (ucs_unlikely(result == XI_RXQ_CORRUPT)) {
+    } else if (ucs_unlikely(result == XI_RECORD_CORRUPT)) {
         uct_xrcinline_shm_recv_log_corrupt(index);
         xi_rxq_break(&iface->rxq, fifo);
     }
@@ -137,16 +139,18 @@ uct_xrcinline_shm_progress_drain_all(uct_xrcinline_shm_iface_t *iface)
     unsigned       count = 0;
     xi_rxq_fifo_t *fifo;
     uint64_t       fifos, end;
-    unsigned       index;
+    unsigned       index, found;
 
     xi_rxq_sweep(rxq);
     for (fifos = xi_rxq_active(rxq); fifos != 0; fifos &= fifos - 1) {
         index = __builtin_ctzll(fifos);
         fifo  = &rxq->fifos[index];
         end   = fifo->head.bytes + rxq->layout.geometry.ring_size;
-        while ((rxq->usable & UCS_BIT(index)) && (fifo->head.bytes < end) &&
-               xi_rxq_has_record(rxq, fifo)) {
-            count += uct_xrcinline_shm_progress_drain(iface, index);
+        for (found = 1;
+             (found > 0) && (rxq->usable & UCS_BIT(index)) &&
+             (fifo->head.bytes < end) && xi_rxq_has_record(rxq, fifo);
+             count += found) {
+            found = uct_xrcinline_shm_progress_drain(iface, index);
         }
     }
     return count;
@@ -165,47 +169,38 @@ uct_xrcinline_shm_progress_run_timers(uct_xrcinline_shm_iface_t *iface)
     return count;
 }
 
-static UCS_F_NOINLINE unsigned
-uct_xrcinline_shm_progress_serve(uct_xrcinline_shm_iface_t *iface)
-{
-    unsigned count = uct_xrcinline_shm_serve(&iface->server, &iface->rxq);
-
-    iface->owes_wakeup |= (count > 0);
-
-    /* There is no fence before this look, so it may miss a sender that is just
-     * falling asleep. The next one will not. */
-    if (iface->owes_wakeup &&
-        ((xi_rxq_service(&iface->rxq) >> XI_DOORBELL_MAX_MAILBOXES) != 0)) {
-        iface->owes_wakeup = 0;
-        xi_rxq_wake_waiters(&iface->rxq, &iface->socket);
-    }
-    return count;
-}
-
 /* Handlers may start any number of transfers, so those share a quota. The ones
  * in flight have another, which keeps new ones from starving them. */
 unsigned uct_xrcinline_shm_iface_progress(uct_iface_h tl_iface)
 {
     uct_xrcinline_shm_iface_t *iface = uct_xrcinline_shm_iface(tl_iface);
     uct_xrcinline_shm_tx_t    *tx    = &iface->peers.tx;
-    unsigned                   count = 0;
+    unsigned                   count = 0, answers;
     uint64_t                   fifos;
 
-    tx->initiator.quota = UCT_XRCINLINE_SHM_MAX_ROUND;
-    fifos               = uct_xrcinline_shm_batching_begin(&iface->batching,
-                                                           xi_rxq_active(&iface->rxq));
+    tx->quota = iface->share_quota = UCT_XRCINLINE_SHM_MAX_ROUND;
+    fifos = uct_xrcinline_shm_batching_begin(&iface->batching,
+                                             xi_rxq_active(&iface->rxq));
     for (fifos = xi_rxq_poll(&iface->rxq, fifos); fifos != 0;
          fifos &= fifos - 1) {
         count +=
                 uct_xrcinline_shm_progress_drain(iface, __builtin_ctzll(fifos));
     }
 
-    if (ucs_unlikely(xi_rxq_service(&iface->rxq) != 0)) {
-        count += uct_xrcinline_shm_progress_serve(iface);
+    /* There is no fence before this look, so it may miss a sender that is just
+     * falling asleep. The next one will not. */
+    if (ucs_unlikely(xi_rxq_waiters(&iface->rxq) != 0) && iface->owes_wakeup) {
+        iface->owes_wakeup = 0;
+        xi_rxq_wake_waiters(&iface->rxq, &iface->socket);
+    }
+    if (ucs_unlikely(!ucs_list_is_empty(&iface->clients.owed))) {
+        answers = uct_xrcinline_shm_clients_answer(&iface->clients);
+        count += answers;
+        iface->events.has_received |= (answers > 0);
     }
     if (ucs_unlikely(!ucs_list_is_empty(&tx->busy_peers))) {
-        tx->initiator.quota = UCT_XRCINLINE_SHM_MAX_ROUND;
-        count += uct_xrcinline_shm_inflight_progress(tx);
+        tx->quota = UCT_XRCINLINE_SHM_MAX_ROUND;
+        count += uct_xrcinline_shm_inflight_progress(&iface->peers);
     }
     if (ucs_unlikely(!ucs_arbiter_is_empty(&iface->super.arbiter))) {
         count += uct_xrcinline_pending_dispatch(&iface->super);
@@ -223,6 +218,6 @@ unsigned uct_xrcinline_shm_iface_progress(uct_iface_h tl_iface)
         tx->unprepared = NULL;
     }
 
-    tx->initiator.quota = SIZE_MAX;
+    tx->quota = SIZE_MAX;
     return count;
 }

@@ -136,6 +136,27 @@ void uct_xrcinline_shm_recv_serve_attach(uct_xrcinline_shm_iface_t *iface)
     xi_attach_serve(&iface->socket, uct_xrcinline_shm_recv_owns, iface);
 }
 
+xi_duplex_t *
+uct_xrcinline_shm_recv_take_duplex(uct_xrcinline_shm_iface_t *iface,
+                                   xi_message_t *message, unsigned *buffer_p)
+{
+    xi_duplex_ref_t ref    = *(const volatile xi_duplex_ref_t *)message->data;
+    xi_duplex_t    *duplex = xi_duplexes_named(&iface->duplexes, ref.place);
+
+    if ((duplex == NULL) || (ref.length > iface->super.caps.bounce_size) ||
+        ((message->data = xi_duplex_take(duplex, ref.buffer)) == NULL)) {
+        ucs_error("xrcinline: a message is lost, since its record names no "
+                  "buffer of its sender's: "
+                  "look for a stray write in this process or in that one");
+        return NULL;
+    }
+
+    __builtin_prefetch(message->data);
+    message->length = ref.length;
+    *buffer_p       = ref.buffer;
+    return duplex;
+}
+
 void uct_xrcinline_shm_recv_log_corrupt(unsigned fifo)
 {
     ucs_error("xrcinline: corrupt record in FIFO %u of the receive queue; its "

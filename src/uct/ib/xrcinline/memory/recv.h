@@ -18,6 +18,12 @@ uct_xrcinline_shm_recv_init(uct_xrcinline_shm_iface_t          *iface,
 /* Answer the senders that have asked for the queue. Safe in any thread. */
 void uct_xrcinline_shm_recv_serve_attach(uct_xrcinline_shm_iface_t *iface);
 
+/* Make a duplex's record the message that it stands for, and set its buffer.
+ * Returns NULL, having logged it, if the sender cannot have held that. */
+xi_duplex_t *
+uct_xrcinline_shm_recv_take_duplex(uct_xrcinline_shm_iface_t *iface,
+                                   xi_message_t *message, unsigned *buffer_p);
+
 void uct_xrcinline_shm_recv_log_corrupt(unsigned fifo);
 
 #endif

@@ -12,7 +12,8 @@
 #define UCT_XRCINLINE_SHM_SWEEP_MSEC   5
 #define UCT_XRCINLINE_SHM_RECLAIM_MSEC 50
 
-/* A death is noticed within two of these. */
+/* A death is noticed within two of these, or by the first look that does not go
+ * by heartbeats. */
 #define UCT_XRCINLINE_SHM_WATCH_MSEC 250
 
 void uct_xrcinline_shm_timers_init(uct_xrcinline_shm_iface_t *iface)
@@ -55,7 +56,14 @@ uct_xrcinline_shm_timers_sweep(uct_xrcinline_shm_iface_t *iface, ucs_time_t now)
 
     if (uct_xrcinline_shm_timers_is_due(&timers->next_watch, now,
                                         UCT_XRCINLINE_SHM_WATCH_MSEC)) {
-        uct_xrcinline_shm_peers_watch(&iface->peers);
+        uct_xrcinline_shm_clients_sweep(&iface->clients);
+        uct_xrcinline_shm_peers_watch(&iface->peers, !timers->has_slept);
+        timers->wake_at =
+                timers->has_slept ?
+                        (now +
+                         ucs_time_from_msec(UCT_XRCINLINE_SHM_MAX_SLEEP_MSEC)) :
+                        timers->next_watch;
+        timers->has_slept = 0;
         uct_xrcinline_shm_mappings_reclaim(&iface->socket);
         return xi_duplexes_look(&iface->duplexes);
     }
@@ -85,9 +93,9 @@ void uct_xrcinline_shm_timers_arm(uct_xrcinline_shm_iface_t *iface)
     ucs_time_t soonest =
             ucs_get_time() + ucs_time_from_msec(UCT_XRCINLINE_SHM_SWEEP_MSEC);
 
-    timers->polls_left = 1;
+    timers->polls_left = timers->has_slept = 1;
     if (iface->peers.may_be_remote) {
         uct_xrcinline_wakeup_by(&iface->super.wakeup,
-                                ucs_max(timers->next_watch, soonest));
+                                ucs_max(timers->wake_at, soonest));
     }
 }

@@ -11,6 +11,9 @@
 
 #include "iface_def.h"
 
+/* Between the wake-ups of a user who has nothing to do */
+#define UCT_XRCINLINE_SHM_MAX_SLEEP_MSEC 450
+
 void uct_xrcinline_shm_timers_init(uct_xrcinline_shm_iface_t *iface);
 
 /* For when polls_left has run out. Returns the places of the duplexes that end

@@ -121,8 +121,7 @@ void uct_xrcinline_shm_regions_forget(uct_xrcinline_shm_regions_t *regions,
 
 uct_xrcinline_shm_region_t *
 uct_xrcinline_shm_regions_hold(uct_xrcinline_shm_regions_t *regions,
-                               unsigned index, uint64_t token, uint64_t address,
-                               uint64_t length)
+                               unsigned index, uint64_t token)
 {
     uct_xrcinline_shm_region_t *region;
     void                       *found;
@@ -130,9 +129,7 @@ uct_xrcinline_shm_regions_hold(uct_xrcinline_shm_regions_t *regions,
     xi_lock(&regions->lock);
     region = ucs_ptr_array_lookup(&regions->by_index, index, found) ? found :
                                                                       NULL;
-    if ((region != NULL) && (region->token == token) &&
-        uct_xrcinline_shm_is_within(address, length, region->address,
-                                    region->length)) {
+    if ((region != NULL) && (region->token == token)) {
         ++region->num_holders;
     } else {
         region = NULL;
@@ -141,10 +138,9 @@ uct_xrcinline_shm_regions_hold(uct_xrcinline_shm_regions_t *regions,
     return region;
 }
 
-void uct_xrcinline_shm_regions_release(uct_xrcinline_shm_regions_t *regions,
-                                       uct_xrcinline_shm_region_t  *region)
+void uct_xrcinline_shm_region_release(uct_xrcinline_shm_region_t *region)
 {
-    xi_lock(&regions->lock);
-    --region->num_holders;
-    xi_unlock(&regions->lock);
+    if (region != NULL) {
+        --region->num_holders;
+    }
 }

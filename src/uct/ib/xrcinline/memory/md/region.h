@@ -18,11 +18,11 @@
 
 /* What a uct_mem_h points to */
 typedef struct {
-    uint64_t address;
-    uint64_t length;
-    uint64_t token; /* tells it from earlier regions that had its index */
-    unsigned index;
-    unsigned num_holders; /* threads that are serving a command in it */
+    uint64_t    address;
+    uint64_t    length;
+    uint64_t    token; /* tells it from earlier regions that had its index */
+    unsigned    index;
+    atomic_uint num_holders; /* threads that are serving a command in it */
     /* Once it has a key that can be revoked */
     atomic_int         is_revocable;
     pthread_t          packer;
@@ -69,14 +69,13 @@ int uct_xrcinline_shm_regions_exist(uct_xrcinline_shm_regions_t *regions,
 void uct_xrcinline_shm_regions_forget(uct_xrcinline_shm_regions_t *regions,
                                       uct_xrcinline_shm_sleeper_t *sleeper);
 
-/* The region with this index and token, if it has all these bytes, or NULL */
+/* The region with this index and token, or NULL */
 uct_xrcinline_shm_region_t *
 uct_xrcinline_shm_regions_hold(uct_xrcinline_shm_regions_t *regions,
-                               unsigned index, uint64_t token, uint64_t address,
-                               uint64_t length);
+                               unsigned index, uint64_t token);
 
-void uct_xrcinline_shm_regions_release(uct_xrcinline_shm_regions_t *regions,
-                                       uct_xrcinline_shm_region_t  *region);
+/* Does nothing with NULL. */
+void uct_xrcinline_shm_region_release(uct_xrcinline_shm_region_t *region);
 
 /* Whether [address, address + length) lies within [base, base + size) */
 static UCS_F_ALWAYS_INLINE int

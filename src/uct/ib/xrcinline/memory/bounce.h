@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* Sending a record whose length is known only once it is written: in the buffer
+ * of a duplex with the peer if we hold one, and otherwise in its FIFO's. */
+
+#ifndef UCT_XRCINLINE_SHM_BOUNCE_H_
+#define UCT_XRCINLINE_SHM_BOUNCE_H_
+
+#include "peer.h"
+
+/* Beyond three lines of the ring, a prepared bounce buffer is as quick. */
+#define UCT_XRCINLINE_SHM_MOVE_LIMIT 185
+
+/* Valgrind would take what we receive in a buffer for as undefined as what we
+ * last sent in it. */
+static UCS_F_ALWAYS_INLINE xi_duplex_t *
+uct_xrcinline_shm_bounce_duplex(const uct_xrcinline_shm_peer_t *peer)
+{
+    return peer->tx->is_under_valgrind ?
+                   NULL :
+                   xi_duplexes_find(peer->tx->duplexes, peer->txq.receiver_id);
+}
+
+/* Room for a payload, or NULL. Sets the duplex only if it is that one's. */
+static UCS_F_ALWAYS_INLINE char *
+uct_xrcinline_shm_bounce_reserve(uct_xrcinline_shm_peer_t *peer,
+                                 xi_duplex_t             **duplex_p)
+{
+    xi_duplex_t *duplex = uct_xrcinline_shm_bounce_duplex(peer);
+    char        *buffer = (duplex != NULL) ? xi_duplex_next(duplex) : NULL;
+
+    *duplex_p = (buffer != NULL) ? duplex : NULL;
+    if (buffer == NULL) {
+        return xi_txq_reserve_bounce(&peer->txq);
+    }
+    return (xi_txq_reserve_inline(&peer->txq) != NULL) ? buffer : NULL;
+}
+
+/* A record that turns out short moves to the ring. Its buffer then stays in our
+ * cache, and the receiver has fewer lines to fetch. */
+static UCS_F_ALWAYS_INLINE void
+uct_xrcinline_shm_bounce_commit(uct_xrcinline_shm_peer_t *peer,
+                                xi_duplex_t *duplex, unsigned id,
+                                const char *payload, size_t length,
+                                uint64_t flags)
+{
+    if (length < ucs_min(peer->txq.max_inline, UCT_XRCINLINE_SHM_MOVE_LIMIT)) {
+        memcpy(xi_txq_reserve_inline(&peer->txq), payload, length);
+        xi_txq_commit_inline(&peer->txq, id, length, flags);
+    } else if (duplex != NULL) {
+        xi_duplex_commit(duplex, &peer->txq, id, length, flags);
+    } else {
+        xi_txq_commit_bounce(&peer->txq, id, length, flags);
+        peer->tx->unprepared = peer;
+        if (peer->tx->duplexes->is_receiving && !peer->tx->is_under_valgrind &&
+            (uct_xrcinline_shm_bounce_duplex(peer) == NULL)) {
+            xi_duplexes_note(peer->tx->duplexes, &peer->demand, &peer->txq,
+                             &peer->attach.segment);
+        }
+    }
+}
+
+#endif

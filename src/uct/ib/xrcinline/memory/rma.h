@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+/* The puts and gets of the memory device. Memory that this process has mapped
+ * is used at once, and needs no queue. All else goes in the peer's list. */
+
+#ifndef UCT_XRCINLINE_SHM_RMA_H_
+#define UCT_XRCINLINE_SHM_RMA_H_
+
+#include "ep.h"
+
+#define UCT_XRCINLINE_SHM_MAX_IOV 16
+
+ucs_status_t uct_xrcinline_shm_ep_put_short(uct_ep_h tl_ep, const void *buffer,
+                                            unsigned length, uint64_t address,
+                                            uct_rkey_t rkey);
+
+ssize_t uct_xrcinline_shm_ep_put_bcopy(uct_ep_h            tl_ep,
+                                       uct_pack_callback_t pack_cb, void *arg,
+                                       uint64_t address, uct_rkey_t rkey);
+
+ucs_status_t uct_xrcinline_shm_ep_get_short(uct_ep_h tl_ep, void *buffer,
+                                            unsigned length, uint64_t address,
+                                            uct_rkey_t rkey);
+
+ucs_status_t
+uct_xrcinline_shm_ep_get_bcopy(uct_ep_h tl_ep, uct_unpack_callback_t unpack_cb,
+                               void *arg, size_t length, uint64_t address,
+                               uct_rkey_t rkey, uct_completion_t *comp);
+
+ucs_status_t uct_xrcinline_shm_ep_put_zcopy(uct_ep_h         tl_ep,
+                                            const uct_iov_t *iov, size_t iovcnt,
+                                            uint64_t address, uct_rkey_t rkey,
+                                            uct_completion_t *comp);
+
+ucs_status_t uct_xrcinline_shm_ep_get_zcopy(uct_ep_h         tl_ep,
+                                            const uct_iov_t *iov, size_t iovcnt,
+                                            uint64_t address, uct_rkey_t rkey,
+                                            uct_completion_t *comp);
+
+/* Check an access that has its kind, key, address and size, and make it.
+ * Returns as uct_xrcinline_shm_inflight_add() does. */
+ucs_status_t uct_xrcinline_shm_access(uct_xrcinline_shm_ep_t    *ep,
+                                      uct_xrcinline_shm_piece_t *access,
+                                      const uct_iov_t *iov, size_t iovcnt);
+
+static UCS_F_ALWAYS_INLINE int
+uct_xrcinline_shm_access_may_be_direct(const uct_xrcinline_shm_ep_t  *ep,
+                                       const uct_xrcinline_shm_key_t *key)
+{
+    return ucs_likely(uct_xrcinline_shm_key_is_given(key) &&
+                      (ep->super.sq->num_pending == 0));
+}
+
+/* The common case, which needs none of that */
+static UCS_F_ALWAYS_INLINE int
+uct_xrcinline_shm_access_is_direct(const uct_xrcinline_shm_ep_t *ep,
+                                   uct_xrcinline_shm_key_t      *key,
+                                   uint64_t address, size_t length)
+{
+    return ucs_likely(uct_xrcinline_shm_access_may_be_direct(ep, key) &&
+                      uct_xrcinline_shm_key_is_direct(key, address, length));
+}
+
+/* One that has copied this many bytes through the key's mapping */
+static UCS_F_ALWAYS_INLINE void
+uct_xrcinline_shm_access_count(const uct_xrcinline_shm_ep_t  *ep,
+                               const uct_xrcinline_shm_key_t *key,
+                               size_t                         length)
+{
+    uct_xrcinline_counters_t *counters =
+            &uct_xrcinline_ep_iface(&ep->super)->counters;
+
+    ++counters->zcopy_ops;
+    counters->mapped_bytes += uct_xrcinline_shm_key_mapped_bytes(key, length);
+}
+
+#endif

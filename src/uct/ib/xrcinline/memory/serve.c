@@ -1,0 +1,246 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+
+#include "config.h"
+
+#include "serve.h"
+
+#include "recv.h"
+
+#include <queue/atomic.h>
+#include <uct/ib/xrcinline/memory/proto/served.h>
+#include <uct/ib/xrcinline/memory/proto/shared.h>
+
+/* From one FIFO in one call. Their senders hear of every few. */
+#define UCT_XRCINLINE_SHM_MAX_COMMANDS  64
+#define UCT_XRCINLINE_SHM_CREDIT_PERIOD 8
+
+/* One command, while it is served */
+typedef struct {
+    uct_xrcinline_shm_iface_t  *iface;
+    xi_rxq_fifo_t              *fifo;
+    uct_xrcinline_shm_region_t *held; /* from one command to the next */
+    xi_command_t command; /* a copy, which cannot change after the check */
+    unsigned     id;
+    const char  *payload;
+    size_t       length;
+} uct_xrcinline_shm_service_t;
+
+static void
+uct_xrcinline_shm_serve_owe(const uct_xrcinline_shm_service_t *service,
+                            const uct_xrcinline_shm_debt_t    *debt)
+{
+    uct_xrcinline_shm_client_t *client = uct_xrcinline_shm_clients_get(
+            &service->iface->clients, &service->command);
+
+    if (client != NULL) {
+        uct_xrcinline_shm_clients_owe(&service->iface->clients, client, debt);
+    }
+}
+
+/* Returns whether the write may be made. If not, its initiator is told. */
+static int
+uct_xrcinline_shm_serve_check_write(uct_xrcinline_shm_service_t *service,
+                                    int                          is_sound)
+{
+    uint64_t *refusals = &service->iface->rxq.layout.doorbell->refusals;
+    xi_answer_status_t status =
+            is_sound ? uct_xrcinline_shm_clients_check(&service->iface->clients,
+                                                       &service->command.range,
+                                                       &service->held) :
+                       XI_ANSWER_BAD_KEY;
+
+    if (status != XI_ANSWER_OK) {
+        ucs_debug("xrcinline: refusing a write of %lu bytes at 0x%lx",
+                  service->command.range.length,
+                  service->command.range.address);
+        xi_bits_write(refusals, xi_bits_read(refusals) + 1);
+        uct_xrcinline_shm_serve_owe(
+                service, &(uct_xrcinline_shm_debt_t){
+                                 .position = service->command.position,
+                                 .status   = status });
+    }
+    return status == XI_ANSWER_OK;
+}
+
+static void uct_xrcinline_shm_serve_put(uct_xrcinline_shm_service_t *service)
+{
+    if (uct_xrcinline_shm_serve_check_write(
+                service, service->command.range.length == service->length)) {
+        xi_copy(xi_range_pointer(&service->command.range), service->payload,
+                service->length);
+        service->iface->super.counters.served_bytes += service->length;
+    }
+}
+
+static void uct_xrcinline_shm_serve_atomic(uct_xrcinline_shm_service_t *service)
+{
+    const xi_range_t        *range  = &service->command.range;
+    uct_xrcinline_shm_debt_t debt   = { .range.length = range->length,
+                                        .position = service->command.position };
+    xi_command_atomic_t      atomic = { .op = XI_ATOMIC_NUM_OPS };
+
+    memcpy(&atomic, service->payload, ucs_min(sizeof(atomic), service->length));
+    if (uct_xrcinline_shm_serve_check_write(
+                service, ((range->length == sizeof(uint32_t)) ||
+                          (range->length == sizeof(uint64_t))) &&
+                                 (range->address % range->length == 0) &&
+                                 (atomic.op < XI_ATOMIC_NUM_OPS))) {
+        xi_atomic_apply(xi_range_pointer(range), range->length, atomic.op,
+                        atomic.operand, atomic.compare, &debt.value);
+        if (debt.position != XI_COMMAND_NO_POSITION) {
+            uct_xrcinline_shm_serve_owe(service, &debt);
+        }
+    }
+}
+
+static void uct_xrcinline_shm_serve_get(uct_xrcinline_shm_service_t *service)
+{
+    uct_xrcinline_shm_client_t *client = uct_xrcinline_shm_clients_get(
+            &service->iface->clients, &service->command);
+    uct_xrcinline_shm_debt_t debt = {
+        .range    = service->command.range,
+        .position = service->command.position,
+        .fifo    = (service->id & XI_COMMAND_OPTIONAL) ? service->fifo->shared :
+                                                         NULL,
+        .record  = service->fifo->head.bytes,
+        .is_read = (service->command.range.length > 0)
+    };
+    size_t offset;
+
+    for (offset = 0; client != NULL; offset += sizeof(debt.range)) {
+        uct_xrcinline_shm_clients_owe(&service->iface->clients, client, &debt);
+        if (service->length - offset < sizeof(debt.range)) {
+            break;
+        }
+        debt.position += debt.range.length;
+        memcpy(&debt.range, service->payload + offset, sizeof(debt.range));
+    }
+}
+
+static void
+uct_xrcinline_shm_serve_shared(uct_xrcinline_shm_service_t *service, int is_get)
+{
+    uct_xrcinline_shm_clients_t *clients = &service->iface->clients;
+    uct_xrcinline_shm_client_t  *client =
+            uct_xrcinline_shm_clients_get(clients, &service->command);
+    const xi_range_t   *range = &service->command.range;
+    xi_command_shared_t shared;
+
+    if ((service->length == sizeof(shared)) && (client != NULL) &&
+        uct_xrcinline_shm_peer_try_attach(client->peer) &&
+        (uct_xrcinline_shm_clients_check(clients, range, &service->held) ==
+         XI_ANSWER_OK)) {
+        memcpy(&shared, service->payload, sizeof(shared));
+        uct_xrcinline_shm_shared_serve(
+                &client->peer->list, &service->fifo->shared->share, is_get,
+                xi_process_range(range->address, range->length), &shared,
+                &service->iface->share_quota);
+    }
+}
+
+static void uct_xrcinline_shm_serve_answer(uct_xrcinline_shm_iface_t *iface,
+                                           const xi_message_t        *message)
+{
+    xi_answer_t               answer;
+    uct_xrcinline_shm_peer_t *peer;
+    ucs_status_t              status;
+
+    memcpy(&answer, message->data, sizeof(answer));
+    peer   = uct_xrcinline_shm_peers_find(&iface->peers, answer.target);
+    status = ((peer != NULL) && (peer->super.failure == UCS_OK)) ?
+                     uct_xrcinline_shm_served_take_answer(
+                             &peer->list, &answer,
+                             (char *)message->data + sizeof(answer),
+                             message->length - sizeof(answer)) :
+                     UCS_OK;
+    if (status != UCS_OK) {
+        uct_xrcinline_shm_peer_fail(peer, status);
+    }
+}
+
+static void
+uct_xrcinline_shm_serve_command(uct_xrcinline_shm_service_t *service,
+                                const xi_message_t          *message)
+{
+    unsigned kind = message->id & ~XI_COMMAND_OPTIONAL;
+
+    if ((kind > XI_COMMAND_ANSWER) ||
+        (message->length < ((kind == XI_COMMAND_ANSWER) ?
+                                    sizeof(xi_answer_t) :
+                                    sizeof(xi_command_t)))) {
+        ucs_error("xrcinline: a remote access is lost, since its record is no "
+                  "command: "
+                  "look for a stray write in this process or in its sender");
+        return;
+    }
+    if (kind == XI_COMMAND_ANSWER) {
+        uct_xrcinline_shm_serve_answer(service->iface, message);
+        return;
+    }
+
+    memcpy(&service->command, message->data, sizeof(service->command));
+    service->id      = message->id;
+    service->payload = (const char *)message->data + sizeof(service->command);
+    service->length  = message->length - sizeof(service->command);
+    if (kind == XI_COMMAND_PUT) {
+        uct_xrcinline_shm_serve_put(service);
+    } else if (kind == XI_COMMAND_ATOMIC) {
+        uct_xrcinline_shm_serve_atomic(service);
+    } else if (kind == XI_COMMAND_GET) {
+        uct_xrcinline_shm_serve_get(service);
+    } else {
+        uct_xrcinline_shm_serve_shared(service, kind == XI_COMMAND_SHARED_GET);
+    }
+}
+
+/* An optional command may be taken back until we are inside the gate, so it is
+ * read again there. After a duplex's buffer, our own answer goes in it first.
+ */
+unsigned
+uct_xrcinline_shm_serve(uct_xrcinline_shm_iface_t *iface, xi_rxq_fifo_t *fifo)
+{
+    uct_xrcinline_shm_service_t service = { .iface = iface, .fifo = fifo };
+    xi_duplex_t                *duplex  = NULL;
+    unsigned                    count = 0, buffer = 0;
+    int                         is_inside = 0, is_optional;
+    xi_message_t                message, record;
+
+    while ((count < UCT_XRCINLINE_SHM_MAX_COMMANDS) && (duplex == NULL) &&
+           (xi_rxq_peek(&iface->rxq, fifo, &record) == XI_RECORD_SOUND) &&
+           record.is_command) {
+        is_optional = record.id & XI_COMMAND_OPTIONAL;
+        if (is_optional && !is_inside) {
+            if (!(is_inside = xi_gate_enter(fifo->shared, XI_GATE_RECEIVER))) {
+                break;
+            }
+            continue;
+        }
+
+        message = record;
+        if ((!is_optional ||
+             (fifo->head.bytes >= xi_gate_voided(fifo->shared))) &&
+            (!record.is_duplex_ref ||
+             ((duplex = uct_xrcinline_shm_recv_take_duplex(
+                       iface, &message, &buffer)) != NULL))) {
+            xi_message_prefetch(&message);
+            uct_xrcinline_shm_serve_command(&service, &message);
+        }
+
+        xi_rxq_consume(fifo, &record);
+        iface->duplexes.is_receiving |= record.bounced;
+        if ((++count % UCT_XRCINLINE_SHM_CREDIT_PERIOD == 0) ||
+            record.bounced) {
+            xi_rxq_credit(fifo);
+        }
+    }
+
+    xi_rxq_credit(fifo);
+    if (duplex != NULL) {
+        xi_duplex_reuse(duplex, buffer);
+    }
+    if (is_inside) {
+        xi_gate_leave(fifo->shared, XI_GATE_RECEIVER);
+    }
+    uct_xrcinline_shm_region_release(service.held);
+    return count;
+}
