@@ -283,6 +283,13 @@ int main(int argc, char **argv)
     side.sleeps = side.is_server && (strcmp(argv[2], "sleep") == 0);
     is_away     = strcmp(argv[2], "away") == 0;
 
+    /* Where pages are mapped, each side's first touch of one is a fault. */
+    if (is("get") || is("put")) {
+        size  = 16384;
+        count = REGION_SIZE / size;
+        play(0, 1);
+    }
+
     for (i = 6; i < argc; ++i) {
         parse_point(argv[i], &bytes, &times);
         size  = bytes;

@@ -26,7 +26,6 @@
 
 typedef struct {
     xi_txq_t txq;
-    int      is_unprepared;
 } sender_t;
 
 static xi_rxq_t                     rxq;
@@ -80,7 +79,6 @@ static void connect_sender(void)
     sender_t *self = &senders[cores_self()];
 
     xi_txq_init(&self->txq, &rxq.layout, cores_random() | 1, MAX_INLINE);
-    self->is_unprepared = 0;
 }
 
 static void fill(char *dest, stamp_t stamp, size_t length)
@@ -125,7 +123,6 @@ static int send_bounced(sender_t *self, stamp_t stamp, size_t length)
 
     fill(dest, stamp, length);
     xi_txq_commit_bounce(&self->txq, 0, length, 0);
-    self->is_unprepared = 1;
     return 1;
 }
 
@@ -151,9 +148,6 @@ static void sender_progress(void)
 
     if (sweep_is_due()) {
         xi_txq_sweep(&self->txq);
-    }
-    if (self->is_unprepared) {
-        self->is_unprepared = xi_txq_prepare(&self->txq);
     }
 }
 

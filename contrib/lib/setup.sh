@@ -137,11 +137,13 @@ configure_build() {
     local stamp
 
     [[ -z ${CI:-} ]] || options+=(--enable-werror)
+    [[ -z ${CI:-}${is_for_tests:-} ]] || options+=(--enable-assertions)
     stamp="${options[*]} $(dpkg-query -W "${packages[@]}" g++ libgtest-dev 2>/dev/null || true)"
 
     [[ -x $top/configure ]] || logged autogen "$top/autogen.sh"
     if [[ ! -f $obj/Makefile || $(cat "$obj/stamp" 2>/dev/null) != "$stamp" ]]; then
         mkdir -p "$obj"
+        [[ ! -f $obj/Makefile ]] || logged clean make -C "$obj" clean
         logged configure env -C "$obj" "$top/configure" "${options[@]}"
         echo "$stamp" >"$obj/stamp"
     fi

@@ -6,6 +6,7 @@ libxi_os_la_CFLAGS  = $(AM_CFLAGS) -fvisibility=hidden
 libxi_os_la_SOURCES = \
 	%D%/attach.c %D%/attach.h \
 	%D%/compiler.h \
+	%D%/copy.h \
 	%D%/fd.c %D%/fd.h \
 	%D%/fdpass.c %D%/fdpass.h \
 	%D%/lock.c %D%/lock.h \

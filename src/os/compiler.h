@@ -44,30 +44,4 @@ XI_INLINE void xi_prefetch_for_write(const char *address)
 #endif
 }
 
-/* How far ahead in a list of scattered blocks to ask for one */
-#define XI_PREFETCH_BLOCKS 4
-
-/* The processor follows a longer copy by itself. */
-XI_INLINE void
-xi_prefetch_block(const char *address, size_t length, int is_write)
-{
-    size_t offset;
-
-    for (offset = 0; offset < xi_min(length, 512); offset += 64) {
-        if (is_write) {
-            xi_prefetch_for_write(address + offset);
-        } else {
-            __builtin_prefetch(address + offset);
-        }
-    }
-}
-
-/* libc picks its copy for this CPU at run time. A compiler that knows a bound
- * on the size would put in a string instruction of its own choice instead. */
-XI_INLINE void xi_copy(void *dest, const void *src, size_t size)
-{
-    __asm__("" : "+r"(size));
-    __builtin_memcpy(dest, src, size);
-}
-
 #endif

@@ -33,6 +33,8 @@ static xi_duplex_t *xi_duplexes_fill(xi_duplexes_t *duplexes, unsigned place,
                                    (stride * XI_DUPLEX_NUM_BUFFERS * hosted),
                            .stride  = stride,
                            .control = &layout->duplexes[hosted] };
+    xi_segment_populate(duplexes->places[place].payloads,
+                        stride * (XI_DUPLEX_NUM_BUFFERS - 1));
     return &duplexes->places[place];
 }
 

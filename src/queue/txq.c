@@ -2,9 +2,6 @@
 
 #include "txq.h"
 
-/* Bytes of a buffer to ask for in one call, which delays the next poll */
-#define XI_TXQ_PREPARE_STEP 1024
-
 unsigned xi_txq_inline_grant(size_t request)
 {
     return (request < XI_RECORD_MAX_INLINE) ? request : XI_RECORD_MAX_INLINE;
@@ -232,17 +229,18 @@ int xi_txq_is_drained(xi_txq_t *txq)
                                                            txq->sent);
 }
 
-static int xi_txq_is_within_window(const xi_txq_t *txq)
+static int xi_txq_is_within_window(const xi_txq_t *txq, size_t ring_bytes)
 {
-    return (txq->tail.bytes - txq->head.bytes <= txq->ring_mask / 2) &&
+    return (txq->tail.bytes - txq->head.bytes <
+            xi_min(ring_bytes, txq->ring_mask / 2)) &&
            (__builtin_popcountll(txq->tail.buffers ^ txq->head.buffers) <
             XI_TXQ_WINDOW);
 }
 
-int xi_txq_window_is_open(xi_txq_t *txq, xi_txq_mark_t last)
+int xi_txq_window_is_open(xi_txq_t *txq, xi_txq_mark_t last, size_t ring_bytes)
 {
-    return xi_txq_is_within_window(txq) || xi_txq_is_drained(txq) ||
-           xi_txq_is_within_window(txq) || !xi_txq_is_unread(last);
+    return xi_txq_is_within_window(txq, ring_bytes) || xi_txq_is_drained(txq) ||
+           xi_txq_is_within_window(txq, ring_bytes) || !xi_txq_is_unread(last);
 }
 
 void xi_txq_audit(xi_txq_t *txq)
@@ -529,25 +527,6 @@ char *xi_txq_spill(xi_txq_t *txq, char *in_ring)
     txq->limit = xi_max(txq->limit, xi_txq_limit(txq, txq->head));
     slots      = xi_txq_is_short_of_room(txq) ? xi_txq_find_slots(txq) : 0;
     return (slots != 0) ? xi_txq_take_slot(txq, slots) : in_ring;
-}
-
-int xi_txq_prepare(xi_txq_t *txq)
-{
-    uint64_t    slots = (txq->lease_bit != 0) ? xi_txq_find_slots(txq) : 0;
-    unsigned    end   = txq->prepared + XI_TXQ_PREPARE_STEP;
-    const char *payload;
-
-    if (slots == 0) {
-        return 0;
-    }
-
-    payload = xi_layout_payload(
-            &txq->layout, xi_fifo_slot(txq->fifo, __builtin_ctzll(slots)));
-    for (; (txq->prepared < end) && (txq->prepared < txq->to_prepare);
-         txq->prepared += XI_RECORD_ALIGN) {
-        xi_prefetch_for_write(payload + txq->prepared);
-    }
-    return txq->prepared < txq->to_prepare;
 }
 
 /* Other senders' records must be gone, or the lease would hold those up. */

@@ -59,8 +59,6 @@ typedef struct {
     /* Bounce buffers */
     uint64_t warm_slots; /* those that we have needed so far */
     unsigned slot;       /* of the one reserved */
-    unsigned to_prepare; /* bytes of the next one: as many as were last sent */
-    unsigned prepared;
 
     uint64_t           id;
     const xi_socket_t *socket; /* ours, to wake the receiver from; or NULL */
@@ -120,8 +118,9 @@ XI_INLINE int xi_txq_is_unread(xi_txq_mark_t mark)
 int xi_txq_is_drained(xi_txq_t *txq);
 
 /* Whether a stream of records, of which this is the last, may go on. It takes
- * part of the FIFO only, so that messages still find room. */
-int xi_txq_window_is_open(xi_txq_t *txq, xi_txq_mark_t last);
+ * part of the FIFO only, so that messages still find room, and no more than
+ * these bytes of the ring. */
+int xi_txq_window_is_open(xi_txq_t *txq, xi_txq_mark_t last, size_t ring_bytes);
 
 /* Lease a FIFO at once, if that holds up nobody, and keep it. */
 int xi_txq_pin(xi_txq_t *txq);
@@ -151,13 +150,6 @@ char *xi_txq_reserve_bounce(xi_txq_t *txq);
  * buffer. Returns that buffer, or the place in the ring, or NULL after a fault.
  */
 char *xi_txq_spill(xi_txq_t *txq, char *in_ring);
-
-/*
- * For the progress calls after a bounced message: take the next buffer from the
- * receiver's cache, which keeps those misses out of the next one's latency.
- * Returns whether there is more to do.
- */
-int xi_txq_prepare(xi_txq_t *txq);
 
 /* Pass on to tiny messages what credit there is. Call it between messages. */
 void xi_txq_extend_tiny(xi_txq_t *txq);
@@ -232,8 +224,6 @@ XI_INLINE void xi_txq_commit_bounce(xi_txq_t *txq, unsigned id, unsigned length,
     xi_assert(!(((txq->tail.buffers ^ txq->head.buffers) >> txq->slot) & 1));
     xi_record_set_slot(xi_txq_record(txq, txq->tail.bytes), txq->slot);
     txq->tail.buffers ^= UINT64_C(1) << txq->slot;
-    txq->to_prepare = length;
-    txq->prepared   = 0;
     xi_txq_commit(txq, id, length, XI_RECORD_BOUNCE | flags, XI_RECORD_SIZE(0));
 }
 

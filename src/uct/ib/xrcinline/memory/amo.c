@@ -22,8 +22,8 @@ static_assert(UCT_XRCINLINE_SHM_AMO_IS_SAME(ADD) &&
               "UCT's opcodes are passed on as they are");
 
 static UCS_F_NOINLINE ucs_status_t
-uct_xrcinline_shm_amo_any(uct_xrcinline_shm_ep_t    *ep,
-                          uct_xrcinline_shm_piece_t *access, void *result)
+uct_xrcinline_shm_amo_any(uct_xrcinline_shm_ep_t     *ep,
+                          uct_xrcinline_shm_access_t *access, void *result)
 {
     ucs_status_t status;
 
@@ -55,7 +55,7 @@ uct_xrcinline_shm_amo(uct_ep_h tl_ep, unsigned size, unsigned op,
         !uct_xrcinline_shm_access_is_direct(ep, key, address, size)) {
         return uct_xrcinline_shm_amo_any(
                 ep,
-                &(uct_xrcinline_shm_piece_t){
+                &(uct_xrcinline_shm_access_t){
                         .kind    = UCT_XRCINLINE_SHM_ATOMIC,
                         .key     = key,
                         .address = address,

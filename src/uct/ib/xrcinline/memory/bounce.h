@@ -8,7 +8,7 @@
 
 #include "peer.h"
 
-/* Beyond three lines of the ring, a prepared bounce buffer is as quick. */
+/* Beyond three lines of the ring, a bounce buffer is as quick. */
 #define UCT_XRCINLINE_SHM_MOVE_LIMIT 185
 
 /* Valgrind would take what we receive in a buffer for as undefined as what we
@@ -51,7 +51,6 @@ uct_xrcinline_shm_bounce_commit(uct_xrcinline_shm_peer_t *peer,
         xi_duplex_commit(duplex, &peer->txq, id, length, flags);
     } else {
         xi_txq_commit_bounce(&peer->txq, id, length, flags);
-        peer->tx->unprepared = peer;
         if (peer->tx->duplexes->is_receiving && !peer->tx->is_under_valgrind &&
             (uct_xrcinline_shm_bounce_duplex(peer) == NULL)) {
             xi_duplexes_note(peer->tx->duplexes, &peer->demand, &peer->txq,

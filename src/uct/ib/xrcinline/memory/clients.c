@@ -129,21 +129,23 @@ uct_xrcinline_shm_clients_check(uct_xrcinline_shm_clients_t *clients,
                    XI_ANSWER_OK;
 }
 
-/* Pay the first debt, and those that follow it in the same gate. Returns the
+/* Pay the first debt, and those that follow it in the same gate, cutting only
+ * long ones. Returns the
  * length, which is 0 if the answer has a status instead. */
 static size_t
 uct_xrcinline_shm_client_fill(uct_xrcinline_shm_clients_t *clients,
                               uct_xrcinline_shm_client_t  *client,
                               xi_answer_t *answer, size_t room,
-                              uct_xrcinline_shm_region_t **held_p)
+                              uct_xrcinline_shm_region_t **held_p,
+                              int                          may_stream)
 {
     uct_xrcinline_shm_debt_t *debt = uct_xrcinline_shm_client_debt(
                                      client, client->head),
                              *ahead;
     const xi_fifo_t *fifo   = debt->fifo;
     uint64_t         first  = debt->position;
-    ucs_time_t       start  = ucs_get_time();
-    size_t           length = 0, size;
+    ucs_time_t       start  = ucs_get_time(), time;
+    size_t           length = 0, size = 0;
 
     *answer = (xi_answer_t){ client->peer->txq.id, first, XI_ANSWER_OK, 0 };
     do {
@@ -165,7 +167,9 @@ uct_xrcinline_shm_client_fill(uct_xrcinline_shm_clients_t *clients,
         }
 
         size = ucs_min(debt->range.length, room - length);
-        xi_copy((char *)(answer + 1) + length,
+        uct_xrcinline_shm_copy_out(
+                may_stream && client->peer->list.streams,
+                (char *)(answer + 1) + length,
                 debt->is_read ? xi_range_pointer(&debt->range) : &debt->value,
                 size);
         clients->peers->tx.iface->counters.served_bytes +=
@@ -177,10 +181,16 @@ uct_xrcinline_shm_client_fill(uct_xrcinline_shm_clients_t *clients,
         client->head += (debt->range.length == 0);
         debt = uct_xrcinline_shm_client_debt(client, client->head);
     } while ((client->head != client->tail) &&
-             (room - length >= sizeof(debt->value)) &&
+             (room - length >= ucs_min(debt->range.length, room / 2)) &&
              (debt->position == first + length) && (debt->fifo == fifo));
 
-    answer->copy_time = ucs_get_time() - start;
+    time              = ucs_get_time() - start;
+    answer->copy_time = time;
+    uct_xrcinline_shm_policy_note_copy(
+            &client->peer->policy,
+            (may_stream && (size >= UCT_XRCINLINE_SHM_MIN_STREAMED)) ? length :
+                                                                       0,
+            time);
     return length;
 }
 
@@ -214,16 +224,17 @@ uct_xrcinline_shm_client_answer(uct_xrcinline_shm_clients_t *clients,
         }
         if (!uct_xrcinline_shm_peer_try_attach(peer) ||
             (peer->super.failure != UCS_OK) ||
-            !xi_txq_window_is_open(&peer->txq, client->last_answer) ||
+            !xi_txq_window_is_open(&peer->txq, client->last_answer,
+                                   (size_t)XI_TXQ_WINDOW * XI_RECORD_ALIGN) ||
             ((answer = (xi_answer_t *)uct_xrcinline_shm_bounce_reserve(
                       peer, &duplex)) == NULL)) {
             uct_xrcinline_shm_peer_stalled(peer);
             break;
         }
 
-        length = sizeof(*answer) + uct_xrcinline_shm_client_fill(clients,
-                                                                 client, answer,
-                                                                 room, held_p);
+        length = sizeof(*answer) +
+                 uct_xrcinline_shm_client_fill(clients, client, answer, room,
+                                               held_p, duplex == NULL);
         uct_xrcinline_shm_bounce_commit(peer, duplex, XI_COMMAND_ANSWER,
                                         (char *)answer, length,
                                         XI_RECORD_COMMAND);

@@ -4,10 +4,17 @@
 
 #include "inflight.h"
 
+#include "serve.h"
+
 #include <uct/base/uct_iov.inl>
 #include <uct/ib/xrcinline/memory/proto/alone.h>
 #include <uct/ib/xrcinline/memory/proto/served.h>
 #include <uct/ib/xrcinline/memory/proto/shared.h>
+
+#include <sched.h>
+
+/* For an isolated access that the target has, which is enough for it to wake */
+#define UCT_XRCINLINE_SHM_AWAIT_USEC 100
 
 /* Each works on the list's next piece, and copies no more than the limit. It
  * returns what it has copied, or at least 1; or 0 if it has to wait. */
@@ -30,6 +37,7 @@ static void uct_xrcinline_shm_inflight_push(uct_xrcinline_shm_peer_t *peer)
     uct_xrcinline_shm_list_t  *list  = &peer->list;
     size_t                     limit = UCT_XRCINLINE_SHM_MAX_ROUND, moved;
     uct_xrcinline_shm_piece_t *piece;
+    ucs_time_t                 start;
 
     while (list->next != list->tail) {
         piece = uct_xrcinline_shm_list_at(list, list->next);
@@ -48,7 +56,15 @@ static void uct_xrcinline_shm_inflight_push(uct_xrcinline_shm_peer_t *peer)
             piece->proto =
                     uct_xrcinline_shm_policy_choose(&peer->policy, piece);
         }
+        start = ((piece->proto == UCT_XRCINLINE_SHM_SERVED) &&
+                 (piece->length >= UCT_XRCINLINE_SHM_MIN_STREAMED)) ?
+                        ucs_get_time() :
+                        0;
         moved = uct_xrcinline_shm_push[piece->proto](list, limit);
+        if (start != 0) {
+            uct_xrcinline_shm_policy_note_copy(&peer->policy, moved,
+                                               ucs_get_time() - start);
+        }
         if (moved == 0) {
             if (!piece->is_optional || (list->num_posted > 0)) {
                 return;
@@ -110,9 +126,8 @@ static void uct_xrcinline_shm_inflight_relist(uct_xrcinline_shm_peer_t *peer)
 }
 
 /* The piece has left the list. */
-static void
-uct_xrcinline_shm_inflight_count(uct_xrcinline_shm_peer_t        *peer,
-                                 const uct_xrcinline_shm_piece_t *piece)
+static void uct_xrcinline_shm_inflight_count(uct_xrcinline_shm_peer_t  *peer,
+                                             uct_xrcinline_shm_piece_t *piece)
 {
     uct_xrcinline_counters_t *counters = &peer->tx->iface->counters;
 
@@ -131,45 +146,48 @@ uct_xrcinline_shm_inflight_count(uct_xrcinline_shm_peer_t        *peer,
     if ((piece->status == UCS_OK) && (piece->unpack != NULL)) {
         piece->unpack((void *)piece->arg, piece->copy, piece->size);
     }
+    uct_xrcinline_shm_piece_release(piece);
 }
 
 /* With no completion to carry an error, the endpoint's handler gets it. */
 static void uct_xrcinline_shm_inflight_complete(uct_xrcinline_shm_peer_t *peer,
                                                 int may_call)
 {
-    uct_xrcinline_shm_list_t *list = &peer->list;
-    uct_xrcinline_shm_piece_t piece;
-    unsigned                  left;
+    uct_xrcinline_shm_list_t  *list = &peer->list;
+    uct_xrcinline_shm_piece_t *piece;
+    uct_completion_t          *comp;
+    unsigned                   left;
 
     for (left = list->tail - list->head;
          (left > 0) && !uct_xrcinline_shm_list_is_empty(list); --left) {
-        piece = *uct_xrcinline_shm_list_at(list, list->head);
-        if ((piece.state != UCT_XRCINLINE_SHM_DONE) ||
-            (!may_call && ((piece.comp != NULL) || (piece.unpack != NULL) ||
-                           (piece.status != UCS_OK)))) {
+        piece = uct_xrcinline_shm_list_at(list, list->head);
+        comp  = piece->comp;
+        if ((piece->state != UCT_XRCINLINE_SHM_DONE) ||
+            (!may_call && ((comp != NULL) || (piece->status != UCS_OK)))) {
             return;
         }
 
         list->next += (list->next == list->head);
         ++list->head;
         ++list->num_steps;
-        uct_xrcinline_shm_inflight_count(peer, &piece);
-        uct_xrcinline_shm_piece_release(&piece);
+        uct_xrcinline_shm_inflight_count(peer, piece);
         uct_xrcinline_shm_inflight_relist(peer);
-        if (piece.ep == NULL) {
+        if (piece->ep == NULL) {
             continue;
         }
 
-        if ((piece.status != UCS_OK) && (piece.comp == NULL) &&
+        if ((piece->status != UCS_OK) && (comp == NULL) &&
             (peer->super.failure == UCS_OK)) {
-            uct_xrcinline_shm_peer_fail(peer, piece.status);
+            uct_xrcinline_shm_peer_fail(peer, piece->status);
         }
-        uct_xrcinline_ep_report_failure(piece.ep);
-        if (piece.comp != NULL) {
-            uct_invoke_completion(piece.comp,
-                                  (piece.kind == UCT_XRCINLINE_SHM_FLUSH) ?
+        if (peer->super.failure != UCS_OK) {
+            uct_xrcinline_ep_report_failure(piece->ep);
+        }
+        if (comp != NULL) {
+            uct_invoke_completion(comp,
+                                  (piece->kind == UCT_XRCINLINE_SHM_FLUSH) ?
                                           peer->super.failure :
-                                          piece.status);
+                                          piece->status);
         }
     }
 }
@@ -179,6 +197,10 @@ uct_xrcinline_shm_inflight_make_room(uct_xrcinline_shm_peer_t *peer,
                                      size_t                    count)
 {
     uct_xrcinline_shm_list_t *list = &peer->list;
+
+    if (list->tail - list->head + count > UCT_XRCINLINE_SHM_LIST_SIZE) {
+        uct_xrcinline_shm_served_collect(list);
+    }
 
     uct_xrcinline_shm_inflight_complete(peer, 0);
     if ((list->pieces == NULL) &&
@@ -193,28 +215,40 @@ uct_xrcinline_shm_inflight_make_room(uct_xrcinline_shm_peer_t *peer,
                    UCS_ERR_NO_RESOURCE;
 }
 
-/* A short write has returned, so from now on it is only a place in the queue.
- * One such piece stands for all that an endpoint makes in a row. */
-static void uct_xrcinline_shm_inflight_merge(uct_xrcinline_shm_peer_t  *peer,
-                                             uct_xrcinline_shm_piece_t *piece)
+/* A short put that has returned is only a place in the queue, so its piece can
+ * go on with the next of a batch. Returns whether it does. */
+static int
+uct_xrcinline_shm_inflight_extend(uct_xrcinline_shm_peer_t         *peer,
+                                  const uct_xrcinline_ep_t         *ep,
+                                  const uct_xrcinline_shm_access_t *access,
+                                  void                             *buffer)
 {
     uct_xrcinline_shm_list_t  *list = &peer->list;
     uct_xrcinline_shm_piece_t *last;
 
-    piece->key = NULL;
-    if (list->tail - list->head == 1) {
-        return;
+    if (!access->is_short || (access->kind != UCT_XRCINLINE_SHM_PUT) ||
+        !peer->policy.is_batch || (list->num_posted == 0)) {
+        return 0;
     }
 
-    last = uct_xrcinline_shm_list_at(list, list->tail - 2);
-    if ((last->state == UCT_XRCINLINE_SHM_POSTED) &&
-        (last->position == XI_COMMAND_NO_POSITION) && (last->ep == piece->ep) &&
-        (last->is_optional == piece->is_optional)) {
-        last->mark = piece->mark;
-        uct_xrcinline_shm_list_finish(list, piece, UCS_OK);
-        uct_xrcinline_shm_inflight_count(peer, piece);
-        list->next = --list->tail;
+    last = uct_xrcinline_shm_list_at(list, list->tail - 1);
+    if ((last->key != NULL) || (last->kind != UCT_XRCINLINE_SHM_PUT) ||
+        (last->state != UCT_XRCINLINE_SHM_POSTED) || (last->ep != ep) ||
+        (last->path != access->path) ||
+        (last->position != XI_COMMAND_NO_POSITION) ||
+        (last->is_optional !=
+         (list->may_copy && (access->path == UCT_XRCINLINE_SHM_PATH_KERNEL)))) {
+        return 0;
     }
+
+    last->key     = access->key;
+    last->local   = buffer;
+    last->address = access->address;
+    last->length = last->size = access->size;
+    last->state               = UCT_XRCINLINE_SHM_POSTING;
+    list->next -= (list->next == list->tail);
+    ++peer->tx->iface->counters.bounced.ops;
+    return 1;
 }
 
 /* See to it that a short piece needs its arguments no more. */
@@ -249,6 +283,46 @@ uct_xrcinline_shm_inflight_insist(uct_xrcinline_shm_peer_t  *peer,
     return UCS_OK;
 }
 
+/* Counting is slow, so the last of the pieces in a row holds the key for all.
+ */
+static void uct_xrcinline_shm_inflight_hold_key(uct_xrcinline_shm_list_t *list,
+                                                unsigned                  index)
+{
+    uct_xrcinline_shm_piece_t *piece = uct_xrcinline_shm_list_at(list, index);
+    uct_xrcinline_shm_piece_t *last =
+            (index != list->head) ? uct_xrcinline_shm_list_at(list, index - 1) :
+                                    NULL;
+
+    piece->holds_key = 1;
+    if ((last != NULL) && last->holds_key && (last->key == piece->key)) {
+        last->holds_key = 0;
+    } else {
+        uct_xrcinline_shm_key_hold(piece->key);
+    }
+}
+
+/* The piece is to be done within its call, so take the answer, and serve the
+ * target meanwhile. Yielding lets one that is needed run, if it waits for our
+ * core. */
+static void uct_xrcinline_shm_inflight_await(uct_xrcinline_shm_peer_t  *peer,
+                                             uct_xrcinline_shm_piece_t *piece)
+{
+    ucs_time_t end =
+            ucs_get_time() + ucs_time_from_usec(UCT_XRCINLINE_SHM_AWAIT_USEC);
+
+    while ((piece->state != UCT_XRCINLINE_SHM_DONE) &&
+           (peer->super.failure == UCS_OK) && (ucs_get_time() < end)) {
+        if (!piece->is_optional) {
+            sched_yield();
+        }
+        uct_xrcinline_shm_serve_all(
+                ucs_derived_of(peer->tx->iface, uct_xrcinline_shm_iface_t));
+        uct_xrcinline_shm_inflight_wait(peer);
+        uct_xrcinline_shm_inflight_push(peer);
+    }
+    piece->is_awaited = 0;
+}
+
 /* The pieces from this index are one operation's. If they are all done, it
  * needs no completion. */
 static ucs_status_t
@@ -262,7 +336,7 @@ uct_xrcinline_shm_inflight_return(uct_xrcinline_shm_peer_t *peer,
 
     if (piece->is_short && (piece->state == UCT_XRCINLINE_SHM_POSTED) &&
         (piece->length == 0)) {
-        uct_xrcinline_shm_inflight_merge(peer, piece);
+        piece->key = NULL;
         return UCS_INPROGRESS;
     }
 
@@ -270,7 +344,7 @@ uct_xrcinline_shm_inflight_return(uct_xrcinline_shm_peer_t *peer,
         if (uct_xrcinline_shm_list_at(list, i)->state !=
             UCT_XRCINLINE_SHM_DONE) {
             for (i = first; i != list->tail; ++i) {
-                uct_xrcinline_shm_key_hold(piece->key);
+                uct_xrcinline_shm_inflight_hold_key(list, i);
             }
             if (piece->comp != NULL) {
                 piece->comp->count += (int)(list->tail - first - 1);
@@ -291,15 +365,18 @@ uct_xrcinline_shm_inflight_return(uct_xrcinline_shm_peer_t *peer,
 }
 
 ucs_status_t
-uct_xrcinline_shm_inflight_add(uct_xrcinline_shm_peer_t        *peer,
-                               const uct_xrcinline_shm_piece_t *access,
+uct_xrcinline_shm_inflight_add(uct_xrcinline_shm_peer_t         *peer,
+                               uct_xrcinline_ep_t               *ep,
+                               const uct_xrcinline_shm_access_t *access,
                                const uct_iov_t *iov, size_t iovcnt)
 {
     uct_xrcinline_shm_list_t *list = &peer->list;
     ucs_status_t status  = uct_xrcinline_shm_inflight_make_room(peer, iovcnt);
     uint64_t     address = access->address;
-    unsigned     first   = list->tail;
-    uct_xrcinline_shm_piece_t *piece = NULL;
+    unsigned     first;
+    int          defers;
+    ucs_status_t result;
+    uct_xrcinline_shm_piece_t *piece;
 
     /* A target answers a get later than it makes the writes behind it. */
     if ((status != UCS_OK) || list->is_fenced ||
@@ -308,47 +385,47 @@ uct_xrcinline_shm_inflight_add(uct_xrcinline_shm_peer_t        *peer,
         return (status != UCS_OK) ? status : UCS_ERR_NO_RESOURCE;
     }
 
-    for (; iovcnt > 0; ++iov, --iovcnt) {
+    defers = uct_xrcinline_shm_policy_defers(&peer->policy, access);
+    first  = list->tail -
+            uct_xrcinline_shm_inflight_extend(peer, ep, access, iov->buffer);
+    for (iovcnt = (first == list->tail) ? iovcnt : 0; iovcnt > 0;
+         ++iov, --iovcnt) {
         if (uct_iov_get_length(iov) > 0) {
-            piece          = uct_xrcinline_shm_list_at(list, list->tail++);
-            *piece         = *access;
-            piece->local   = iov->buffer;
-            piece->address = address;
-            piece->length = piece->size = uct_iov_get_length(iov);
-            address += piece->size;
+            uct_xrcinline_shm_list_append(list, access, iov, address)->ep = ep;
+            address += uct_iov_get_length(iov);
         }
     }
 
-    xi_assert(piece != NULL);
-    if (!uct_xrcinline_shm_policy_defers(&peer->policy, access)) {
+    piece = uct_xrcinline_shm_list_at(list, list->tail - 1);
+    if (!defers) {
         uct_xrcinline_shm_inflight_push(peer);
     }
-    if (access->is_short &&
-        (uct_xrcinline_shm_inflight_insist(peer, piece) != UCS_OK)) {
-        --list->tail;
-        status = UCS_ERR_NO_RESOURCE;
-    } else {
-        status = uct_xrcinline_shm_inflight_return(peer, first);
+    if (access->is_short) {
+        status = uct_xrcinline_shm_inflight_insist(peer, piece);
     }
 
-    peer->policy.last_end = ucs_get_time();
-    uct_xrcinline_shm_inflight_relist(peer);
-    return status;
-}
-
-ucs_status_t
-uct_xrcinline_shm_inflight_drop_last(uct_xrcinline_shm_peer_t *peer)
-{
-    uct_xrcinline_shm_piece_t *piece =
-            uct_xrcinline_shm_list_at(&peer->list, peer->list.tail - 1);
-    ucs_status_t status;
-
-    if (piece->state != UCT_XRCINLINE_SHM_DONE) {
-        uct_xrcinline_shm_list_finish(&peer->list, piece, UCS_ERR_CANCELED);
+    /* Within a handler, an answer would be behind the message. */
+    if ((status == UCS_OK) && piece->is_awaited &&
+        (!peer->tx->is_delivering || (piece->comp == NULL))) {
+        uct_xrcinline_shm_inflight_await(peer, piece);
     }
 
-    uct_xrcinline_shm_piece_release(piece);
-    status = uct_xrcinline_shm_inflight_return(peer, peer->list.tail - 1);
+    /* It is withdrawn, as is a short get, which has no completion. */
+    if ((status != UCS_OK) && (piece->state == UCT_XRCINLINE_SHM_POSTING)) {
+        piece->length = 0;
+        piece->state  = UCT_XRCINLINE_SHM_POSTED;
+    } else if ((status != UCS_OK) ||
+               (piece->is_short && (piece->kind == UCT_XRCINLINE_SHM_GET) &&
+                (piece->state != UCT_XRCINLINE_SHM_DONE))) {
+        uct_xrcinline_shm_list_finish(list, piece, UCS_ERR_NO_RESOURCE);
+        --list->num_steps;
+    }
+
+    result = uct_xrcinline_shm_inflight_return(peer, first);
+    status = (status != UCS_OK) ? status : result;
+    if ((status != UCS_INPROGRESS) || (access->kind != UCT_XRCINLINE_SHM_GET)) {
+        peer->policy.last_end = ucs_get_time();
+    }
     uct_xrcinline_shm_inflight_relist(peer);
     return status;
 }
@@ -495,16 +572,21 @@ int uct_xrcinline_shm_inflight_step(uct_xrcinline_shm_peer_t *peer)
 /* A completion may end any of the peers, or start on one, so they go round. */
 unsigned uct_xrcinline_shm_inflight_progress(uct_xrcinline_shm_peers_t *peers)
 {
-    uct_xrcinline_shm_tx_t   *tx    = &peers->tx;
-    unsigned long             left  = ucs_list_length(&tx->busy_peers);
-    unsigned                  count = 0;
-    uct_xrcinline_shm_peer_t *peer;
+    uct_xrcinline_shm_tx_t    *tx    = &peers->tx;
+    unsigned long              left  = ucs_list_length(&tx->busy_peers);
+    unsigned                   count = 0;
+    uct_xrcinline_shm_peer_t  *peer;
+    uct_xrcinline_shm_piece_t *piece;
 
     for (; (left > 0) && (tx->quota > 0) && !ucs_list_is_empty(&tx->busy_peers);
          --left) {
         peer = ucs_list_extract_head(&tx->busy_peers, uct_xrcinline_shm_peer_t,
                                      busy_list);
         ucs_list_add_tail(&tx->busy_peers, &peer->busy_list);
+        piece = uct_xrcinline_shm_list_at(&peer->list, peer->list.head);
+        if (piece->is_awaited && (piece->comp != NULL)) {
+            uct_xrcinline_shm_inflight_await(peer, piece);
+        }
         if (!uct_xrcinline_shm_inflight_step(peer)) {
             continue;
         }

@@ -16,16 +16,13 @@
 /*
  * Add a piece like this access for each entry that is not empty. Returns what
  * the operation does: after UCS_ERR_NO_RESOURCE it has had no effect, and after
- * UCS_INPROGRESS a short one's buffer is free, unless it is to be written.
+ * UCS_INPROGRESS a short one's buffer is free.
  */
 ucs_status_t
-uct_xrcinline_shm_inflight_add(uct_xrcinline_shm_peer_t        *peer,
-                               const uct_xrcinline_shm_piece_t *access,
+uct_xrcinline_shm_inflight_add(uct_xrcinline_shm_peer_t         *peer,
+                               uct_xrcinline_ep_t               *ep,
+                               const uct_xrcinline_shm_access_t *access,
                                const uct_iov_t *iov, size_t iovcnt);
-
-/* End the get that was just added. Returns its status, or UCS_ERR_CANCELED. */
-ucs_status_t
-uct_xrcinline_shm_inflight_drop_last(uct_xrcinline_shm_peer_t *peer);
 
 /* Returns UCS_OK if the endpoint has nothing in flight, and otherwise as above.
  */

@@ -316,10 +316,6 @@ void uct_xrcinline_shm_peer_destroy(uct_xrcinline_shm_peer_t *peer)
     if (tx->last_peer == peer) {
         tx->last_peer = NULL;
     }
-    if (tx->unprepared == peer) {
-        tx->unprepared = NULL;
-    }
-
     if (peer->is_busy) {
         ucs_list_del(&peer->busy_list);
     }

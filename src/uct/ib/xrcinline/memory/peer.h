@@ -37,9 +37,9 @@ typedef struct {
 /* What the peers of one interface have in common */
 typedef struct {
     uct_xrcinline_shm_peer_t *last_peer;  /* sent to lately, or NULL */
-    uct_xrcinline_shm_peer_t *unprepared; /* bounced to lately, or NULL */
     ucs_list_link_t           busy_peers; /* whose lists are not empty */
     size_t quota; /* a piece starts or goes on only while this is not 0 */
+    int    is_delivering; /* messages to their handlers */
     xi_duplexes_t                *duplexes;
     int                           is_under_valgrind;
     uct_xrcinline_shm_policies_t  policies;

@@ -25,10 +25,13 @@
 /* The work that pays for a wake-up */
 #define UCT_XRCINLINE_SHM_WAKE_WORK 10000
 
-/* Of every 256 pieces of a size, a few try the protocol that is not in use. The
+/* Accesses to a peer before it is worth its while to map our queue */
+#define UCT_XRCINLINE_SHM_MIN_ACCESSES 32
+
+/* Now and then, a few pieces of a size try the protocol that is not in use. The
  * first few copies of a buffer are slow, and come before the first trial. */
-#define UCT_XRCINLINE_SHM_TRIAL_START  8
-#define UCT_XRCINLINE_SHM_TRIAL_LENGTH 4
+#define UCT_XRCINLINE_SHM_TRIAL_LENGTH 8
+#define UCT_XRCINLINE_SHM_TRIAL_PERIOD 64 /* in such lengths */
 
 /* A doorbell's transfers count those in flight, and above them those ended. */
 #define UCT_XRCINLINE_SHM_TRANSFER_ENDED (UCS_BIT(32) - 1)
@@ -50,27 +53,31 @@ uct_xrcinline_shm_policy_target(const uct_xrcinline_shm_policy_t *policy)
     return policy->list->txq->layout.doorbell;
 }
 
-int uct_xrcinline_shm_policy_defers(uct_xrcinline_shm_policy_t      *policy,
-                                    const uct_xrcinline_shm_piece_t *access)
+int uct_xrcinline_shm_policy_defers(uct_xrcinline_shm_policy_t       *policy,
+                                    const uct_xrcinline_shm_access_t *access)
 {
     const uct_xrcinline_shm_list_t *list = policy->list;
     int64_t work    = uct_xrcinline_shm_policy_work(access->size);
     int     is_get  = (access->kind == UCT_XRCINLINE_SHM_GET);
-    int     follows = (is_get && (list->tail - list->head > 1)) ||
+    int     follows = (is_get && !uct_xrcinline_shm_list_is_empty(list)) ||
                   (ucs_get_time() - policy->last_end <
                    ucs_time_from_usec(UCT_XRCINLINE_SHM_MAX_GAP_USEC));
 
     policy->is_batch     = follows && (access->address != policy->last_address);
     policy->last_address = access->address;
-    policy->run_work     = work + (follows ? policy->run_work : 0);
-    policy->pause        = ucs_max(policy->pause - work, 0);
-    policy->deferred     = access->size +
-                       ((list->tail - list->next > 1) ? policy->deferred : 0);
+    ++policy->num_accesses;
+    policy->run_work = work + (follows ? policy->run_work : 0);
+    policy->pause    = ucs_max(policy->pause - work, 0);
+    policy->deferred =
+            access->size + ((list->tail != list->next) ? policy->deferred : 0);
 
     return policy->is_batch && is_get && (access->comp != NULL) &&
            (access->path != UCT_XRCINLINE_SHM_PATH_MAPPED) &&
            (access->size < UCT_XRCINLINE_SHM_MIN_LARGE) &&
-           (list->tail - list->next < UCT_XRCINLINE_SHM_MAX_DEFERRED) &&
+           (list->tail - list->next + 1 <
+            ((policy->pause > 0) ? UCT_XRCINLINE_SHM_MAX_RANGES :
+                                   ucs_min(4 + list->num_posted,
+                                           UCT_XRCINLINE_SHM_MAX_DEFERRED))) &&
            (policy->deferred < UCT_XRCINLINE_SHM_MAX_DEFERRED_BYTES);
 }
 
@@ -108,66 +115,128 @@ uct_xrcinline_shm_policy_size(const uct_xrcinline_shm_piece_t *piece)
                    UCT_XRCINLINE_SHM_NUM_SIZES - 1);
 }
 
-/* Count the piece as timed, and return whether it is to use the rival. */
-static int uct_xrcinline_shm_policy_time(uct_xrcinline_shm_piece_t  *piece,
-                                         uct_xrcinline_shm_timing_t *timing,
-                                         int                         rival_wins)
+static int
+uct_xrcinline_shm_timing_is_trial(const uct_xrcinline_shm_timing_t *timing)
 {
-    int is_trial = (uint8_t)(timing->count++ - UCT_XRCINLINE_SHM_TRIAL_START) <
-                   UCT_XRCINLINE_SHM_TRIAL_LENGTH;
+    unsigned turn = timing->count / UCT_XRCINLINE_SHM_TRIAL_LENGTH;
 
-    piece->timing   = timing;
-    piece->is_rival = rival_wins != is_trial;
-    piece->is_trial = is_trial;
-    return piece->is_rival;
+    return (turn == 1) || (turn == 3) ||
+           (turn % UCT_XRCINLINE_SHM_TRIAL_PERIOD == 16);
+}
+
+/* A long piece counts for several, or its trials would take too long. */
+static unsigned uct_xrcinline_shm_timing_weight(size_t length)
+{
+    return (length >= 2 * UCS_MBYTE) ? (UCT_XRCINLINE_SHM_TRIAL_LENGTH / 2) : 1;
+}
+
+static int
+uct_xrcinline_shm_timing_next_is_rival(const uct_xrcinline_shm_timing_t *timing)
+{
+    return timing->rival_wins != uct_xrcinline_shm_timing_is_trial(timing);
+}
+
+/* The first half of a trial finds the caches as the other way left them. An
+ * interruption makes a run look slow; nothing makes one fast. */
+static void uct_xrcinline_shm_timing_note(uct_xrcinline_shm_timing_t *timing,
+                                          int is_rival, int is_trial,
+                                          size_t length, ucs_time_t time)
+{
+    float *known = &timing->cost[is_rival];
+    float  cost;
+
+    timing->run = uct_xrcinline_shm_timing_weight(length) +
+                  ((is_rival == timing->was_rival) ? timing->run : 0);
+    timing->was_rival = is_rival;
+    if (timing->run <= UCT_XRCINLINE_SHM_TRIAL_LENGTH / 2) {
+        timing->time = timing->bytes = 0;
+        return;
+    }
+
+    timing->time += (float)time;
+    timing->bytes += (float)length;
+    if (timing->run < UCT_XRCINLINE_SHM_TRIAL_LENGTH) {
+        return;
+    }
+
+    cost         = timing->time / timing->bytes;
+    *known       = (is_trial || (*known == 0) || (cost < *known)) ?
+                           cost :
+                           (*known + ((ucs_min(cost, 2 * *known) - *known) / 4));
+    timing->time = timing->bytes = 0;
+    timing->run                  = UCT_XRCINLINE_SHM_TRIAL_LENGTH / 2;
+    if (is_trial) {
+        timing->rival_wins = timing->cost[1] < timing->cost[0];
+        ucs_trace_data("xrcinline: for %zu bytes, the usual way costs %.3f, "
+                       "and its rival %.3f",
+                       length, timing->cost[0], timing->cost[1]);
+    }
 }
 
 /*
+ * Time the piece, and set whether it is to use the rival protocol.
+ *
  * In an exchange, the target has a large get of its own, so no core is spare,
  * and the protocol that takes less processor time wins. A served piece has to
- * wait while its target copies in the kernel. So each side publishes the sizes
- * at which it finds serving cheaper, and asks for that only where both do.
+ * wait while its target copies in the kernel. So both follow the side with the
+ * lower id, which publishes its choice for each size.
  */
+static void uct_xrcinline_shm_policy_time(uct_xrcinline_shm_policy_t *policy,
+                                          uct_xrcinline_shm_piece_t  *piece)
+{
+    const xi_txq_t *txq       = policy->list->txq;
+    int             is_mapped = (piece->path == UCT_XRCINLINE_SHM_PATH_MAPPED);
+    unsigned        size      = uct_xrcinline_shm_policy_size(piece);
+    uct_xrcinline_shm_timing_t *timing;
+
+    piece->is_exchange = !is_mapped && (policy->is_exchanging > 0) &&
+                         (piece->kind == UCT_XRCINLINE_SHM_GET);
+    if (piece->is_exchange && (txq->receiver_id < txq->id)) {
+        piece->is_rival =
+                (xi_bits_read(&txq->layout.doorbell->served_sizes) >> size) & 1;
+        return;
+    }
+
+    piece->timing = timing = piece->is_exchange ?
+                                     &policy->common->exchanges[size] :
+                                     &policy->timings[is_mapped][size];
+    piece->is_trial        = uct_xrcinline_shm_timing_is_trial(timing);
+    piece->is_rival        = uct_xrcinline_shm_timing_next_is_rival(timing);
+    timing->count += uct_xrcinline_shm_timing_weight(piece->size);
+}
+
+/* A piece of several rounds comes here for each. */
 static uct_xrcinline_shm_proto_t
 uct_xrcinline_shm_policy_choose_large(uct_xrcinline_shm_policy_t *policy,
                                       uct_xrcinline_shm_piece_t  *piece)
 {
-    const xi_doorbell_t *target = uct_xrcinline_shm_policy_target(policy);
-    xi_doorbell_t       *own    = policy->common->doorbell;
-    int      is_mapped = (piece->path == UCT_XRCINLINE_SHM_PATH_MAPPED);
-    unsigned size      = uct_xrcinline_shm_policy_size(piece);
-    uct_xrcinline_shm_timing_t *timing = &policy->timings[is_mapped][size];
+    uint64_t *transfers = &policy->common->doorbell->transfers;
 
     if (piece->started == 0) {
         piece->started    = ucs_get_time();
-        policy->transfers = xi_bits_read(&target->transfers);
-        xi_bits_write(&own->transfers, xi_bits_read(&own->transfers) + 1);
+        policy->transfers = xi_bits_read(
+                &uct_xrcinline_shm_policy_target(policy)->transfers);
+        xi_bits_write(transfers, xi_bits_read(transfers) + 1);
     }
 
-    if (policy->common->setting == UCT_XRCINLINE_COPY_SHARED) {
-        return policy->list->may_share ? UCT_XRCINLINE_SHM_SHARED :
-                                         UCT_XRCINLINE_SHM_ALONE;
+    if (policy->common->setting != UCT_XRCINLINE_COPY_SHARED) {
+        if (uct_xrcinline_shm_policy_is_pausing(policy) ||
+            !uct_xrcinline_shm_policy_may_wake(policy)) {
+            return UCT_XRCINLINE_SHM_ALONE;
+        }
+        if ((piece->timing == NULL) && (piece->length == piece->size)) {
+            uct_xrcinline_shm_policy_time(policy, piece);
+        }
     }
-    if (uct_xrcinline_shm_policy_is_pausing(policy) ||
-        !uct_xrcinline_shm_policy_may_wake(policy)) {
-        return UCT_XRCINLINE_SHM_ALONE;
+
+    if (piece->is_rival) {
+        return (piece->path == UCT_XRCINLINE_SHM_PATH_MAPPED) ?
+                       UCT_XRCINLINE_SHM_ALONE :
+                       UCT_XRCINLINE_SHM_SERVED;
     }
-    if (!is_mapped && (policy->is_exchanging > 0) &&
-        (piece->kind == UCT_XRCINLINE_SHM_GET)) {
-        piece->is_exchange = 1;
-        return uct_xrcinline_shm_policy_time(
-                       piece, &policy->common->exchanges[size],
-                       (xi_bits_read(&own->served_sizes) &
-                        xi_bits_read(&target->served_sizes) & UCS_BIT(size)) !=
-                               0) ?
-                       UCT_XRCINLINE_SHM_SERVED :
-                       UCT_XRCINLINE_SHM_ALONE;
-    }
-    if (uct_xrcinline_shm_policy_time(piece, timing, timing->rival_wins)) {
-        return is_mapped ? UCT_XRCINLINE_SHM_ALONE : UCT_XRCINLINE_SHM_SERVED;
-    }
-    return policy->list->may_share ? UCT_XRCINLINE_SHM_SHARED :
-                                     UCT_XRCINLINE_SHM_ALONE;
+    return (policy->list->may_share && !piece->is_exchange) ?
+                   UCT_XRCINLINE_SHM_SHARED :
+                   UCT_XRCINLINE_SHM_ALONE;
 }
 
 /* For a piece that we could do alone */
@@ -190,13 +259,27 @@ uct_xrcinline_shm_policy_choose_optional(uct_xrcinline_shm_policy_t *policy,
         (piece->is_short && !is_put)) {
         return UCT_XRCINLINE_SHM_ALONE;
     }
-    if (!piece->is_short &&
-        (piece->length >= (is_mapped ? UCT_XRCINLINE_SHM_MIN_LARGE_MAPPED :
-                                       UCT_XRCINLINE_SHM_MIN_LARGE))) {
+    if (!piece->is_short && (piece->unpack == NULL) &&
+        (piece->size >= (is_mapped ? UCT_XRCINLINE_SHM_MIN_LARGE_MAPPED :
+                                     UCT_XRCINLINE_SHM_MIN_LARGE))) {
         return uct_xrcinline_shm_policy_choose_large(policy, piece);
     }
-    if (is_mapped || !policy->is_batch ||
+    if (is_mapped ||
+        ((policy->num_accesses < UCT_XRCINLINE_SHM_MIN_ACCESSES) &&
+         !policy->is_batch) ||
         !uct_xrcinline_shm_policy_may_wake(policy)) {
+        return UCT_XRCINLINE_SHM_ALONE;
+    }
+
+    /* A target that polls answers sooner than the kernel does. */
+    if (!policy->is_batch && (policy->list->tail - policy->list->head == 1)) {
+        piece->is_awaited = !policy->was_asleep &&
+                            !uct_xrcinline_shm_policy_is_pausing(policy) &&
+                            (is_put || (piece->comp != NULL));
+        return piece->is_awaited ? UCT_XRCINLINE_SHM_SERVED :
+                                   UCT_XRCINLINE_SHM_ALONE;
+    }
+    if (!policy->is_batch && is_put) {
         return UCT_XRCINLINE_SHM_ALONE;
     }
 
@@ -214,7 +297,8 @@ uct_xrcinline_shm_policy_choose(uct_xrcinline_shm_policy_t *policy,
 {
     uct_xrcinline_shm_proto_t proto;
 
-    piece->timing      = NULL;
+    piece->is_awaited =
+            piece->is_short && (piece->kind == UCT_XRCINLINE_SHM_GET);
     piece->is_optional = (piece->path == UCT_XRCINLINE_SHM_PATH_MAPPED) ||
                          ((piece->path == UCT_XRCINLINE_SHM_PATH_KERNEL) &&
                           policy->list->may_copy &&
@@ -232,50 +316,40 @@ uct_xrcinline_shm_policy_choose(uct_xrcinline_shm_policy_t *policy,
     return proto;
 }
 
-/* A target that is in a transfer of its own may take as long as that does. */
+/* An isolated piece waits about as long as the kernel would take. A target that
+ * has transfers of its own may be in a copy as long as ours. */
 int uct_xrcinline_shm_policy_gives_up(uct_xrcinline_shm_policy_t *policy)
 {
-    const uct_xrcinline_shm_list_t *list = policy->list;
-    double waited = ucs_time_to_nsec(ucs_get_time() - list->heard_at) -
-                    UCT_XRCINLINE_SHM_PATIENCE_NSEC;
+    const uct_xrcinline_shm_list_t  *list = policy->list;
+    const uct_xrcinline_shm_piece_t *first =
+            uct_xrcinline_shm_list_at(list, list->head);
+    int64_t patience = 2 * uct_xrcinline_shm_policy_work(ucs_min(
+                                   first->size, UCT_XRCINLINE_SHM_MAX_ROUND));
 
+    if (!first->is_awaited) {
+        patience = (first->is_exchange ? (patience / 2) : 0) +
+                   UCT_XRCINLINE_SHM_PATIENCE_NSEC +
+                   (policy->was_asleep ? UCT_XRCINLINE_SHM_WAKING_NSEC : 0);
+    }
     return uct_xrcinline_shm_policy_is_pausing(policy) ||
-           ((waited >
-             (policy->was_asleep ? UCT_XRCINLINE_SHM_WAKING_NSEC : 0)) &&
-            (((uint32_t)xi_bits_read(
-                      &uct_xrcinline_shm_policy_target(policy)->transfers) ==
-              0) ||
-             (waited >
-              (double)uct_xrcinline_shm_policy_work(
-                      ucs_min(uct_xrcinline_shm_list_at(list, list->head)->size,
-                              UCT_XRCINLINE_SHM_MAX_ROUND)))));
+           (ucs_time_to_nsec(ucs_get_time() - list->heard_at) >
+            (double)patience);
 }
 
-/* The first piece after a change finds the caches as the other protocol left
- * them. An interruption makes a piece look slow; nothing makes one fast. */
-static void
-uct_xrcinline_shm_policy_note_time(const uct_xrcinline_shm_piece_t *piece,
-                                   ucs_time_t                       time)
+/* Streaming gains 1.6x between cores that share no cache. It also slows the
+ * reader, for which it is charged a quarter more. */
+void uct_xrcinline_shm_policy_note_copy(uct_xrcinline_shm_policy_t *policy,
+                                        size_t length, ucs_time_t time)
 {
-    uct_xrcinline_shm_timing_t *timing = piece->timing;
-    float                       cost   = (float)time / (float)piece->size;
-    float                      *known  = &timing->cost[piece->is_rival];
+    uct_xrcinline_shm_timing_t *timing  = &policy->copies;
+    int                         streams = policy->list->streams;
 
-    if (piece->is_rival != timing->was_rival) {
-        timing->was_rival = piece->is_rival;
-        if (piece->is_trial) {
-            *known = 0;
-        } else if ((timing->cost[0] != 0) && (timing->cost[1] != 0)) {
-            timing->rival_wins = timing->cost[1] < timing->cost[0];
-            ucs_debug("xrcinline: for %zu bytes (exchange %d), the usual "
-                      "protocol costs %.3f, and its rival %.3f",
-                      piece->size, piece->is_exchange, timing->cost[0],
-                      timing->cost[1]);
-        }
-    } else if ((*known == 0) || (cost < *known)) {
-        *known = cost;
-    } else {
-        *known += (ucs_min(cost, 2 * *known) - *known) / 8;
+    if (length >= UCT_XRCINLINE_SHM_MIN_STREAMED) {
+        uct_xrcinline_shm_timing_note(timing, streams,
+                                      uct_xrcinline_shm_timing_is_trial(timing),
+                                      length, time + (streams * time / 4));
+        ++timing->count;
+        policy->list->streams = uct_xrcinline_shm_timing_next_is_rival(timing);
     }
 }
 
@@ -284,13 +358,13 @@ void uct_xrcinline_shm_policy_learn(uct_xrcinline_shm_policy_t      *policy,
 {
     xi_doorbell_t *own = policy->common->doorbell;
     uint64_t       transfers, sizes;
-    ucs_time_t     now;
     unsigned       size;
 
     if (piece->proto > UCT_XRCINLINE_SHM_ALONE) {
-        policy->backoff = ucs_max(
-                policy->backoff - uct_xrcinline_shm_policy_work(piece->size),
-                0);
+        policy->backoff =
+                ucs_max(policy->backoff - (policy->backoff / 16) -
+                                uct_xrcinline_shm_policy_work(piece->size),
+                        0);
     }
     if (piece->started == 0) {
         return;
@@ -298,7 +372,7 @@ void uct_xrcinline_shm_policy_learn(uct_xrcinline_shm_policy_t      *policy,
 
     xi_bits_write(&own->transfers, xi_bits_read(&own->transfers) +
                                            UCT_XRCINLINE_SHM_TRANSFER_ENDED);
-    if (piece->status != UCS_OK) {
+    if ((piece->status != UCS_OK) || (piece->finished == 0)) {
         return;
     }
 
@@ -309,23 +383,23 @@ void uct_xrcinline_shm_policy_learn(uct_xrcinline_shm_policy_t      *policy,
                     2 :
                     (policy->is_exchanging / 2);
 
-    now = ucs_get_time();
-    if ((piece->timing != NULL) &&
-        (piece->size <= 8 * UCT_XRCINLINE_SHM_MAX_ROUND)) {
-        uct_xrcinline_shm_policy_note_time(
-                piece,
+    if (piece->timing != NULL) {
+        uct_xrcinline_shm_timing_note(
+                piece->timing, piece->is_rival, piece->is_trial, piece->size,
                 (piece->is_exchange &&
                  (piece->proto == UCT_XRCINLINE_SHM_SERVED)) ?
                         (piece->copy_time + (piece->copy_time / 12)) :
-                        (now - ucs_max(piece->started, policy->last_finish)));
+                        (piece->finished -
+                         ucs_min(ucs_max(piece->started, policy->last_finish),
+                                 piece->finished)));
     }
     if (piece->is_exchange) {
         size  = uct_xrcinline_shm_policy_size(piece);
         sizes = xi_bits_read(&own->served_sizes) & ~UCS_BIT(size);
-        xi_bits_write(
-                &own->served_sizes,
-                sizes | ((uint64_t)policy->common->exchanges[size].rival_wins
-                         << size));
+        xi_bits_write(&own->served_sizes,
+                      sizes | ((uint64_t)uct_xrcinline_shm_timing_next_is_rival(
+                                       &policy->common->exchanges[size])
+                               << size));
     }
-    policy->last_finish = now;
+    policy->last_finish = piece->finished;
 }

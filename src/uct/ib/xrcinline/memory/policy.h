@@ -8,10 +8,6 @@
 
 #include <uct/ib/xrcinline/memory/proto/list.h>
 
-/* One core is done with less before a second could start. */
-#define UCT_XRCINLINE_SHM_MIN_LARGE        (32 * UCS_KBYTE)
-#define UCT_XRCINLINE_SHM_MIN_LARGE_MAPPED (128 * UCS_KBYTE)
-
 /* Of large pieces, by powers of 2 */
 #define UCT_XRCINLINE_SHM_NUM_SIZES 8
 
@@ -21,8 +17,10 @@ typedef struct {
     float cost[2];  /* clock ticks a byte: the usual protocol's, and its rival's
                      */
     unsigned count; /* of pieces */
+    float    time, bytes; /* of the last few in a row by one protocol */
+    uint8_t  run;
+    uint8_t  was_rival;
     uint8_t  rival_wins;
-    uint8_t  was_rival; /* the last one that was timed */
 } uct_xrcinline_shm_timing_t;
 
 /* What the policies of one interface have in common */
@@ -42,6 +40,7 @@ typedef struct {
     uint64_t   last_address;
     uint64_t   run_work;
     int        is_batch;
+    uint64_t   num_accesses;
     size_t     deferred; /* bytes of gets that wait for more to join them */
 
     /* How the target has treated our offers */
@@ -55,12 +54,13 @@ typedef struct {
     ucs_time_t last_finish;
     uct_xrcinline_shm_timing_t
             timings[2][UCT_XRCINLINE_SHM_NUM_SIZES]; /* private, and mapped */
+    uct_xrcinline_shm_timing_t copies; /* to its queue; the rival streams */
 } uct_xrcinline_shm_policy_t;
 
-/* An access has joined the list. Returns whether it may wait for further ones.
+/* An access is joining the list. Returns whether it may wait for further ones.
  */
-int uct_xrcinline_shm_policy_defers(uct_xrcinline_shm_policy_t      *policy,
-                                    const uct_xrcinline_shm_piece_t *access);
+int uct_xrcinline_shm_policy_defers(uct_xrcinline_shm_policy_t       *policy,
+                                    const uct_xrcinline_shm_access_t *access);
 
 /* Also sets whether the piece is optional. */
 uct_xrcinline_shm_proto_t
@@ -69,6 +69,10 @@ uct_xrcinline_shm_policy_choose(uct_xrcinline_shm_policy_t *policy,
 
 /* Whether the target has left our optional commands alone for too long */
 int uct_xrcinline_shm_policy_gives_up(uct_xrcinline_shm_policy_t *policy);
+
+/* We have taken this long to write these bytes to the peer's queue. */
+void uct_xrcinline_shm_policy_note_copy(uct_xrcinline_shm_policy_t *policy,
+                                        size_t length, ucs_time_t time);
 
 /* The piece leaves the list. */
 void uct_xrcinline_shm_policy_learn(uct_xrcinline_shm_policy_t      *policy,

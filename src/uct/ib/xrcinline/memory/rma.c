@@ -6,20 +6,15 @@
 
 #include "copy.h"
 #include "inflight.h"
-#include "serve.h"
 
 #include <uct/base/uct_iov.inl>
 
 #include <inttypes.h>
-#include <sched.h>
-
-/* Enough for a target that sleeps to wake */
-#define UCT_XRCINLINE_SHM_GET_SHORT_USEC 100
 
 /* Set the access's path. Any other status than UCS_OK is the operation's. */
 static ucs_status_t
-uct_xrcinline_shm_access_route(uct_xrcinline_shm_ep_t    *ep,
-                               uct_xrcinline_shm_piece_t *access)
+uct_xrcinline_shm_access_route(uct_xrcinline_shm_ep_t     *ep,
+                               uct_xrcinline_shm_access_t *access)
 {
     uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(ep);
     uct_xrcinline_shm_key_t  *key  = access->key;
@@ -42,7 +37,6 @@ uct_xrcinline_shm_access_route(uct_xrcinline_shm_ep_t    *ep,
         return uct_xrcinline_shm_ep_refuse(ep, UCT_XRCINLINE_SHM_NEED_TURN);
     }
 
-    access->ep   = &ep->super;
     access->path = uct_xrcinline_shm_key_find_path(
             key, access->kind != UCT_XRCINLINE_SHM_GET);
     if (access->path == UCT_XRCINLINE_SHM_PATH_MAPPED) {
@@ -69,8 +63,8 @@ uct_xrcinline_shm_access_route(uct_xrcinline_shm_ep_t    *ep,
     return UCS_OK;
 }
 
-ucs_status_t uct_xrcinline_shm_access(uct_xrcinline_shm_ep_t    *ep,
-                                      uct_xrcinline_shm_piece_t *access,
+ucs_status_t uct_xrcinline_shm_access(uct_xrcinline_shm_ep_t     *ep,
+                                      uct_xrcinline_shm_access_t *access,
                                       const uct_iov_t *iov, size_t iovcnt)
 {
     uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_ep_peer(ep);
@@ -80,7 +74,8 @@ ucs_status_t uct_xrcinline_shm_access(uct_xrcinline_shm_ep_t    *ep,
         return status;
     }
 
-    status = uct_xrcinline_shm_inflight_add(peer, access, iov, iovcnt);
+    status = uct_xrcinline_shm_inflight_add(peer, &ep->super, access, iov,
+                                            iovcnt);
     if (status != UCS_ERR_NO_RESOURCE) {
         return status;
     }
@@ -95,7 +90,8 @@ ucs_status_t uct_xrcinline_shm_access(uct_xrcinline_shm_ep_t    *ep,
 /* A short or bcopy access, which is not empty */
 static ucs_status_t
 uct_xrcinline_shm_access_buffer(uct_xrcinline_shm_ep_t *ep, const char *what,
-                                uct_xrcinline_shm_piece_t *access, void *buffer)
+                                uct_xrcinline_shm_access_t *access,
+                                void                       *buffer)
 {
     return (access->size <= UCT_XRCINLINE_SHM_MAX_COPY) ?
                    uct_xrcinline_shm_access(
@@ -132,7 +128,8 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_put_any(
 
     if (uct_xrcinline_shm_is_short_and_direct(ep, key, address, length)) {
         uct_xrcinline_shm_access_count(ep, key, length);
-        memcpy(uct_xrcinline_shm_key_pointer(key, address), buffer, length);
+        xi_copy_cold(uct_xrcinline_shm_key_pointer(key, address), buffer,
+                     length);
         return UCS_OK;
     }
 
@@ -143,11 +140,11 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_put_any(
 
     status = uct_xrcinline_shm_access_buffer(
             ep, "put_short length",
-            &(uct_xrcinline_shm_piece_t){ .kind     = UCT_XRCINLINE_SHM_PUT,
-                                          .key      = key,
-                                          .address  = address,
-                                          .size     = length,
-                                          .is_short = 1 },
+            &(uct_xrcinline_shm_access_t){ .kind     = UCT_XRCINLINE_SHM_PUT,
+                                           .key      = key,
+                                           .address  = address,
+                                           .size     = length,
+                                           .is_short = 1 },
             (void *)buffer);
     return (status == UCS_INPROGRESS) ? UCS_OK : status;
 }
@@ -212,35 +209,10 @@ ssize_t uct_xrcinline_shm_ep_put_bcopy(uct_ep_h            tl_ep,
     return sizeof(uint64_t);
 }
 
-/* The get has no completion, so its answer must come within a moment, and
- * before any message. Yielding lets the target run if it waits for our core. */
-static ucs_status_t uct_xrcinline_shm_get_short_wait(uct_xrcinline_shm_ep_t *ep)
-{
-    uct_xrcinline_shm_iface_t       *iface = uct_xrcinline_shm_ep_iface(ep);
-    uct_xrcinline_shm_peer_t        *peer  = uct_xrcinline_shm_ep_peer(ep);
-    const uct_xrcinline_shm_piece_t *piece =
-            uct_xrcinline_shm_list_at(&peer->list, peer->list.tail - 1);
-    ucs_time_t deadline = ucs_get_time() +
-                          ucs_time_from_usec(UCT_XRCINLINE_SHM_GET_SHORT_USEC);
-    uint64_t fifos;
-
-    while ((piece->state != UCT_XRCINLINE_SHM_DONE) &&
-           (ucs_get_time() < deadline)) {
-        sched_yield();
-        for (fifos = xi_rxq_poll(&iface->rxq, xi_rxq_active(&iface->rxq));
-             fifos != 0; fifos &= fifos - 1) {
-            uct_xrcinline_shm_serve(iface, &iface->rxq.fifos[ucs_ffs64(fifos)]);
-        }
-    }
-    return uct_xrcinline_shm_inflight_drop_last(peer);
-}
-
 static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_get_short_any(
         uct_xrcinline_shm_ep_t *ep, void *buffer, size_t length,
         uint64_t address, uct_xrcinline_shm_key_t *key)
 {
-    ucs_status_t status;
-
     if (uct_xrcinline_shm_is_short_and_direct(ep, key, address, length)) {
         uct_xrcinline_shm_access_count(ep, key, length);
         memcpy(buffer, uct_xrcinline_shm_key_pointer(key, address), length);
@@ -250,20 +222,14 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_get_short_any(
         return UCS_OK;
     }
 
-    status = uct_xrcinline_shm_access_buffer(
+    return uct_xrcinline_shm_access_buffer(
             ep, "get_short length",
-            &(uct_xrcinline_shm_piece_t){ .kind     = UCT_XRCINLINE_SHM_GET,
-                                          .key      = key,
-                                          .address  = address,
-                                          .size     = length,
-                                          .is_short = 1 },
+            &(uct_xrcinline_shm_access_t){ .kind     = UCT_XRCINLINE_SHM_GET,
+                                           .key      = key,
+                                           .address  = address,
+                                           .size     = length,
+                                           .is_short = 1 },
             buffer);
-    status = (status == UCS_INPROGRESS) ? uct_xrcinline_shm_get_short_wait(ep) :
-                                          status;
-    return (status == UCS_ERR_CANCELED) ?
-                   uct_xrcinline_shm_ep_refuse(ep,
-                                               UCT_XRCINLINE_SHM_NEED_ROOM) :
-                   status;
 }
 
 ucs_status_t uct_xrcinline_shm_ep_get_short(uct_ep_h tl_ep, void *buffer,
@@ -290,32 +256,17 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_get_bcopy_any(
         size_t length, uint64_t address, uct_xrcinline_shm_key_t *key,
         uct_completion_t *comp)
 {
-    uct_xrcinline_shm_piece_t access = { .kind    = UCT_XRCINLINE_SHM_GET,
-                                         .key     = key,
-                                         .address = address,
-                                         .size    = length,
-                                         .comp    = comp,
-                                         .unpack  = unpack_cb,
-                                         .arg     = arg };
-    ucs_status_t              status;
+    uct_xrcinline_shm_access_t access = { .kind    = UCT_XRCINLINE_SHM_GET,
+                                          .key     = key,
+                                          .address = address,
+                                          .size    = length,
+                                          .comp    = comp,
+                                          .unpack  = unpack_cb,
+                                          .arg     = arg };
 
-    if (length == 0) {
-        return UCS_OK;
-    }
-
-    access.copy = ucs_malloc(ucs_min(length, UCT_XRCINLINE_SHM_MAX_COPY),
-                             "xrcinline get");
-    if (access.copy == NULL) {
-        ucs_error("xrcinline: no memory for a get");
-        return UCS_ERR_NO_MEMORY;
-    }
-
-    status = uct_xrcinline_shm_access_buffer(ep, "get_bcopy length", &access,
-                                             access.copy);
-    if (status != UCS_INPROGRESS) {
-        ucs_free(access.copy);
-    }
-    return status;
+    return (length > 0) ? uct_xrcinline_shm_access_buffer(
+                                  ep, "get_bcopy length", &access, NULL) :
+                          UCS_OK;
 }
 
 ucs_status_t
@@ -342,7 +293,7 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_zcopy_any(
         uint64_t address, uct_xrcinline_shm_key_t *key, uct_completion_t *comp,
         int is_put)
 {
-    uct_xrcinline_shm_piece_t access = {
+    uct_xrcinline_shm_access_t access = {
         .kind    = is_put ? UCT_XRCINLINE_SHM_PUT : UCT_XRCINLINE_SHM_GET,
         .key     = key,
         .address = address,
@@ -375,8 +326,8 @@ static UCS_F_ALWAYS_INLINE ucs_status_t uct_xrcinline_shm_zcopy(
 
     uct_xrcinline_shm_access_count(ep, key, length);
     remote = uct_xrcinline_shm_key_pointer(key, address);
-    memcpy(is_put ? remote : iov->buffer, is_put ? iov->buffer : remote,
-           length);
+    xi_copy_cold(is_put ? remote : iov->buffer, is_put ? iov->buffer : remote,
+                 length);
     return UCS_OK;
 }
 

@@ -39,8 +39,8 @@ ucs_status_t uct_xrcinline_shm_ep_get_zcopy(uct_ep_h         tl_ep,
 
 /* Check an access that has its kind, key, address and size, and make it.
  * Returns as uct_xrcinline_shm_inflight_add() does. */
-ucs_status_t uct_xrcinline_shm_access(uct_xrcinline_shm_ep_t    *ep,
-                                      uct_xrcinline_shm_piece_t *access,
+ucs_status_t uct_xrcinline_shm_access(uct_xrcinline_shm_ep_t     *ep,
+                                      uct_xrcinline_shm_access_t *access,
                                       const uct_iov_t *iov, size_t iovcnt);
 
 static UCS_F_ALWAYS_INLINE int

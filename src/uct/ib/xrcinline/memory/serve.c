@@ -10,15 +10,18 @@
 #include <uct/ib/xrcinline/memory/proto/served.h>
 #include <uct/ib/xrcinline/memory/proto/shared.h>
 
-/* From one FIFO in one call. Their senders hear of every few. */
+/* From one FIFO in one call, and a window of those that have a buffer. In an
+ * exchange, reading on would make each side wait for the other in turn. */
 #define UCT_XRCINLINE_SHM_MAX_COMMANDS  64
 #define UCT_XRCINLINE_SHM_CREDIT_PERIOD 8
 
 /* One command, while it is served */
 typedef struct {
-    uct_xrcinline_shm_iface_t  *iface;
-    xi_rxq_fifo_t              *fifo;
-    uct_xrcinline_shm_region_t *held; /* from one command to the next */
+    uct_xrcinline_shm_iface_t *iface;
+    xi_rxq_fifo_t             *fifo;
+    uct_xrcinline_shm_region_t
+                             *held; /* these two from one command to the next */
+    uct_xrcinline_shm_peer_t *answerer;
     xi_command_t command; /* a copy, which cannot change after the check */
     unsigned     id;
     const char  *payload;
@@ -138,15 +141,19 @@ uct_xrcinline_shm_serve_shared(uct_xrcinline_shm_service_t *service, int is_get)
     }
 }
 
-static void uct_xrcinline_shm_serve_answer(uct_xrcinline_shm_iface_t *iface,
-                                           const xi_message_t        *message)
+static void uct_xrcinline_shm_serve_answer(uct_xrcinline_shm_service_t *service,
+                                           const xi_message_t          *message)
 {
     xi_answer_t               answer;
-    uct_xrcinline_shm_peer_t *peer;
+    uct_xrcinline_shm_peer_t *peer = service->answerer;
     ucs_status_t              status;
 
     memcpy(&answer, message->data, sizeof(answer));
-    peer   = uct_xrcinline_shm_peers_find(&iface->peers, answer.target);
+    if ((peer == NULL) || (peer->attach.addr.id != answer.target)) {
+        service->answerer = peer = uct_xrcinline_shm_peers_find(
+                &service->iface->peers, answer.target);
+    }
+
     status = ((peer != NULL) && (peer->super.failure == UCS_OK)) ?
                      uct_xrcinline_shm_served_take_answer(
                              &peer->list, &answer,
@@ -174,7 +181,7 @@ uct_xrcinline_shm_serve_command(uct_xrcinline_shm_service_t *service,
         return;
     }
     if (kind == XI_COMMAND_ANSWER) {
-        uct_xrcinline_shm_serve_answer(service->iface, message);
+        uct_xrcinline_shm_serve_answer(service, message);
         return;
     }
 
@@ -194,18 +201,18 @@ uct_xrcinline_shm_serve_command(uct_xrcinline_shm_service_t *service,
 }
 
 /* An optional command may be taken back until we are inside the gate, so it is
- * read again there. After a duplex's buffer, our own answer goes in it first.
- */
+ * read again there. */
 unsigned
 uct_xrcinline_shm_serve(uct_xrcinline_shm_iface_t *iface, xi_rxq_fifo_t *fifo)
 {
     uct_xrcinline_shm_service_t service = { .iface = iface, .fifo = fifo };
     xi_duplex_t                *duplex  = NULL;
-    unsigned                    count = 0, buffer = 0;
+    unsigned                    count = 0, buffer = 0, num_buffers = 0;
     int                         is_inside = 0, is_optional;
     xi_message_t                message, record;
 
-    while ((count < UCT_XRCINLINE_SHM_MAX_COMMANDS) && (duplex == NULL) &&
+    while ((count < UCT_XRCINLINE_SHM_MAX_COMMANDS) &&
+           (num_buffers < XI_TXQ_WINDOW) &&
            (xi_rxq_peek(&iface->rxq, fifo, &record) == XI_RECORD_SOUND) &&
            record.is_command) {
         is_optional = record.id & XI_COMMAND_OPTIONAL;
@@ -216,14 +223,24 @@ uct_xrcinline_shm_serve(uct_xrcinline_shm_iface_t *iface, xi_rxq_fifo_t *fifo)
             continue;
         }
 
+        if (record.is_duplex_ref || record.bounced) {
+            ++num_buffers;
+            __builtin_prefetch(xi_rxq_record(&iface->rxq, fifo) +
+                               XI_RECORD_ALIGN);
+        }
+
         message = record;
         if ((!is_optional ||
              (fifo->head.bytes >= xi_gate_voided(fifo->shared))) &&
             (!record.is_duplex_ref ||
              ((duplex = uct_xrcinline_shm_recv_take_duplex(
                        iface, &message, &buffer)) != NULL))) {
-            xi_message_prefetch(&message);
             uct_xrcinline_shm_serve_command(&service, &message);
+        }
+
+        if (duplex != NULL) {
+            xi_duplex_reuse(duplex, buffer);
+            duplex = NULL;
         }
 
         xi_rxq_consume(fifo, &record);
@@ -235,12 +252,21 @@ uct_xrcinline_shm_serve(uct_xrcinline_shm_iface_t *iface, xi_rxq_fifo_t *fifo)
     }
 
     xi_rxq_credit(fifo);
-    if (duplex != NULL) {
-        xi_duplex_reuse(duplex, buffer);
-    }
     if (is_inside) {
         xi_gate_leave(fifo->shared, XI_GATE_RECEIVER);
     }
     uct_xrcinline_shm_region_release(service.held);
     return count;
+}
+
+void uct_xrcinline_shm_serve_all(uct_xrcinline_shm_iface_t *iface)
+{
+    uint64_t fifos = xi_rxq_poll(&iface->rxq, xi_rxq_active(&iface->rxq));
+
+    for (; fifos != 0; fifos &= fifos - 1) {
+        iface->owes_wakeup |=
+                uct_xrcinline_shm_serve(
+                        iface, &iface->rxq.fifos[ucs_ffs64(fifos)]) > 0;
+    }
+    uct_xrcinline_shm_clients_answer(&iface->clients);
 }

@@ -49,17 +49,17 @@ uct_xrcinline_shm_alone_copy_ranges(uct_xrcinline_shm_list_t *list,
     return done;
 }
 
-/* It is asked before a read and after it. */
+/* Whether the piece may be copied. It is asked before a read and after it. */
 static int
-uct_xrcinline_shm_alone_key_holds(const uct_xrcinline_shm_list_t *list,
-                                  uct_xrcinline_shm_piece_t      *piece)
+uct_xrcinline_shm_alone_is_sound(const uct_xrcinline_shm_list_t *list,
+                                 uct_xrcinline_shm_piece_t      *piece)
 {
     if ((piece->status == UCS_OK) &&
         uct_xrcinline_shm_key_is_revoked(piece->key)) {
         piece->status =
                 uct_xrcinline_shm_list_refused(list, XI_ANSWER_BAD_KEY, 1);
     }
-    return piece->status == UCS_OK;
+    return uct_xrcinline_shm_piece_has_buffer(piece);
 }
 
 /* Our own copy to or from the queue could crash where the kernel's only failed.
@@ -70,7 +70,7 @@ uct_xrcinline_shm_alone_give_up(const uct_xrcinline_shm_list_t *list,
 {
     piece->path        = UCT_XRCINLINE_SHM_PATH_TARGET;
     piece->has_faulted = list->may_copy;
-    if (uct_xrcinline_shm_alone_key_holds(list, piece) && piece->has_faulted &&
+    if (uct_xrcinline_shm_alone_is_sound(list, piece) && piece->has_faulted &&
         !xi_process_has_mapped(piece->local, piece->length)) {
         ucs_error("xrcinline: cannot copy, since our own buffer is not there: "
                   "check that both buffers are mapped");
@@ -93,8 +93,8 @@ uct_xrcinline_shm_alone_mapped(const uct_xrcinline_shm_list_t  *list,
         return;
     }
 
-    memcpy(is_get ? piece->local : remote, is_get ? remote : piece->local,
-           length);
+    xi_copy_cold(is_get ? piece->local : remote, is_get ? remote : piece->local,
+                 length);
     list->initiator->counters->mapped_bytes +=
             uct_xrcinline_shm_key_mapped_bytes(piece->key, length);
 }
@@ -127,7 +127,7 @@ static unsigned uct_xrcinline_shm_alone_move(uct_xrcinline_shm_list_t   *list,
 
     for (i = 0; i < done; ++i) {
         uct_xrcinline_shm_piece_advance(pieces[i], local[i].iov_len);
-        uct_xrcinline_shm_alone_key_holds(list, pieces[i]);
+        uct_xrcinline_shm_alone_is_sound(list, pieces[i]);
     }
     if (done < count) {
         uct_xrcinline_shm_alone_give_up(list, pieces[done++]);
@@ -140,7 +140,7 @@ int uct_xrcinline_shm_alone_copy(uct_xrcinline_shm_list_t  *list,
                                  size_t                     length)
 {
     return (piece->path != UCT_XRCINLINE_SHM_PATH_TARGET) &&
-           uct_xrcinline_shm_alone_key_holds(list, piece) &&
+           uct_xrcinline_shm_alone_is_sound(list, piece) &&
            uct_xrcinline_shm_alone_move(
                    list, &piece, &(struct iovec){ piece->local, length }, 1) &&
            (piece->path != UCT_XRCINLINE_SHM_PATH_TARGET) &&
@@ -149,13 +149,15 @@ int uct_xrcinline_shm_alone_copy(uct_xrcinline_shm_list_t  *list,
 
 static int
 uct_xrcinline_shm_alone_may_join(const uct_xrcinline_shm_piece_t *first,
-                                 const uct_xrcinline_shm_piece_t *piece)
+                                 uct_xrcinline_shm_piece_t       *piece)
 {
     return (piece->state == UCT_XRCINLINE_SHM_WAITING) &&
            (piece->kind == first->kind) &&
            (first->path == UCT_XRCINLINE_SHM_PATH_KERNEL) &&
            (piece->path == first->path) &&
-           !uct_xrcinline_shm_key_is_revoked(piece->key);
+           (piece->size < UCT_XRCINLINE_SHM_MIN_LARGE) &&
+           !uct_xrcinline_shm_key_is_revoked(piece->key) &&
+           uct_xrcinline_shm_piece_has_buffer(piece);
 }
 
 size_t
@@ -172,7 +174,7 @@ uct_xrcinline_shm_alone_push(uct_xrcinline_shm_list_t *list, size_t limit)
                                          UCT_XRCINLINE_SHM_DONE)) {
         return 0;
     }
-    if (!uct_xrcinline_shm_alone_key_holds(list, piece)) {
+    if (!uct_xrcinline_shm_alone_is_sound(list, piece)) {
         uct_xrcinline_shm_list_finish(list, piece, piece->status);
         return 1;
     }

@@ -4,12 +4,51 @@
 
 #include "list.h"
 
+#include <uct/base/uct_iov.inl>
+
+uct_xrcinline_shm_piece_t *
+uct_xrcinline_shm_list_append(uct_xrcinline_shm_list_t         *list,
+                              const uct_xrcinline_shm_access_t *access,
+                              const uct_iov_t *iov, uint64_t address)
+{
+    /* A compiler would clear it with a slow string instruction. */
+    static const uct_xrcinline_shm_piece_t blank;
+    uct_xrcinline_shm_piece_t             *piece =
+            uct_xrcinline_shm_list_at(list, list->tail++);
+
+    xi_assert(list->tail - list->head <= UCT_XRCINLINE_SHM_LIST_SIZE);
+    xi_copy(piece, &blank, sizeof(blank));
+    piece->local   = iov->buffer;
+    piece->address = address;
+    piece->length = piece->size = uct_iov_get_length(iov);
+    piece->key                  = access->key;
+    piece->comp                 = access->comp;
+    piece->unpack               = access->unpack;
+    piece->arg                  = access->arg;
+    piece->kind                 = access->kind;
+    piece->path                 = access->path;
+    piece->is_short             = access->is_short;
+    return piece;
+}
+
 void uct_xrcinline_shm_list_finish(uct_xrcinline_shm_list_t  *list,
                                    uct_xrcinline_shm_piece_t *piece,
                                    ucs_status_t               status)
 {
-    piece->status = (piece->status == UCS_OK) ? status : piece->status;
+    piece->finished = (piece->started != 0) ? ucs_get_time() : 0;
+    piece->status   = (piece->status == UCS_OK) ? status : piece->status;
     uct_xrcinline_shm_list_set_state(list, piece, UCT_XRCINLINE_SHM_DONE);
+}
+
+int uct_xrcinline_shm_piece_has_buffer(uct_xrcinline_shm_piece_t *piece)
+{
+    if ((piece->unpack != NULL) && (piece->copy == NULL) &&
+        ((piece->local = piece->copy =
+                  ucs_malloc(piece->size, "xrcinline get")) == NULL)) {
+        ucs_error("xrcinline: no memory for a get");
+        piece->status = UCS_ERR_NO_MEMORY;
+    }
+    return piece->status == UCS_OK;
 }
 
 int uct_xrcinline_shm_list_has_write(const uct_xrcinline_shm_list_t *list,

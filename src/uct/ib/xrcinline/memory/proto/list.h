@@ -11,6 +11,7 @@
 #ifndef UCT_XRCINLINE_SHM_PROTO_LIST_H_
 #define UCT_XRCINLINE_SHM_PROTO_LIST_H_
 
+#include <os/copy.h>
 #include <queue/optional.h>
 #include <ucs/debug/memtrack_int.h>
 #include <ucs/time/time.h>
@@ -24,6 +25,13 @@
 
 /* Of a short or bcopy access. UCP moves anything longer with zero-copy. */
 #define UCT_XRCINLINE_SHM_MAX_COPY 32768
+
+/* One core is done with less before a second could start. */
+#define UCT_XRCINLINE_SHM_MIN_LARGE        (32 * UCS_KBYTE)
+#define UCT_XRCINLINE_SHM_MIN_LARGE_MAPPED (128 * UCS_KBYTE)
+
+/* A shorter copy gains nothing from non-temporal stores. */
+#define UCT_XRCINLINE_SHM_MIN_STREAMED 2048
 
 /* A target that stays inside the gate for this long may be stopped. */
 #define UCT_XRCINLINE_SHM_OVERDUE_MSEC 10
@@ -49,6 +57,19 @@ typedef enum {
     UCT_XRCINLINE_SHM_DONE
 } uct_xrcinline_shm_state_t;
 
+/* What the user has asked for. A piece begins with the same. */
+typedef struct {
+    uct_xrcinline_shm_kind_t kind;
+    int                      is_short;
+    uct_xrcinline_shm_key_t *key;
+    uint64_t                 address;
+    size_t                   size;
+    uct_completion_t        *comp;
+    uct_unpack_callback_t    unpack;
+    const void              *arg;
+    uct_xrcinline_shm_path_t path;
+} uct_xrcinline_shm_access_t;
+
 typedef struct {
     /* What is left to move */
     char    *local;
@@ -56,7 +77,7 @@ typedef struct {
     size_t   length;
 
     size_t                   size; /* its length at first */
-    uct_xrcinline_shm_key_t *key;  /* held if it outlasts its call, or NULL */
+    uct_xrcinline_shm_key_t *key;  /* NULL once a short one has returned */
     uct_xrcinline_ep_t      *ep;   /* NULL once it is canceled */
     uct_completion_t        *comp; /* or NULL */
     void                    *copy; /* a buffer of our own, or NULL */
@@ -71,8 +92,8 @@ typedef struct {
     };
 
     /* The policy's */
-    ucs_time_t started;
-    ucs_time_t copy_time; /* of both sides */
+    ucs_time_t started, finished; /* if it is large */
+    ucs_time_t copy_time;         /* of both sides */
     void      *timing;
     uint8_t    is_exchange, is_trial, is_rival;
 
@@ -80,7 +101,9 @@ typedef struct {
     uint8_t      kind, proto, state, path;
     uint8_t      is_short;    /* its arguments last only for its call */
     uint8_t      is_optional; /* we could still do it alone */
+    uint8_t      is_awaited;  /* its call waits a moment for it */
     uint8_t      is_syncing;
+    uint8_t      holds_key;
     uint8_t      has_faulted; /* the kernel refused one of its two buffers */
 } uct_xrcinline_shm_piece_t;
 
@@ -111,6 +134,7 @@ typedef struct {
     xi_process_t                   process;
     int                            may_copy; /* we, across processes */
     int may_share;      /* it, in a way that we can cancel */
+    int streams;        /* long copies to its queue bypass the caches */
     int key_may_expire; /* of the last write that has no position */
 } uct_xrcinline_shm_list_t;
 
@@ -120,10 +144,20 @@ typedef struct {
          (((_piece) = uct_xrcinline_shm_list_at(_list, _index)), 1); \
          ++(_index))
 
+/* A piece for one entry of the access's list. It needs room. */
+uct_xrcinline_shm_piece_t *
+uct_xrcinline_shm_list_append(uct_xrcinline_shm_list_t         *list,
+                              const uct_xrcinline_shm_access_t *access,
+                              const uct_iov_t *iov, uint64_t address);
+
 /* The status is kept unless there is an earlier error. */
 void uct_xrcinline_shm_list_finish(uct_xrcinline_shm_list_t  *list,
                                    uct_xrcinline_shm_piece_t *piece,
                                    ucs_status_t               status);
+
+/* Give a piece that is to be unpacked a buffer, if it has none. Returns 0, and
+ * sets its status, if memory has run out. */
+int uct_xrcinline_shm_piece_has_buffer(uct_xrcinline_shm_piece_t *piece);
 
 /* Whether a put or an atomic before this index has yet to reach this state */
 int uct_xrcinline_shm_list_has_write(const uct_xrcinline_shm_list_t *list,
@@ -198,6 +232,18 @@ uct_xrcinline_shm_piece_advance(uct_xrcinline_shm_piece_t *piece, size_t length)
     piece->length -= length;
 }
 
+/* Copy to a buffer in the target's queue. */
+static UCS_F_ALWAYS_INLINE void
+uct_xrcinline_shm_copy_out(int streams, char *dest, const char *src,
+                           size_t size)
+{
+    if (streams && (size >= UCT_XRCINLINE_SHM_MIN_STREAMED)) {
+        xi_copy_streaming(dest, src, size);
+    } else {
+        xi_copy(dest, src, size);
+    }
+}
+
 /* Of the piece's first bytes */
 static UCS_F_ALWAYS_INLINE xi_range_t uct_xrcinline_shm_piece_range(
         const uct_xrcinline_shm_piece_t *piece, size_t length)
@@ -209,10 +255,12 @@ static UCS_F_ALWAYS_INLINE xi_range_t uct_xrcinline_shm_piece_range(
 static inline void
 uct_xrcinline_shm_piece_release(uct_xrcinline_shm_piece_t *piece)
 {
-    if (piece->key != NULL) {
+    if (piece->holds_key) {
         uct_xrcinline_shm_key_release(piece->key);
     }
-    ucs_free(piece->copy);
+    if (piece->copy != NULL) {
+        ucs_free(piece->copy);
+    }
 }
 
 #endif

@@ -68,7 +68,9 @@ uct_xrcinline_shm_served_post_gets(uct_xrcinline_shm_list_t  *list,
         piece = uct_xrcinline_shm_list_at(list, list->next + count);
         if ((piece->kind != UCT_XRCINLINE_SHM_GET) ||
             (piece->state != UCT_XRCINLINE_SHM_WAITING) ||
-            (piece->path != first->path)) {
+            (piece->path != first->path) ||
+            (first->is_optional &&
+             (piece->size >= UCT_XRCINLINE_SHM_MIN_LARGE))) {
             break;
         }
     }
@@ -112,7 +114,7 @@ uct_xrcinline_shm_served_post_write(uct_xrcinline_shm_list_t  *list,
     xi_command_t *command;
 
     if ((list->num_posted > 0) &&
-        !xi_txq_window_is_open(list->txq, list->last_write)) {
+        !xi_txq_window_is_open(list->txq, list->last_write, SIZE_MAX)) {
         return 0;
     }
     if (piece->state == UCT_XRCINLINE_SHM_WAITING) {
@@ -130,7 +132,8 @@ uct_xrcinline_shm_served_post_write(uct_xrcinline_shm_list_t  *list,
         return 0;
     }
 
-    xi_copy(command + 1, is_atomic ? piece->arg : piece->local, payload);
+    uct_xrcinline_shm_copy_out(list->streams, (char *)(command + 1),
+                               is_atomic ? piece->arg : piece->local, payload);
     list->last_write = piece->mark = uct_xrcinline_shm_served_commit(
             list, piece, is_atomic ? XI_COMMAND_ATOMIC : XI_COMMAND_PUT,
             payload);
@@ -234,7 +237,8 @@ uct_xrcinline_shm_served_prefetch(const uct_xrcinline_shm_list_t *list,
 
     if (index - list->head < list->tail - list->head) {
         piece = uct_xrcinline_shm_list_at(list, index);
-        xi_prefetch_block(piece->local, piece->length, 1);
+        xi_prefetch_block((piece->unpack != NULL) ? piece->arg : piece->local,
+                          piece->length, 1);
     }
 }
 
@@ -278,7 +282,12 @@ uct_xrcinline_shm_served_take_answer(uct_xrcinline_shm_list_t *list,
                        ucs_min(piece->length, length - offset);
         if (size > 0) {
             uct_xrcinline_shm_served_prefetch(list, i + XI_PREFETCH_BLOCKS);
-            xi_copy(piece->local, bytes + offset, size);
+            if ((piece->unpack != NULL) && (size == piece->size)) {
+                piece->unpack((void *)piece->arg, bytes + offset, size);
+                piece->unpack = NULL;
+            } else if (uct_xrcinline_shm_piece_has_buffer(piece)) {
+                xi_copy(piece->local, bytes + offset, size);
+            }
             uct_xrcinline_shm_piece_advance(piece, size);
             piece->position += size;
         }

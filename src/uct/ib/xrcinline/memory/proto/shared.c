@@ -104,7 +104,7 @@ uct_xrcinline_shm_shared_push(uct_xrcinline_shm_list_t *list, size_t limit)
             uct_xrcinline_shm_list_at(list, list->next);
     size_t served, left;
 
-    xi_assert(piece->is_optional && list->may_share);
+    xi_assert(piece->is_optional && list->may_share && (piece->unpack == NULL));
     if (piece->state == UCT_XRCINLINE_SHM_WAITING) {
         return uct_xrcinline_shm_shared_begin(list, piece,
                                               ucs_min(piece->length, limit));
