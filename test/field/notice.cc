@@ -129,25 +129,64 @@ MEMORY_TEST(Notice, RegisteringMemoryWakesAnInterfaceThatIsArmedAlready)
     EXPECT_EQ(poll(&event, 1, 2000), 1);
 }
 
-MEMORY_TEST(Notice, ASleeperWithMemoryRegisteredIsWokenTenTimesASecond)
+// It puts a word whenever it is told to, and then flushes if so told.
+void put_on_request(const Channel &parent)
 {
-    Entity entity;
-    Region region(entity, "for a peer's puts");
-    pollfd event = { -1, POLLIN, 0 };
-    auto   sleep = [&] {
+    Entity    entity;
+    uct_ep_h  ep = entity.connect(parent.get<Address>());
+    RemoteKey key(entity, parent);
+
+    for (must_succeed(entity.send(ep, "attached"));; parent.send()) {
+        auto flushes = parent.get<bool>();
+
+        must_succeed(uct_ep_put_short(ep, "a word.", 8, key.address, key.rkey));
+        must_succeed(flushes ? flush(entity, ep) : UCS_OK);
+    }
+}
+
+void wake_sleeper(bool is_allocated)
+{
+    Child      writer(put_on_request);
+    Entity     entity;
+    Region     region(entity, "for a peer's puts");
+    Allocation allocation(entity, 4096);
+    pollfd     event = { -1, POLLIN, 0 };
+    auto       sleep = [&](bool is_put) {
         do {
             entity.progress();
         } while (uct_iface_event_arm(entity.iface, UCT_EVENT_RECV) != UCS_OK);
-        EXPECT_EQ(poll(&event, 1, 2000), 1);
+        if (is_put) {
+            writer.put(is_allocated);
+            writer.receive();
+        }
+        return seconds_taken([&] { EXPECT_EQ(poll(&event, 1, 2000), 1); });
     };
 
     must_succeed(uct_iface_event_fd_get(entity.iface, &event.fd));
+    writer.put(entity.address());
+    if (is_allocated) {
+        allocation.publish(entity, writer);
+    } else {
+        writer.put(region.address());
+        writer.send(pack_key(entity, region.memh));
+    }
 
     // The first sleeps are shorter.
-    keep_doing(sleep, 0.5);
-    for (int i = 0; i < 3; ++i) {
-        EXPECT_TRUE(is_ever_within(0.11, [&] { return seconds_taken(sleep); }));
-    }
+    keep_doing([&] { sleep(false); }, 1);
+    EXPECT_TRUE(is_ever_within(-0.3, [&] { return -sleep(false); }));
+    EXPECT_TRUE(is_ever_within(0.5, [&] { return sleep(false); }));
+
+    // Only the first of such a pair is followed by a wake-up.
+    EXPECT_TRUE(is_ever_within(0.11, [&] {
+        keep_doing([&] { sleep(false); }, 0.5);
+        return std::max(sleep(true), sleep(true));
+    }));
+}
+
+MEMORY_TEST(Notice, ASlowSleeperIsWokenSeldomButSoonAfterAPut)
+{
+    wake_sleeper(false);
+    wake_sleeper(true);
 }
 
 } // namespace

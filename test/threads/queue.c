@@ -142,12 +142,16 @@ static void test_fifos(const xi_socket_t *socket)
     }
 }
 
-static uint64_t last_made; /* of the optional commands, by either side */
-static int      is_over;
+static char made[ROUNDS + 1] = { 1 }; /* by either side, for each command */
+static int  is_over;
 
+/* A message only looks at the command before it. */
 static void make(const xi_message_t *message)
 {
-    require(((const xi_command_t *)message->data)->position == ++last_made,
+    uint64_t number = ((const xi_command_t *)message->data)->position;
+
+    require(message->is_command ? (made[number - 1] && !made[number]++) :
+                                  made[number],
             "the order of commands");
 }
 
@@ -160,7 +164,9 @@ static void take_back(xi_txq_t *txq)
         sched_yield();
     }
     while (xi_txq_read_back(txq, &position, &message)) {
-        make(&message);
+        if (message.is_command) {
+            make(&message);
+        }
     }
     xi_txq_end_take_back(txq, position);
 }
@@ -174,12 +180,19 @@ static void *send_commands(void *socket)
     xi_txq_init(&txq, &rxq.layout, ((xi_socket_t *)socket)->addr.id + 2, 256);
     require(xi_txq_pin(&txq), "a lease");
     for (number = 1; number <= ROUNDS; ++number) {
-        command = xi_txq_reserve_command(&txq, sizeof(*command));
-        require(command != NULL, "the room for a command");
+        while ((command = xi_txq_reserve_command(&txq, sizeof(*command))) ==
+               NULL) {
+            sched_yield();
+        }
         command->position = number;
         xi_txq_commit_command(&txq, XI_COMMAND_OPTIONAL, sizeof(*command));
         if (number % 7 == 0) {
             sched_yield();
+        }
+        if ((number % 10 == 0) && ((command = xi_txq_reserve_command(
+                                            &txq, sizeof(*command))) != NULL)) {
+            command->position = number;
+            xi_txq_commit_inline(&txq, 0, sizeof(*command), 0);
         }
         if (number % 5 == 0) {
             take_back(&txq);
@@ -206,7 +219,10 @@ static void test_gate(xi_socket_t *socket)
                 continue;
             }
             if (xi_rxq_peek(&rxq, fifo, &message) == XI_RECORD_SOUND) {
-                make(&message);
+                if (!message.is_command ||
+                    (fifo->head.bytes >= xi_gate_voided(fifo->shared))) {
+                    make(&message);
+                }
                 xi_rxq_consume(fifo, &message);
                 xi_rxq_credit(fifo);
             }
@@ -214,7 +230,7 @@ static void test_gate(xi_socket_t *socket)
         }
     }
     pthread_join(thread, NULL);
-    require(last_made == ROUNDS, "the number of commands");
+    require(made[ROUNDS], "the number of commands");
 }
 
 static uint64_t before_claim;
