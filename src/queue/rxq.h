@@ -62,6 +62,9 @@ void xi_rxq_sweep(xi_rxq_t *rxq);
  */
 uint64_t xi_rxq_reclaim(xi_rxq_t *rxq, const xi_socket_t *socket);
 
+/* A part of that: what a dead sender had not yet taken back is ours to do. */
+void xi_rxq_open_gates(xi_rxq_t *rxq, const xi_socket_t *socket);
+
 typedef enum {
     XI_RXQ_ASLEEP,
     XI_RXQ_DOZING, /* look again soon: a leaseholder may not have noticed */

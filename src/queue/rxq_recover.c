@@ -59,9 +59,6 @@ static int xi_rxq_reclaim_fifo(xi_rxq_t *rxq, xi_rxq_fifo_t *fifo,
         return 0;
     }
 
-    /* What the dead had not yet taken back is ours to do. */
-    xi_gate_leave(fifo->shared, XI_GATE_SENDER);
-
     /* Only now, since the owner may have published just before it went */
     if (was_sound && xi_rxq_has_record(rxq, fifo)) {
         xi_fifo_hand_back(fifo->shared, owner);
@@ -79,11 +76,30 @@ static int xi_rxq_reclaim_fifo(xi_rxq_t *rxq, xi_rxq_fifo_t *fifo,
     return is_corrupt;
 }
 
+/* Owning the FIFO keeps out a sender that could be inside the gate by now. */
+void xi_rxq_open_gates(xi_rxq_t *rxq, const xi_socket_t *socket)
+{
+    xi_fifo_t *fifo;
+    uint64_t   owner;
+
+    for (fifo = rxq->layout.fifos;
+         fifo < rxq->layout.fifos + rxq->layout.geometry.num_fifos; ++fifo) {
+        owner = xi_fifo_owner(fifo);
+        if ((xi_gate_read(fifo) & XI_GATE_SENDER) &&
+            ((owner == XI_FIFO_NO_OWNER) || xi_socket_is_gone(socket, owner)) &&
+            xi_fifo_take(fifo, owner, socket->addr.id)) {
+            xi_gate_leave(fifo, XI_GATE_SENDER);
+            xi_fifo_hand_back(fifo, owner);
+        }
+    }
+}
+
 uint64_t xi_rxq_reclaim(xi_rxq_t *rxq, const xi_socket_t *socket)
 {
     uint64_t       corrupt = 0;
     xi_rxq_fifo_t *fifo;
 
+    xi_rxq_open_gates(rxq, socket);
     for (fifo = rxq->fifos; fifo < rxq->fifos + rxq->layout.geometry.num_fifos;
          ++fifo) {
         if (xi_generation_is_broken(fifo->generation) ||

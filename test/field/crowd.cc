@@ -3,6 +3,7 @@
 // Nobody waits for a third process, whatever that leaves in flight.
 
 #include "access.h"
+#include "copies.h"
 
 #include <sched.h>
 
@@ -150,6 +151,50 @@ MEMORY_TEST(Crowd, TargetsThatAreAwayDoNotHoldUpAnAccessToAnother)
     targets.back().tell("work");
     EXPECT_EQ(comps.back().wait(entity, UCS_INPROGRESS), UCS_OK);
     EXPECT_TRUE(buffer.holds_only('\0'));
+}
+
+// It stops within its own copy of the puts that it is taking back, which a
+// message follows.
+void stop_inside_gate(const Channel &parent)
+{
+    Entity     entity;
+    uct_ep_h   ep = entity.connect(parent.get<Address>());
+    RemoteKey  key(entity, parent);
+    const auto block = std::string(100, 'p');
+
+    while (uct_iface_flush(entity.iface, 0, nullptr) == UCS_OK) {
+        for (size_t offset : { 0, 1000 }) {
+            must_succeed(uct_ep_put_short(ep, block.data(), 100,
+                                          key.address + offset, key.rkey));
+        }
+    }
+    must_succeed(entity.send(ep, "after the puts"));
+    stop_before_next_copy();
+    flush(entity, ep);
+}
+
+COPYING_TEST(Crowd,
+             AClientThatHaltsAsItTakesPutsBackHoldsUpNobodyAndLosesNothing)
+{
+    Child    client(stop_inside_gate);
+    Entity   server, other;
+    Region   region(server, std::string(1100, '\0'));
+    Deadline deadline("messages around a halted client");
+
+    client.put(server.address());
+    client.put(region.address());
+    client.send(pack_key(server, region.memh));
+    client.wait_until_stopped();
+
+    must_succeed(other.send(other.connect(server.address()), "from another"));
+    ASSERT_TRUE(sleep_until(server, [&] { return !server.received.empty(); }));
+    keep_doing([&] { server.progress(); }, 0.2);
+    EXPECT_EQ(server.received, std::vector<std::string>{ "from another" });
+
+    client.kill();
+    ASSERT_TRUE(
+            sleep_until(server, [&] { return server.received.size() == 2; }));
+    EXPECT_EQ(region.bytes.substr(1000), std::string(100, 'p'));
 }
 
 } // namespace

@@ -386,7 +386,12 @@ uct_xrcinline_shm_inflight_add(uct_xrcinline_shm_peer_t         *peer,
     }
 
     defers = uct_xrcinline_shm_policy_defers(&peer->policy, access);
-    first  = list->tail -
+    if (!peer->policy.is_batch && (list->num_posted > 0)) {
+        uct_xrcinline_shm_inflight_wait(peer);
+        uct_xrcinline_shm_inflight_complete(peer, 0);
+    }
+
+    first = list->tail -
             uct_xrcinline_shm_inflight_extend(peer, ep, access, iov->buffer);
     for (iovcnt = (first == list->tail) ? iovcnt : 0; iovcnt > 0;
          ++iov, --iovcnt) {
@@ -531,6 +536,8 @@ int uct_xrcinline_shm_inflight_cancel(uct_xrcinline_shm_peer_t *peer,
         piece->unpack = NULL;
         piece->ep     = NULL;
         piece->status = UCS_ERR_CANCELED;
+        uct_xrcinline_shm_policy_learn(&peer->policy, piece);
+        piece->started = 0;
         if (comp != NULL) {
             uct_invoke_completion(comp, UCS_ERR_CANCELED);
         }

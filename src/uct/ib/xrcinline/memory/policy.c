@@ -59,7 +59,9 @@ int uct_xrcinline_shm_policy_defers(uct_xrcinline_shm_policy_t       *policy,
     const uct_xrcinline_shm_list_t *list = policy->list;
     int64_t work    = uct_xrcinline_shm_policy_work(access->size);
     int     is_get  = (access->kind == UCT_XRCINLINE_SHM_GET);
-    int     follows = (is_get && !uct_xrcinline_shm_list_is_empty(list)) ||
+    int     follows = (is_get && !uct_xrcinline_shm_list_is_empty(list) &&
+                   (uct_xrcinline_shm_list_at(list, list->tail - 1)->kind ==
+                    UCT_XRCINLINE_SHM_GET)) ||
                   (ucs_get_time() - policy->last_end <
                    ucs_time_from_usec(UCT_XRCINLINE_SHM_MAX_GAP_USEC));
 
@@ -210,13 +212,12 @@ static uct_xrcinline_shm_proto_t
 uct_xrcinline_shm_policy_choose_large(uct_xrcinline_shm_policy_t *policy,
                                       uct_xrcinline_shm_piece_t  *piece)
 {
-    uint64_t *transfers = &policy->common->doorbell->transfers;
-
     if (piece->started == 0) {
         piece->started    = ucs_get_time();
         policy->transfers = xi_bits_read(
                 &uct_xrcinline_shm_policy_target(policy)->transfers);
-        xi_bits_write(transfers, xi_bits_read(transfers) + 1);
+        xi_bits_write(&policy->common->doorbell->transfers,
+                      ++policy->common->transfers);
     }
 
     if (policy->common->setting != UCT_XRCINLINE_COPY_SHARED) {
@@ -279,7 +280,7 @@ uct_xrcinline_shm_policy_choose_optional(uct_xrcinline_shm_policy_t *policy,
         return piece->is_awaited ? UCT_XRCINLINE_SHM_SERVED :
                                    UCT_XRCINLINE_SHM_ALONE;
     }
-    if (!policy->is_batch && is_put) {
+    if (!policy->is_batch) {
         return UCT_XRCINLINE_SHM_ALONE;
     }
 
@@ -370,8 +371,8 @@ void uct_xrcinline_shm_policy_learn(uct_xrcinline_shm_policy_t      *policy,
         return;
     }
 
-    xi_bits_write(&own->transfers, xi_bits_read(&own->transfers) +
-                                           UCT_XRCINLINE_SHM_TRANSFER_ENDED);
+    policy->common->transfers += UCT_XRCINLINE_SHM_TRANSFER_ENDED;
+    xi_bits_write(&own->transfers, policy->common->transfers);
     if ((piece->status != UCS_OK) || (piece->finished == 0)) {
         return;
     }

@@ -26,7 +26,8 @@ typedef struct {
 /* What the policies of one interface have in common */
 typedef struct {
     uct_xrcinline_copy_t       setting;
-    xi_doorbell_t             *doorbell; /* our own */
+    xi_doorbell_t             *doorbell;  /* our own */
+    uint64_t                   transfers; /* as we have published them there */
     uct_xrcinline_shm_timing_t exchanges[UCT_XRCINLINE_SHM_NUM_SIZES];
 } uct_xrcinline_shm_policies_t;
 

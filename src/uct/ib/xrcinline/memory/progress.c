@@ -144,6 +144,7 @@ uct_xrcinline_shm_progress_drain_all(uct_xrcinline_shm_iface_t *iface)
     uint64_t       fifos, end;
     unsigned       index, found;
 
+    xi_rxq_open_gates(rxq, &iface->socket);
     xi_rxq_sweep(rxq);
     for (fifos = xi_rxq_active(rxq); fifos != 0; fifos &= fifos - 1) {
         index = __builtin_ctzll(fifos);

@@ -113,7 +113,9 @@ uct_xrcinline_shm_served_post_write(uct_xrcinline_shm_list_t  *list,
     size_t payload = is_atomic ? sizeof(xi_command_atomic_t) : length;
     xi_command_t *command;
 
+    /* A short put that has begun should be whole when it returns. */
     if ((list->num_posted > 0) &&
+        (!piece->is_short || (piece->length == piece->size)) &&
         !xi_txq_window_is_open(list->txq, list->last_write, SIZE_MAX)) {
         return 0;
     }
