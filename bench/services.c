@@ -20,6 +20,7 @@
 #define SECONDS    0.1
 #define MIN_ROUNDS 5
 #define MAX_ROUNDS 100000
+#define MAX_COUNT  65536
 
 typedef enum {
     NOTICE,
@@ -37,6 +38,7 @@ static int         is_away;
 static size_t      size, count;
 static unsigned    arrived[NUM_KINDS];
 static loan_t      loan;
+static size_t      blocks[MAX_COUNT][2]; /* where they lie, here and there */
 
 static void fail(const char *text)
 {
@@ -101,12 +103,13 @@ static ucs_status_t on_message(void *arg, const void *header,
 /* No two blocks in a row are near each other, and none comes again soon. */
 static size_t block_at(size_t number, int is_server)
 {
-    return (is("get") || is("put")) ? (((number * 7368787) + is_server) %
-                                       (REGION_SIZE / size) * size) :
-                                      0;
+    return ((size > 0) && (is("get") || is("put"))) ?
+                   (((number * 7368787) + is_server) % (REGION_SIZE / size) *
+                    size) :
+                   0;
 }
 
-static void access_blocks(const size_t (*blocks)[2])
+static void access_blocks(void)
 {
     const ucp_request_param_t options = {
         .op_attr_mask = UCP_OP_ATTR_FIELD_MEMH | UCP_OP_ATTR_FLAG_MULTI_SEND,
@@ -139,7 +142,7 @@ static void access_blocks(const size_t (*blocks)[2])
 /* The client's part. Returns its seconds. */
 static double play_round(size_t round)
 {
-    size_t     blocks[count][2], i;
+    size_t     i;
     ucp_rkey_h rkey;
     double     start;
 
@@ -160,7 +163,7 @@ static double play_round(size_t round)
                            &no_options));
         ucp_rkey_destroy(rkey);
     } else {
-        access_blocks(blocks);
+        access_blocks();
     }
     return now() - start;
 }
@@ -294,7 +297,8 @@ int main(int argc, char **argv)
         parse_point(argv[i], &bytes, &times);
         size  = bytes;
         count = times;
-        if ((size == 0) || (count > 65536) || (size * count > REGION_SIZE)) {
+        if ((size == 0) || (count > MAX_COUNT) ||
+            (size * count > REGION_SIZE)) {
             fail("that does not fit the region");
         }
 

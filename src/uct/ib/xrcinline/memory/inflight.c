@@ -130,6 +130,8 @@ static void uct_xrcinline_shm_inflight_count(uct_xrcinline_shm_peer_t  *peer,
                                              uct_xrcinline_shm_piece_t *piece)
 {
     uct_xrcinline_counters_t *counters = &peer->tx->iface->counters;
+    int is_bounced = (piece->proto == UCT_XRCINLINE_SHM_SERVED) &&
+                     (!piece->is_optional || (piece->started == 0));
 
     uct_xrcinline_shm_policy_learn(&peer->policy, piece);
     if ((piece->kind != UCT_XRCINLINE_SHM_GET) &&
@@ -138,10 +140,7 @@ static void uct_xrcinline_shm_inflight_count(uct_xrcinline_shm_peer_t  *peer,
     }
     if ((piece->status == UCS_OK) &&
         (piece->proto != UCT_XRCINLINE_SHM_UNCHOSEN)) {
-        ++*((piece->mark.fifo != NULL) &&
-                            (piece->proto == UCT_XRCINLINE_SHM_SERVED) ?
-                    &counters->bounced.ops :
-                    &counters->zcopy_ops);
+        ++*(is_bounced ? &counters->bounced.ops : &counters->zcopy_ops);
     }
     if ((piece->status == UCS_OK) && (piece->unpack != NULL)) {
         piece->unpack((void *)piece->arg, piece->copy, piece->size);
@@ -172,7 +171,10 @@ static void uct_xrcinline_shm_inflight_complete(uct_xrcinline_shm_peer_t *peer,
         ++list->num_steps;
         uct_xrcinline_shm_inflight_count(peer, piece);
         uct_xrcinline_shm_inflight_relist(peer);
-        if (piece->ep == NULL) {
+        if (piece->is_part && (piece->status != UCS_OK)) {
+            uct_xrcinline_shm_list_at(list, list->head)->status = piece->status;
+        }
+        if ((piece->ep == NULL) || piece->is_part) {
             continue;
         }
 
@@ -346,9 +348,6 @@ uct_xrcinline_shm_inflight_return(uct_xrcinline_shm_peer_t *peer,
             for (i = first; i != list->tail; ++i) {
                 uct_xrcinline_shm_inflight_hold_key(list, i);
             }
-            if (piece->comp != NULL) {
-                piece->comp->count += (int)(list->tail - first - 1);
-            }
             return UCS_INPROGRESS;
         }
     }
@@ -396,8 +395,9 @@ uct_xrcinline_shm_inflight_add(uct_xrcinline_shm_peer_t         *peer,
     for (iovcnt = (first == list->tail) ? iovcnt : 0; iovcnt > 0;
          ++iov, --iovcnt) {
         if (uct_iov_get_length(iov) > 0) {
-            uct_xrcinline_shm_list_append(list, access, iov, address)->ep = ep;
-            address += uct_iov_get_length(iov);
+            piece = uct_xrcinline_shm_list_append(list, access, iov, address);
+            piece->ep = ep;
+            address += piece->size;
         }
     }
 

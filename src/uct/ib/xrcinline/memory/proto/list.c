@@ -22,12 +22,13 @@ uct_xrcinline_shm_list_append(uct_xrcinline_shm_list_t         *list,
     piece->address = address;
     piece->length = piece->size = uct_iov_get_length(iov);
     piece->key                  = access->key;
-    piece->comp                 = access->comp;
-    piece->unpack               = access->unpack;
-    piece->arg                  = access->arg;
-    piece->kind                 = access->kind;
-    piece->path                 = access->path;
-    piece->is_short             = access->is_short;
+    piece->is_part  = (address + piece->size != access->address + access->size);
+    piece->comp     = piece->is_part ? NULL : access->comp;
+    piece->unpack   = access->unpack;
+    piece->arg      = access->arg;
+    piece->kind     = access->kind;
+    piece->path     = access->path;
+    piece->is_short = access->is_short;
     return piece;
 }
 

@@ -104,6 +104,7 @@ typedef struct {
     uint8_t      is_awaited;  /* its call waits a moment for it */
     uint8_t      is_syncing;
     uint8_t      holds_key;
+    uint8_t      is_part; /* of an operation that the next piece goes on with */
     uint8_t      has_faulted; /* the kernel refused one of its two buffers */
 } uct_xrcinline_shm_piece_t;
 

@@ -121,7 +121,7 @@ uct_xrcinline_shm_served_post_write(uct_xrcinline_shm_list_t  *list,
     }
     if (piece->state == UCT_XRCINLINE_SHM_WAITING) {
         piece->refusals = xi_bits_read(&list->txq->layout.doorbell->refusals);
-        piece->position = (is_fetch || (piece->comp != NULL)) ?
+        piece->position = (is_fetch || !piece->is_short) ?
                                   uct_xrcinline_shm_served_place(list, length) :
                                   XI_COMMAND_NO_POSITION;
         list->key_may_expire = uct_xrcinline_shm_key_may_expire(piece->key);
