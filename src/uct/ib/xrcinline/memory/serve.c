@@ -200,17 +200,34 @@ uct_xrcinline_shm_serve_command(uct_xrcinline_shm_service_t *service,
     }
 }
 
+/* Only answers come in a duplex. */
+static void uct_xrcinline_shm_serve_duplex(uct_xrcinline_shm_service_t *service,
+                                           xi_message_t                 message)
+{
+    unsigned     buffer;
+    xi_duplex_t *duplex = uct_xrcinline_shm_recv_take_duplex(service->iface,
+                                                             &message, &buffer);
+
+    if (duplex != NULL) {
+        uct_xrcinline_shm_serve_command(service, &message);
+        xi_duplex_reuse(duplex, buffer);
+    }
+}
+
 /* An optional command may be taken back until we are inside the gate, so it is
  * read again there. */
 unsigned
 uct_xrcinline_shm_serve(uct_xrcinline_shm_iface_t *iface, xi_rxq_fifo_t *fifo)
 {
-    uct_xrcinline_shm_service_t service = { .iface = iface, .fifo = fifo };
-    xi_duplex_t                *duplex  = NULL;
-    unsigned                    count = 0, buffer = 0, num_buffers = 0;
+    uct_xrcinline_shm_service_t service;
+    unsigned                    count = 0, num_buffers = 0;
     int                         is_inside = 0, is_optional;
-    xi_message_t                message, record;
+    xi_message_t                record;
 
+    service.iface    = iface;
+    service.fifo     = fifo;
+    service.held     = NULL;
+    service.answerer = NULL;
     while ((count < UCT_XRCINLINE_SHM_MAX_COMMANDS) &&
            (num_buffers < XI_TXQ_WINDOW) &&
            (xi_rxq_peek(&iface->rxq, fifo, &record) == XI_RECORD_SOUND) &&
@@ -229,18 +246,11 @@ uct_xrcinline_shm_serve(uct_xrcinline_shm_iface_t *iface, xi_rxq_fifo_t *fifo)
                                XI_RECORD_ALIGN);
         }
 
-        message = record;
-        if ((!is_optional ||
-             (fifo->head.bytes >= xi_gate_voided(fifo->shared))) &&
-            (!record.is_duplex_ref ||
-             ((duplex = uct_xrcinline_shm_recv_take_duplex(
-                       iface, &message, &buffer)) != NULL))) {
-            uct_xrcinline_shm_serve_command(&service, &message);
-        }
-
-        if (duplex != NULL) {
-            xi_duplex_reuse(duplex, buffer);
-            duplex = NULL;
+        if (record.is_duplex_ref) {
+            uct_xrcinline_shm_serve_duplex(&service, record);
+        } else if (!is_optional ||
+                   (fifo->head.bytes >= xi_gate_voided(fifo->shared))) {
+            uct_xrcinline_shm_serve_command(&service, &record);
         }
 
         xi_rxq_consume(fifo, &record);

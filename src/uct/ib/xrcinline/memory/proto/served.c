@@ -112,6 +112,7 @@ uct_xrcinline_shm_served_post_write(uct_xrcinline_shm_list_t  *list,
     size_t length = ucs_min(piece->length, uct_xrcinline_shm_served_room(list));
     size_t payload = is_atomic ? sizeof(xi_command_atomic_t) : length;
     xi_command_t *command;
+    xi_txq_mark_t mark;
 
     /* A short put that has begun should be whole when it returns. */
     if ((list->num_posted > 0) &&
@@ -136,9 +137,13 @@ uct_xrcinline_shm_served_post_write(uct_xrcinline_shm_list_t  *list,
 
     uct_xrcinline_shm_copy_out(list->streams, (char *)(command + 1),
                                is_atomic ? piece->arg : piece->local, payload);
-    list->last_write = piece->mark = uct_xrcinline_shm_served_commit(
+    mark = uct_xrcinline_shm_served_commit(
             list, piece, is_atomic ? XI_COMMAND_ATOMIC : XI_COMMAND_PUT,
             payload);
+
+    /* To copy one from the other would wait for our stores to the queue. */
+    list->last_write.fifo = piece->mark.fifo = mark.fifo;
+    list->last_write.position = piece->mark.position = mark.position;
     if (!is_atomic) {
         uct_xrcinline_shm_piece_advance(piece, length);
     } else if (!is_fetch) {
