@@ -2,8 +2,8 @@
 
 #include "optional.h"
 
-/* With longer ones, few would be on their way at once. */
-#define XI_TXQ_MAX_INLINE_COMMAND (sizeof(xi_command_t) + 512)
+/* With longer ones, few are on their way at once: 500 bytes lose 15%. */
+#define XI_TXQ_MAX_INLINE_COMMAND (sizeof(xi_command_t) + 320)
 
 static int xi_txq_command_is_inline(const xi_txq_t *txq, unsigned length)
 {

@@ -233,6 +233,29 @@ static void test_gate(xi_socket_t *socket)
     require(made[ROUNDS], "the number of commands");
 }
 
+static unsigned visits;
+
+static void *visit(void *side)
+{
+    while (!xi_gate_enter(rxq.layout.fifos, *(xi_gate_side_t *)side)) {
+        sched_yield();
+    }
+    ++visits;
+    xi_gate_leave(rxq.layout.fifos, *(xi_gate_side_t *)side);
+    return NULL;
+}
+
+/* With no record between them, only the gate orders the two sides. */
+static void test_visits(void)
+{
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, visit, &(xi_gate_side_t){ XI_GATE_SENDER });
+    visit(&(xi_gate_side_t){ XI_GATE_RECEIVER });
+    pthread_join(thread, NULL);
+    require(visits == 2, "the number of visits");
+}
+
 static uint64_t before_claim;
 
 static void *claim_a_chunk(void *share)
@@ -271,6 +294,7 @@ int main(void)
             "the set-up");
     test_fifos(&socket);
     test_gate(&socket);
+    test_visits();
     test_cancellation();
     puts("queue: ok");
     return EXIT_SUCCESS;

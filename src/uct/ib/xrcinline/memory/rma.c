@@ -128,8 +128,7 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_put_any(
 
     if (uct_xrcinline_shm_is_short_and_direct(ep, key, address, length)) {
         uct_xrcinline_shm_access_count(ep, key, length);
-        xi_copy_cold(uct_xrcinline_shm_key_pointer(key, address), buffer,
-                     length);
+        xi_copy(uct_xrcinline_shm_key_pointer(key, address), buffer, length);
         return UCS_OK;
     }
 
@@ -326,8 +325,8 @@ static UCS_F_ALWAYS_INLINE ucs_status_t uct_xrcinline_shm_zcopy(
 
     uct_xrcinline_shm_access_count(ep, key, length);
     remote = uct_xrcinline_shm_key_pointer(key, address);
-    xi_copy_cold(is_put ? remote : iov->buffer, is_put ? iov->buffer : remote,
-                 length);
+    xi_copy(is_put ? remote : iov->buffer, is_put ? iov->buffer : remote,
+            length);
     return UCS_OK;
 }
 

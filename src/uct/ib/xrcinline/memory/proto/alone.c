@@ -93,8 +93,8 @@ uct_xrcinline_shm_alone_mapped(const uct_xrcinline_shm_list_t  *list,
         return;
     }
 
-    xi_copy_cold(is_get ? piece->local : remote, is_get ? remote : piece->local,
-                 length);
+    xi_copy(is_get ? piece->local : remote, is_get ? remote : piece->local,
+            length);
     list->initiator->counters->mapped_bytes +=
             uct_xrcinline_shm_key_mapped_bytes(piece->key, length);
 }

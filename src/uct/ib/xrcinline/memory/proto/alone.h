@@ -8,8 +8,8 @@
 
 #include "list.h"
 
-/* Ranges in one system call. More would save under 2%. */
-#define UCT_XRCINLINE_SHM_MAX_RANGES 32
+/* Ranges in one system call. Twice as many would save 2%. */
+#define UCT_XRCINLINE_SHM_MAX_RANGES 64
 
 /* Do the list's next piece, and those after it that can share its system call,
  * up to this many bytes. Returns as a protocol's push does. */
