@@ -2,18 +2,30 @@
 
 # Not in UCX's own folder, where every job would get it
 execmoduledir          = $(libdir)/xrcinline
-execmodule_LTLIBRARIES = libuct_xrcinline.la libxrcinline.la
+execmodule_LTLIBRARIES = libuct_xrcinline.la libxrcinline.la libxrcinline-unbound.la
 
 libuct_xrcinline_la_CFLAGS  = $(AM_CFLAGS) -fvisibility=hidden
 libuct_xrcinline_la_LDFLAGS = -Wl,-z,nodelete -Wl,-z,defs
 libuct_xrcinline_la_LIBADD  = libxi_launch.la -ldl -lpthread
-libuct_xrcinline_la_SOURCES = %D%/loader/loader.c %D%/loader/next.h \
-	%D%/loader/ompi.c %D%/loader/ompi.h
+libuct_xrcinline_la_SOURCES = %D%/loader/bind.c %D%/loader/bind.h \
+	%D%/loader/loader.c %D%/loader/next.h \
+	%D%/loader/ompi.c %D%/loader/ompi.h \
+	%D%/loader/ucx.c %D%/loader/ucx.h
+
+transport_archives = libxi_queue.la libxi_launch.la libxi_os.la
+transport_libs     = -ldl -lm -lpthread
+transport_ldflags  = -module -avoid-version -Wl,-z,nodelete
+
+# The same code for a UCX whose libraries have other names: see loader/bind.c.
+libxrcinline_unbound_la_SOURCES      =
+libxrcinline_unbound_la_LDFLAGS      = $(transport_ldflags)
+libxrcinline_unbound_la_DEPENDENCIES = $(libxrcinline_la_OBJECTS) $(transport_archives)
+libxrcinline_unbound_la_LIBADD       = $(libxrcinline_unbound_la_DEPENDENCIES) $(transport_libs)
 
 libxrcinline_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
 libxrcinline_la_CFLAGS   = $(AM_CFLAGS) -fvisibility=hidden
-libxrcinline_la_LDFLAGS  = $(UCX_LDFLAGS) -module -avoid-version -Wl,-z,nodelete -Wl,-z,defs
-libxrcinline_la_LIBADD   = libxi_queue.la libxi_launch.la libxi_os.la -lucp -luct -lucs -ldl -lm -lpthread
+libxrcinline_la_LDFLAGS  = $(UCX_LDFLAGS) $(transport_ldflags) -Wl,-z,defs
+libxrcinline_la_LIBADD   = $(transport_archives) -lucp -luct -lucs $(transport_libs)
 libxrcinline_la_SOURCES  = \
 	%D%/base/address.c %D%/base/address.h \
 	%D%/base/async.c %D%/base/async.h \
@@ -65,7 +77,7 @@ libxrcinline_la_SOURCES  = \
 	%D%/ucp/tls.c %D%/ucp/tls.h
 
 if HAVE_VERBS
-libxrcinline_la_LIBADD  += -lrdmacm -libverbs
+transport_libs          += -lrdmacm -libverbs
 libxrcinline_la_SOURCES += \
 	%D%/verbs/md/arp.c %D%/verbs/md/arp.h \
 	%D%/verbs/md/device.c %D%/verbs/md/device.h \
