@@ -2,7 +2,7 @@
 
 # XI_CHECK_UCX_API
 # Find how this UCX's internal interfaces differ from 1.13's. Only
-# base/compat.h and base/compat.c look at the results.
+# base/compat.h and base/compat.c look at the results, and the launcher at one.
 AC_DEFUN([XI_CHECK_UCX_API], [
     _XI_UCX_HAS([MD_ATTR_V2], [memory domain attributes v2],
         [SAME(md.query, ucs_status_t (*)(uct_md_h, uct_md_attr_v2_t *))])
@@ -37,6 +37,7 @@ AC_DEFUN([XI_CHECK_UCX_API], [
     _XI_UCX_HAS([INTER_NODE], [a flag for networks], [(void)UCT_IFACE_FLAG_INTER_NODE])
     _XI_UCX_HAS([PARSER_DOC], [parsers that document], [(void)sizeof(((ucs_config_parser_t *)0)->doc)])
     _XI_UCX_HAS([MPOOL_PARAMS], [memory pool parameters], [(void)sizeof(ucs_mpool_params_t)])
+    _XI_UCX_HAS([PLUGIN_PATH], [a path for plugins], [(void)ucs_global_opts.plugin_path])
     _XI_UCX_HAS([NAME_PRIORITY], [priorities of devices' names], [ucs_topo_sys_device_set_name(0, "", 0)])
 ])
 

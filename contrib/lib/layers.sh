@@ -14,7 +14,8 @@ may_include() {
     tools) echo os launch softhca "$module/base" ;;
     "$module/loader") echo launch "$module/ucp" ;;
     "$module/base") echo os launch ;;
-    "$module/ucp" | "$module/verbs/md" | "$module/memory/md") echo os heap "$module/base" ;;
+    "$module/ucp") echo os launch "$module/base" ;;
+    "$module/verbs/md" | "$module/memory/md") echo os heap "$module/base" ;;
     "$module/verbs/conn") echo "$module/verbs/md" "$(may_include "$module/verbs/md")" ;;
     "$module/verbs") echo "$module/verbs/conn" "$(may_include "$module/verbs/conn")" ;;
     "$module/memory/proto") echo queue "$module/memory/md" "$(may_include "$module/memory/md")" ;;

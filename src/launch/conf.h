@@ -13,7 +13,7 @@
 #define XI_CONF_SWITCH "UCX_XRCINLINE_ENABLE"
 
 typedef struct {
-    char value[16];      /* its first word, which may be cut */
+    char value[1024];    /* its first word, which may be cut */
     char path[PATH_MAX]; /* empty for the environment */
 } xi_conf_setting_t;
 

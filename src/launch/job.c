@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 static const char *xi_job_get(const char *variable)
@@ -24,6 +26,37 @@ int xi_job_is_rank(void)
 {
     return (getenv("PMIX_RANK") != NULL) ||
            (getenv("SLURM_STEP_NUM_NODES") != NULL);
+}
+
+/* Of the launchers that may be nested, the innermost comes first. */
+static int xi_job_is_later_rank(void)
+{
+    const char *rank = getenv("PMIX_RANK");
+
+    rank = (rank != NULL) ? rank : getenv("PMI_RANK");
+    rank = (rank != NULL) ? rank : xi_job_get("SLURM_PROCID");
+    return strtol(rank, NULL, 10) > 0;
+}
+
+/* The speaker keeps a socket with the group's name for as long as it lives. */
+int xi_job_take_the_word(void)
+{
+    struct sockaddr_un name = { .sun_family = AF_UNIX };
+    int                sock;
+
+    if (xi_job_is_later_rank()) {
+        return 0;
+    }
+
+    snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1,
+             "xrcinline.speaker.%d.%d", (int)geteuid(), getpgrp());
+    sock = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if ((sock >= 0) &&
+        (bind(sock, (struct sockaddr *)&name, sizeof(name)) != 0)) {
+        close(sock);
+        return 0;
+    }
+    return 1;
 }
 
 int xi_job_spans_nodes(void)

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <launch/choice.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -150,12 +151,15 @@ static int xi_info_try_job(xi_info_t *info, int is_json)
     int      has_error = 0;
     unsigned i;
 
+    /* The findings say that, and one trial leaves it out on purpose. */
+    setenv(XI_CHOICE_TOLD, "y", 1);
+
     /* These fork, and so come before UCX has a thread. */
     xi_info_check_ucx(info);
     xi_info_check_switch(info);
     xi_info_check_copies(info);
     xi_info_check_job(info);
-    xi_info_check_open_mpi(info);
+    xi_info_check_mpi(info);
     xi_info_find_devices(info);
     xi_info_check_memlock(info);
 

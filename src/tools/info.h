@@ -74,8 +74,14 @@ __attribute__((format(printf, 5, 6))) void
 void xi_info_check_ucx(xi_info_t *info);
 void xi_info_check_switch(xi_info_t *info);
 void xi_info_check_copies(xi_info_t *info);
-void xi_info_check_open_mpi(xi_info_t *info);
 void xi_info_check_memlock(xi_info_t *info); /* needs the devices */
+
+/* The word after each prefix in a command's output, or "" */
+void xi_info_ask(const char *command, const char *const *prefixes,
+                 char (*values)[64], size_t              count);
+
+/* info_mpi.c: needs the job's trial */
+void xi_info_check_mpi(xi_info_t *info);
 
 /* info_print.c */
 void xi_info_print_text(const xi_info_t *info);

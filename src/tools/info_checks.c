@@ -48,9 +48,8 @@ void xi_info_note(xi_info_t *info, const char *name, xi_info_status_t status,
     ++info->num_checks;
 }
 
-/* What follows each prefix in a command's output, or "" */
-static void xi_info_ask(const char *command, const char *const *prefixes,
-                        char (*values)[64], size_t              count)
+void xi_info_ask(const char *command, const char *const *prefixes,
+                 char (*values)[64], size_t              count)
 {
     /* NOLINTNEXTLINE(cert-env33-c): it is fixed, and found as the user would */
     FILE       *output = popen(command, "re");
@@ -63,6 +62,7 @@ static void xi_info_ask(const char *command, const char *const *prefixes,
         for (i = 0; i < count; ++i) {
             if (strncmp(line, prefixes[i], strlen(prefixes[i])) == 0) {
                 value = line + strlen(prefixes[i]);
+                value += strspn(value, " \t");
                 snprintf(values[i], sizeof(values[i]), "%.*s",
                          (int)strcspn(value, " \n"), value);
             }
@@ -174,57 +174,6 @@ void xi_info_check_copies(xi_info_t *info)
                      "copying across processes is denied (%s), so large "
                      "messages are slower",
                      strerror(error));
-    }
-}
-
-/* The priority of Open MPI's ucx component, on a device that it does not know
- */
-#define XI_INFO_UCX_PRIORITY 19
-
-void xi_info_check_open_mpi(xi_info_t *info)
-{
-    static const char *const prefixes[] = {
-        "ompi:version:full:", "mca:pml:base:param:pml:value:",
-        "mca:pml:ucx:param:pml_ucx_tls:value:",
-        "mca:pml:ucx:param:pml_ucx_devices:value:",
-        "mca:pml:ob1:param:pml_ob1_priority:value:"
-    };
-    static const char remedy[] =
-            "start jobs through xrcinline-run, and set no pml or pml_* "
-            "parameter, in OMPI_MCA_* or in your mca-params.conf";
-    char        found[5][64];
-    const char *version = found[0], *pml = found[1], *tls = found[2];
-
-    xi_info_ask("ompi_info --parsable --all 2>/dev/null", prefixes, found, 5);
-    if (version[0] == '\0') {
-        xi_info_note(info, "openmpi", XI_INFO_OK, NULL,
-                     "there is no Open MPI in PATH");
-    } else if ((pml[0] != '\0') &&
-               ((pml[0] == '^') == (strstr(pml, "ucx") != NULL))) {
-        xi_info_note(info, "openmpi", XI_INFO_ERROR, remedy,
-                     "Open MPI %s would not choose UCX: its pml is %s", version,
-                     pml);
-    } else if (tls[0] == '\0') {
-        xi_info_note(
-                info, "openmpi", XI_INFO_ERROR,
-                "use one that was configured --with-ucx, and that can load UCX",
-                "Open MPI %s has no UCX component", version);
-    } else if (((strcmp(tls, "any") != 0) &&
-                (strstr(tls, "xrcinline") == NULL)) ||
-               ((strcmp(found[3], "any") != 0) &&
-                (strtol(found[4], NULL, 10) >= XI_INFO_UCX_PRIORITY))) {
-        /* It would, on the adapters that it knows. */
-        xi_info_note(info, "openmpi",
-                     (strstr(info->between_nodes, "/mlx") != NULL) ?
-                             XI_INFO_WARNING :
-                             XI_INFO_ERROR,
-                     remedy,
-                     "Open MPI %s chooses UCX only on certain adapters: its "
-                     "pml_ucx_tls is %s, and its pml_ob1_priority is %s",
-                     version, tls, found[4]);
-    } else {
-        xi_info_note(info, "openmpi", XI_INFO_OK, NULL,
-                     "Open MPI %s chooses UCX", version);
     }
 }
 

@@ -14,6 +14,7 @@
 #include <errno.h>
 #include <getopt.h>
 #include <launch/conf.h>
+#include <libgen.h>
 #include <softhca/profile.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -69,10 +70,27 @@ static __attribute__((noreturn)) void xi_run_finish_output(void)
     exit(EXIT_SUCCESS);
 }
 
-/* UCX is told nothing of it: the plugin adds itself to each UCP context. */
+/* A UCX that is loaded with RTLD_DEEPBIND sees no preloaded library, and has to
+ * find the plugin by itself. The variable would hide a file's folders. */
+static void xi_run_add_to_plugin_path(void)
+{
+    char             *loader = xi_installed_library(XI_LOADER);
+    xi_conf_setting_t others;
+
+    if (xi_conf_find_ucx("UCX_PLUGIN_PATH", &others)) {
+        xi_run_default("UCX_PLUGIN_PATH", others.value);
+    }
+    xi_run_prepend("UCX_PLUGIN_PATH", dirname(loader), ':');
+    free(loader);
+}
+
+/* UCX_TLS stays as it is: the plugin adds itself to each UCP context. */
 static void xi_run_load_xrcinline(void)
 {
     xi_run_preload(XI_LOADER);
+    if (XI_UCX_HAS_PLUGIN_PATH) {
+        xi_run_add_to_plugin_path();
+    }
 
     /* The sanitizer would refuse to start behind a preloaded library. */
     xi_run_prepend("ASAN_OPTIONS", "verify_asan_link_order=0", ':');

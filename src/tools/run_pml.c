@@ -6,10 +6,10 @@
 
 #include "run_env.h"
 
+#include <launch/choice.h>
 #include <launch/conf.h>
 #include <launch/job.h>
 #include <launch/mca.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,18 +23,11 @@ const char *xi_run_tls_with_xrcinline(void)
                    NULL;
 }
 
-static int xi_run_tls_leaves_us_out(void)
-{
-    const char *tls = getenv("UCX_TLS");
-
-    return (tls != NULL) && (strcmp(tls, "all") != 0) &&
-           ((tls[0] == '^') == (strstr(tls, "xrcinline") != NULL));
-}
-
 /* Open MPI needs one PML on all ranks. So a rank that may be alone in doing
  * without xrcinline stays with UCX. */
-static int xi_run_job_does_without_us(const char *command)
+static int xi_run_job_does_without_us(const char *command, int has_verbs)
 {
+    const char       *tls     = getenv("UCX_TLS");
     int               is_rank = xi_job_is_rank();
     xi_conf_setting_t off;
 
@@ -42,15 +35,15 @@ static int xi_run_job_does_without_us(const char *command)
         return !is_rank ||
                xi_job_shares((off.path[0] == '\0') ? XI_CONF_SWITCH : NULL);
     }
-    if (!xi_run_tls_leaves_us_out()) {
+    if ((tls == NULL) || xi_choice_allows_memory(tls) ||
+        (has_verbs && xi_choice_allows_name(tls))) {
         return 0;
     }
 
-    if (!is_rank && (command != NULL)) {
-        fprintf(stderr,
-                "xrcinline: stepping aside: UCX_TLS=%s leaves it out: unset "
-                "that, or add xrcinline\n",
-                getenv("UCX_TLS"));
+    /* The plugin would say so too, but Open MPI may now never load it. */
+    if (command != NULL) {
+        xi_choice_tell("UCX_TLS", tls);
+        setenv(XI_CHOICE_TOLD, "y", 1);
     }
     return !is_rank || xi_job_shares("UCX_TLS");
 }
@@ -131,7 +124,7 @@ void xi_run_choose_pml(const char *command, int has_verbs, int is_comparison)
     }
 
     if ((getenv(xi_mca_params[XI_MCA_PML].record) == NULL) && !is_comparison &&
-        xi_run_job_does_without_us(command)) {
+        xi_run_job_does_without_us(command, has_verbs)) {
         xi_mca_withdraw_all();
     }
 

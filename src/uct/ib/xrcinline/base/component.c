@@ -9,12 +9,15 @@
 #include <ucs/debug/memtrack_int.h>
 
 #include <dlfcn.h>
+#include <launch/choice.h>
+#include <launch/conf.h>
 
 /* UCP can use 64 at most. */
 #define UCT_XRCINLINE_MAX_MDS 256
 
 static UCS_LIST_HEAD(uct_xrcinline_backends);
-static _Thread_local uct_xrcinline_offer_t uct_xrcinline_offer;
+static _Thread_local unsigned uct_xrcinline_offer =
+        UCT_XRCINLINE_OFFER_BY_SETTINGS;
 
 void uct_xrcinline_backend_register(uct_xrcinline_backend_t *backend)
 {
@@ -22,40 +25,47 @@ void uct_xrcinline_backend_register(uct_xrcinline_backend_t *backend)
     ucs_list_add_tail(&uct_xrcinline_backends, &backend->list);
 }
 
-void uct_xrcinline_set_offer(uct_xrcinline_offer_t offer)
+void uct_xrcinline_set_offer(unsigned offer)
 {
     uct_xrcinline_offer = offer;
-}
-
-static void *uct_xrcinline_lookup(const char *library, const char *name)
-{
-    void *handle  = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
-    void *address = NULL;
-
-    if (handle != NULL) {
-        address = dlsym(handle, name);
-        dlclose(handle);
-    }
-    return address;
 }
 
 /* Whether the loader will see each UCP context, and make the offer for it. A
  * program that loads UCX late may take ucp_init() straight from the library. */
 static int uct_xrcinline_ucp_is_wrapped(void)
 {
-    void *init = uct_xrcinline_lookup(NULL, "ucp_init_version");
+    void   *program = dlopen(NULL, RTLD_LAZY);
+    Dl_info init;
+    int     is_wrapped;
 
-    return (init != NULL) &&
-           (init != uct_xrcinline_lookup("libucp.so.0", "ucp_init_version")) &&
-           (uct_xrcinline_lookup(NULL, "uct_query_components") != NULL);
+    is_wrapped = (dlsym(program, "uct_query_components") != NULL) &&
+                 (dladdr(dlsym(program, "ucp_init_version"), &init) != 0) &&
+                 (strstr(init.dli_fname, "libuct_xrcinline.") != NULL);
+    dlclose(program);
+    return is_wrapped;
+}
+
+/* With no context to look at, only the environment and the files are known. */
+static void uct_xrcinline_tell_if_left_out(unsigned offer)
+{
+    xi_conf_setting_t setting;
+
+    if (xi_conf_find_ucx("UCX_TLS", &setting) &&
+        !xi_choice_allows_name(setting.value)) {
+        xi_choice_tell("UCX_TLS", setting.value);
+    } else if (!(offer & UCT_XRCINLINE_OFFER_VERBS) &&
+               xi_conf_find_ucx("UCX_SHM_DEVICES", &setting) &&
+               !xi_choice_allows_device(setting.value)) {
+        xi_choice_tell("UCX_SHM_DEVICES", setting.value);
+    }
 }
 
 /* UCP takes all that is listed, so there the verbs devices must be asked for.
  * UCT's own users name the device that they want. */
-static uct_xrcinline_offer_t
-uct_xrcinline_find_offer(uct_component_t *component)
+static unsigned uct_xrcinline_find_offer(uct_component_t *component)
 {
     uct_xrcinline_wishes_t wishes;
+    unsigned               offer;
 
     if (uct_xrcinline_offer != UCT_XRCINLINE_OFFER_BY_SETTINGS) {
         return uct_xrcinline_offer;
@@ -69,11 +79,14 @@ uct_xrcinline_find_offer(uct_component_t *component)
         return UCT_XRCINLINE_OFFER_MEMORY;
     }
     if (!wishes.is_enabled) {
-        return UCT_XRCINLINE_OFFER_NONE;
+        return 0;
     }
-    return ((wishes.verbs == UCS_YES) || (wishes.verbs == UCS_TRY)) ?
-                   UCT_XRCINLINE_OFFER_ALL :
-                   UCT_XRCINLINE_OFFER_MEMORY;
+
+    offer = ((wishes.verbs == UCS_YES) || (wishes.verbs == UCS_TRY)) ?
+                    UCT_XRCINLINE_OFFER_ALL :
+                    UCT_XRCINLINE_OFFER_MEMORY;
+    uct_xrcinline_tell_if_left_out(offer);
+    return offer;
 }
 
 static ucs_status_t
@@ -81,7 +94,7 @@ uct_xrcinline_query_md_resources(uct_component_t         *component,
                                  uct_md_resource_desc_t **resources_p,
                                  unsigned                *num_resources_p)
 {
-    uct_xrcinline_offer_t    offer = uct_xrcinline_find_offer(component);
+    unsigned                 offer = uct_xrcinline_find_offer(component);
     unsigned                 count = 0;
     uct_xrcinline_backend_t *backend;
     uct_md_resource_desc_t  *resources;
@@ -94,8 +107,8 @@ uct_xrcinline_query_md_resources(uct_component_t         *component,
     }
 
     ucs_list_for_each(backend, &uct_xrcinline_backends, list) {
-        if (offer >= (backend->is_verbs ? UCT_XRCINLINE_OFFER_ALL :
-                                          UCT_XRCINLINE_OFFER_MEMORY)) {
+        if (offer & (backend->is_verbs ? UCT_XRCINLINE_OFFER_VERBS :
+                                         UCT_XRCINLINE_OFFER_MEMORY)) {
             count += backend->list_mds(resources + count,
                                        UCT_XRCINLINE_MAX_MDS - count);
         }

@@ -96,16 +96,16 @@ void uct_xrcinline_backend_register(uct_xrcinline_backend_t *backend);
 /* Not if it has stepped aside */
 int uct_xrcinline_is_registered(void);
 
-/* The memory domains that the component lists */
-typedef enum {
-    UCT_XRCINLINE_OFFER_BY_SETTINGS,
-    UCT_XRCINLINE_OFFER_NONE,
-    UCT_XRCINLINE_OFFER_MEMORY,
-    UCT_XRCINLINE_OFFER_ALL
-} uct_xrcinline_offer_t;
+/* The memory domains that the component lists, as bits */
+enum {
+    UCT_XRCINLINE_OFFER_MEMORY      = UCS_BIT(0),
+    UCT_XRCINLINE_OFFER_VERBS       = UCS_BIT(1),
+    UCT_XRCINLINE_OFFER_ALL         = UCS_MASK(2),
+    UCT_XRCINLINE_OFFER_BY_SETTINGS = UCS_BIT(2)
+};
 
 /* For this thread, from now on */
-void uct_xrcinline_set_offer(uct_xrcinline_offer_t offer);
+void uct_xrcinline_set_offer(unsigned offer);
 
 ucs_status_t uct_xrcinline_key_unpack(const void *buffer, uct_rkey_t *rkey_p,
                                       uct_xrcinline_key_t **handle_p);

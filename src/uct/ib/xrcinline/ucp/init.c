@@ -16,6 +16,8 @@
 #include "survey.h"
 #include "tls.h"
 
+#include <launch/choice.h>
+#include <launch/conf.h>
 #include <ucp/api/ucp.h>
 #include <uct/ib/xrcinline/base/component.h>
 
@@ -31,8 +33,8 @@ typedef struct {
 } uct_xrcinline_ucp_setting_t;
 
 typedef struct {
-    uct_xrcinline_ucp_setting_t tls, alloc_prio, net_devices;
-    int                         offers_verbs;
+    uct_xrcinline_ucp_setting_t tls, alloc_prio, net_devices, shm_devices;
+    int                         offers_memory, offers_verbs;
 } uct_xrcinline_ucp_plan_t;
 
 /* UCP has a call to change a setting, but none to read one. */
@@ -140,6 +142,40 @@ static void uct_xrcinline_ucp_plan_tcp(uct_xrcinline_ucp_plan_t *plan)
     }
 }
 
+static void uct_xrcinline_ucp_tell(const char                        *variable,
+                                   const uct_xrcinline_ucp_setting_t *setting)
+{
+    xi_conf_setting_t off;
+
+    if (!xi_conf_is_off(&off)) {
+        xi_choice_tell(variable, setting->given);
+    }
+}
+
+/* Returns the sets of transports to drop. */
+static unsigned
+uct_xrcinline_ucp_plan_memory(uct_xrcinline_ucp_plan_t *plan, int is_chosen)
+{
+    /* "^sm" takes away the memory device, and no other. */
+    if (is_chosen && !xi_choice_allows_memory(plan->tls.given)) {
+        if (plan->offers_verbs) {
+            plan->offers_memory = 0;
+            return 0;
+        }
+        uct_xrcinline_ucp_tell("UCX_TLS", &plan->tls);
+        return UCT_XRCINLINE_TLS_OURS;
+    }
+
+    if (!plan->offers_verbs &&
+        !xi_choice_allows_device(plan->shm_devices.given)) {
+        uct_xrcinline_ucp_tell("UCX_SHM_DEVICES", &plan->shm_devices);
+    }
+    uct_xrcinline_ucp_plan_alloc(&plan->alloc_prio);
+
+    /* Idle, posix and sysv would take more memory than we do at work. */
+    return is_chosen ? 0 : UCT_XRCINLINE_TLS_SHM;
+}
+
 static ucs_status_t uct_xrcinline_ucp_plan(uct_xrcinline_ucp_plan_t *plan)
 {
     const char              *tls       = plan->tls.given;
@@ -148,7 +184,9 @@ static ucs_status_t uct_xrcinline_ucp_plan(uct_xrcinline_ucp_plan_t *plan)
     ucs_status_t             status;
     unsigned                 dropped;
 
-    if (is_chosen && !uct_xrcinline_tls_allows_ours(tls)) {
+    if (is_chosen && !xi_choice_allows_memory(tls) &&
+        !xi_choice_allows_name(tls)) {
+        uct_xrcinline_ucp_tell("UCX_TLS", &plan->tls);
         return UCS_OK;
     }
 
@@ -167,10 +205,8 @@ static ucs_status_t uct_xrcinline_ucp_plan(uct_xrcinline_ucp_plan_t *plan)
                  "here");
         dropped = UCT_XRCINLINE_TLS_OURS;
     } else {
-        /* Idle, posix and sysv would take more memory than we do at work. */
-        dropped = (is_chosen ? 0 : UCT_XRCINLINE_TLS_SHM) |
-                  uct_xrcinline_ucp_plan_verbs(plan, verbs);
-        uct_xrcinline_ucp_plan_alloc(&plan->alloc_prio);
+        dropped = uct_xrcinline_ucp_plan_verbs(plan, verbs);
+        dropped |= uct_xrcinline_ucp_plan_memory(plan, is_chosen);
     }
 
     uct_xrcinline_tls_rewrite(tls, dropped, &plan->tls.changed);
@@ -203,6 +239,7 @@ static void uct_xrcinline_ucp_apply(ucp_config_t             *config,
     uct_xrcinline_ucp_set(config, &plan->tls, is_undone);
     uct_xrcinline_ucp_set(config, &plan->alloc_prio, is_undone);
     uct_xrcinline_ucp_set(config, &plan->net_devices, is_undone);
+    uct_xrcinline_ucp_set(config, &plan->shm_devices, is_undone);
 }
 
 signed char
@@ -213,7 +250,7 @@ uct_xrcinline_ucp_init(uct_xrcinline_ucp_init_func_t *next, unsigned major,
     /* A configuration cannot be copied, so the caller's is changed for the time
      * of the call. Its other threads may be using the same one. */
     static pthread_mutex_t   lock = PTHREAD_MUTEX_INITIALIZER;
-    uct_xrcinline_ucp_plan_t plan = { .offers_verbs = 0 };
+    uct_xrcinline_ucp_plan_t plan = { .offers_memory = 1 };
     ucp_config_t            *used = (ucp_config_t *)config;
     ucs_status_t             status;
 
@@ -230,13 +267,15 @@ uct_xrcinline_ucp_init(uct_xrcinline_ucp_init_func_t *next, unsigned major,
     uct_xrcinline_ucp_read(used, "TLS", &plan.tls);
     uct_xrcinline_ucp_read(used, "ALLOC_PRIO", &plan.alloc_prio);
     uct_xrcinline_ucp_read(used, "NET_DEVICES", &plan.net_devices);
+    uct_xrcinline_ucp_read(used, "SHM_DEVICES", &plan.shm_devices);
     uct_xrcinline_set_offer(UCT_XRCINLINE_OFFER_ALL);
     status = uct_xrcinline_ucp_plan(&plan);
     if (status == UCS_OK) {
         uct_xrcinline_ucp_plan_tcp(&plan);
         uct_xrcinline_ucp_apply(used, &plan, 0);
-        uct_xrcinline_set_offer(plan.offers_verbs ? UCT_XRCINLINE_OFFER_ALL :
-                                                    UCT_XRCINLINE_OFFER_MEMORY);
+        uct_xrcinline_set_offer(
+                (plan.offers_memory ? UCT_XRCINLINE_OFFER_MEMORY : 0) |
+                (plan.offers_verbs ? UCT_XRCINLINE_OFFER_VERBS : 0));
         status = (ucs_status_t)next(major, minor, params, used, context_p);
         uct_xrcinline_ucp_apply(used, &plan, 1);
     }

@@ -67,12 +67,6 @@ unsigned uct_xrcinline_tls_named(const char *tls)
                                                 0;
 }
 
-int uct_xrcinline_tls_allows_ours(const char *tls)
-{
-    return uct_xrcinline_tls_is_positive(tls) ==
-           !!(uct_xrcinline_tls_listed(tls) & UCT_XRCINLINE_TLS_OURS);
-}
-
 /* UCP warns of any name that it cannot find, even after a "^". Each of these is
  * both a component and a transport or an alias. */
 static void

@@ -20,8 +20,6 @@ enum {
 /* The sets that the value asks for by name. "all" and "^..." name none. */
 unsigned uct_xrcinline_tls_named(const char *tls);
 
-int uct_xrcinline_tls_allows_ours(const char *tls);
-
 /* Make a value without these sets. It has ours, unless that is one of them. */
 void uct_xrcinline_tls_rewrite(const char *tls, unsigned dropped,
                                ucs_string_buffer_t *result);
