@@ -15,6 +15,7 @@ job_tests = \
 	%D%/launcher.test \
 	%D%/loading.test \
 	%D%/selection.test \
+	%D%/services.test \
 	%D%/info.test \
 	%D%/package.test \
 	%D%/perftest.test \
