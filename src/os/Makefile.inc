@@ -3,6 +3,7 @@
 noinst_LTLIBRARIES += libxi_os.la
 
 libxi_os_la_CFLAGS  = $(AM_CFLAGS) -fvisibility=hidden
+libxi_os_la_LIBADD  = -lpthread
 libxi_os_la_SOURCES = \
 	%D%/attach.c %D%/attach.h \
 	%D%/compiler.h \
