@@ -249,6 +249,136 @@ static void sleeper(void)
     meet();
 }
 
+/* The client's process and its memory are still there. NIXL takes the flush's
+ * word for it that a transfer has arrived. */
+static void put_after_close(void)
+{
+    const ucp_mem_map_params_t params = {
+        .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
+                      UCP_MEM_MAP_PARAM_FIELD_LENGTH,
+        .address = bytes,
+        .length  = sizeof(bytes)
+    };
+    ucp_ep_h     ep = greet(UCP_FEATURE_RMA, UCP_ERR_HANDLING_MODE_PEER);
+    ucs_status_t status;
+    ucp_rkey_h   rkey;
+    ucp_mem_h    memory;
+    size_t       size;
+    void        *key;
+
+    if (!is_server) {
+        must(ucp_mem_map(context, &params, &memory));
+        must(ucp_rkey_pack(context, memory, &key, &size));
+        ucp_worker_destroy(worker);
+        tell(key, size);
+        hear(bytes, 1, 0);
+        return;
+    }
+
+    hear(bytes, 1024, 0);
+    must(ucp_ep_rkey_unpack(ep, bytes, &rkey));
+    status = finish(
+            ucp_put_nbx(ep, bytes, 256, (uintptr_t)bytes, rkey, &no_options));
+    status = (status == UCS_OK) ? finish(ucp_ep_flush_nbx(ep, &no_options)) :
+                                  status;
+    printf("the put %s\n", (status == UCS_OK)            ? "succeeds" :
+                           (status == UCS_ERR_TIMED_OUT) ? "is stuck" :
+                                                           "fails");
+    tell("", 1);
+}
+
+static int is_in_handler, num_received, num_early;
+
+static void on_data(void *request, ucs_status_t status,
+                    size_t length UCS_V_UNUSED, void *arg UCS_V_UNUSED)
+{
+    must(status);
+    num_early += is_in_handler;
+    ++num_received;
+    ucp_request_free(request);
+}
+
+static ucs_status_t
+on_message(void *arg UCS_V_UNUSED, const void *header UCS_V_UNUSED,
+           size_t header_length UCS_V_UNUSED, void *data, size_t length,
+           const ucp_am_recv_param_t *info UCS_V_UNUSED)
+{
+    const ucp_request_param_t params = { .op_attr_mask =
+                                                 UCP_OP_ATTR_FIELD_CALLBACK |
+                                                 UCP_OP_ATTR_FLAG_NO_IMM_CMPL,
+                                         .cb.recv_am = on_data };
+
+    is_in_handler = 1;
+    ucp_am_recv_data_nbx(worker, data, bytes, length, &params);
+    is_in_handler = 0;
+    return UCS_INPROGRESS;
+}
+
+/* UCXX hangs if a rendezvous ends within the handler that has begun it. The
+ * client sends from memory that UCX allocates, and from its own. */
+static void rendezvous_in_handler(void)
+{
+    const ucp_am_handler_param_t handler = {
+        .field_mask =
+                UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB,
+        .cb = on_message
+    };
+    const ucp_mem_map_params_t allocation = {
+        .field_mask =
+                UCP_MEM_MAP_PARAM_FIELD_LENGTH | UCP_MEM_MAP_PARAM_FIELD_FLAGS,
+        .length = sizeof(bytes),
+        .flags  = UCP_MEM_MAP_ALLOCATE
+    };
+    const ucp_request_param_t rendezvous = { .op_attr_mask =
+                                                     UCP_OP_ATTR_FIELD_FLAGS,
+                                             .flags = UCP_AM_SEND_FLAG_RNDV };
+    ucp_mem_attr_t allocated = { .field_mask = UCP_MEM_ATTR_FIELD_ADDRESS };
+    ucp_ep_h       ep = greet(UCP_FEATURE_AM, UCP_ERR_HANDLING_MODE_PEER);
+    ucp_mem_h      memory;
+    int            i;
+
+    must(ucp_worker_set_am_recv_handler(worker, &handler));
+    must(ucp_mem_map(context, &allocation, &memory));
+    must(ucp_mem_query(memory, &allocated));
+    meet();
+    for (i = 0; !is_server && (i < 24); ++i) {
+        must(finish(ucp_am_send_nbx(ep, 0, NULL, 0,
+                                    (i % 2) ? allocated.address : bytes,
+                                    (size_t)512 << (i / 2), &rendezvous)));
+    }
+    while (is_server && (num_received < 24)) {
+        ucp_worker_progress(worker);
+    }
+    meet();
+    if (is_server) {
+        printf("%d of %d have ended within the handler\n", num_early,
+               num_received);
+    }
+}
+
+/* The same for a receive whose message is already there */
+static void late_rendezvous(void)
+{
+    ucp_ep_h         ep = greet(0, UCP_ERR_HANDLING_MODE_PEER);
+    ucs_status_ptr_t request;
+
+    if (is_server) {
+        while (ucp_tag_probe_nb(worker, 1, EVERY_BIT, 0,
+                                &(ucp_tag_recv_info_t){ 0 }) == NULL) {
+            ucp_worker_progress(worker);
+        }
+        request = ucp_tag_recv_nbx(worker, bytes, sizeof(bytes), 1, EVERY_BIT,
+                                   &no_options);
+        puts(ucs_status_string(UCS_PTR_IS_PTR(request) ?
+                                       ucp_request_check_status(request) :
+                                       UCS_PTR_STATUS(request)));
+        must(finish(request));
+    } else {
+        must(send_bytes(ep, sizeof(bytes)));
+    }
+    meet();
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -262,6 +392,9 @@ int main(int argc, char **argv)
                     { "client-dies-sending", client_dies_sending },
                     { "client-dies-receiving", client_dies_receiving },
                     { "client-dies-silent", client_dies_silent },
+                    { "rendezvous-in-handler", rendezvous_in_handler },
+                    { "put-after-close", put_after_close },
+                    { "late-rendezvous", late_rendezvous },
                     { "sleeper", sleeper } };
     size_t i;
 

@@ -326,10 +326,10 @@ static void uct_xrcinline_shm_inflight_await(uct_xrcinline_shm_peer_t  *peer,
 }
 
 /* The pieces from this index are one operation's. If they are all done, it
- * needs no completion. */
+ * needs no completion, unless that must wait. */
 static ucs_status_t
 uct_xrcinline_shm_inflight_return(uct_xrcinline_shm_peer_t *peer,
-                                  unsigned                  first)
+                                  unsigned first, int must_wait)
 {
     uct_xrcinline_shm_list_t  *list   = &peer->list;
     uct_xrcinline_shm_piece_t *piece  = uct_xrcinline_shm_list_at(list, first);
@@ -343,8 +343,8 @@ uct_xrcinline_shm_inflight_return(uct_xrcinline_shm_peer_t *peer,
     }
 
     for (i = first; i != list->tail; ++i) {
-        if (uct_xrcinline_shm_list_at(list, i)->state !=
-            UCT_XRCINLINE_SHM_DONE) {
+        if (must_wait || (uct_xrcinline_shm_list_at(list, i)->state !=
+                          UCT_XRCINLINE_SHM_DONE)) {
             for (i = first; i != list->tail; ++i) {
                 uct_xrcinline_shm_inflight_hold_key(list, i);
             }
@@ -426,7 +426,11 @@ uct_xrcinline_shm_inflight_add(uct_xrcinline_shm_peer_t         *peer,
         --list->num_steps;
     }
 
-    result = uct_xrcinline_shm_inflight_return(peer, first);
+    result = uct_xrcinline_shm_inflight_return(
+            peer, first,
+            (access->kind == UCT_XRCINLINE_SHM_GET) && (access->comp != NULL) &&
+                    (access->unpack == NULL) &&
+                    uct_xrcinline_shm_inflight_must_wait(peer, access->key));
     status = (status != UCS_OK) ? status : result;
     if ((status != UCS_INPROGRESS) || (access->kind != UCT_XRCINLINE_SHM_GET)) {
         peer->policy.last_end = ucs_get_time();

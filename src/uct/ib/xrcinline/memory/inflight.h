@@ -24,6 +24,17 @@ uct_xrcinline_shm_inflight_add(uct_xrcinline_shm_peer_t         *peer,
                                const uct_xrcinline_shm_access_t *access,
                                const uct_iov_t *iov, size_t iovcnt);
 
+/* Whether a zero-copy get with a completion must leave that to a progress call.
+ * A rendezvous never ends within its call over UCX's own transports, and UCXX
+ * hangs if it does. It shows by beginning in a handler, or by its key. */
+static UCS_F_ALWAYS_INLINE int
+uct_xrcinline_shm_inflight_must_wait(const uct_xrcinline_shm_peer_t *peer,
+                                     const uct_xrcinline_shm_key_t  *key)
+{
+    return peer->tx->is_delivering ||
+           (key->flags & UCT_XRCINLINE_SHM_KEY_REVOCABLE);
+}
+
 /* Returns UCS_OK if the endpoint has nothing in flight, and otherwise as above.
  */
 ucs_status_t uct_xrcinline_shm_inflight_flush(uct_xrcinline_shm_peer_t *peer,

@@ -187,14 +187,6 @@ void uct_xrcinline_shm_peer_attach(uct_xrcinline_shm_peer_t *peer,
     }
 }
 
-static int
-uct_xrcinline_shm_peer_has_closed(const uct_xrcinline_shm_peer_t *peer)
-{
-    return uct_xrcinline_shm_peer_is_attached(peer) &&
-           (xi_doorbell_heartbeat(peer->txq.layout.doorbell) ==
-            XI_DOORBELL_CLOSED);
-}
-
 /* One that closed with nothing lost, or that we never met, fails only the
  * endpoints that still send to it. */
 void uct_xrcinline_shm_peer_check(uct_xrcinline_shm_peer_t *peer)

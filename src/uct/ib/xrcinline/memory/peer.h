@@ -125,7 +125,15 @@ uct_xrcinline_shm_peer_is_attached(const uct_xrcinline_shm_peer_t *peer)
     return peer->txq.socket != NULL;
 }
 
-/* The same, after attaching if that can be done now */
+static UCS_F_ALWAYS_INLINE int
+uct_xrcinline_shm_peer_has_closed(const uct_xrcinline_shm_peer_t *peer)
+{
+    return uct_xrcinline_shm_peer_is_attached(peer) &&
+           (xi_doorbell_heartbeat(peer->txq.layout.doorbell) ==
+            XI_DOORBELL_CLOSED);
+}
+
+/* Whether it is attached, after attaching if that can be done now */
 static UCS_F_ALWAYS_INLINE int
 uct_xrcinline_shm_peer_try_attach(uct_xrcinline_shm_peer_t *peer)
 {

@@ -95,6 +95,7 @@ uct_xrcinline_shm_progress_drain(uct_xrcinline_shm_iface_t *iface,
         xi_txq_prefetch(&iface->peers.tx.last_peer->txq);
     }
 
+    iface->peers.tx.is_delivering = 1;
     do {
         result = xi_rxq_peek(&iface->rxq, fifo, &message);
         if (result != XI_RECORD_SOUND) {
@@ -121,6 +122,7 @@ uct_xrcinline_shm_progress_drain(uct_xrcinline_shm_iface_t *iface,
          * message as it is written, our own would be late, and each side would
          * wait for the other in turn. */
     } while ((++count < budget) && !message.is_duplex_ref);
+    iface->peers.tx.is_delivering = 0;
 
     xi_rxq_credit(fifo);
     iface->owes_wakeup = 1;
@@ -187,10 +189,8 @@ unsigned uct_xrcinline_shm_iface_progress(uct_iface_h tl_iface)
                                              xi_rxq_active(&iface->rxq));
     for (fifos = xi_rxq_poll(&iface->rxq, fifos); fifos != 0;
          fifos &= fifos - 1) {
-        tx->is_delivering = 1;
         count +=
                 uct_xrcinline_shm_progress_drain(iface, __builtin_ctzll(fifos));
-        tx->is_delivering = 0;
     }
 
     /* There is no fence before this look, so it may miss a sender that is just

@@ -47,7 +47,13 @@ uct_xrcinline_shm_access_route(uct_xrcinline_shm_ep_t     *ep,
                 ep, key, access->kind != UCT_XRCINLINE_SHM_GET);
     }
 
-    if (!uct_xrcinline_shm_peer_try_attach(peer)) {
+    /* The kernel would still copy, and a transfer would seem to have arrived.
+     */
+    if (ucs_unlikely(uct_xrcinline_shm_peer_has_closed(peer))) {
+        uct_xrcinline_shm_peer_check(peer);
+    }
+    if ((peer->super.failure != UCS_OK) ||
+        !uct_xrcinline_shm_peer_try_attach(peer)) {
         return uct_xrcinline_shm_ep_refuse(ep, UCT_XRCINLINE_SHM_NEED_PEER);
     }
     if (key->process_id != peer->list.process.id) {
@@ -318,7 +324,9 @@ static UCS_F_ALWAYS_INLINE ucs_status_t uct_xrcinline_shm_zcopy(
     char  *remote;
 
     if ((length - 1 >= UCT_XRCINLINE_SHM_MIN_LARGE_MAPPED - 1) ||
-        !uct_xrcinline_shm_access_is_direct(ep, key, address, length)) {
+        !uct_xrcinline_shm_access_is_direct(ep, key, address, length) ||
+        (!is_put && uct_xrcinline_shm_inflight_must_wait(
+                            uct_xrcinline_shm_ep_peer(ep), key))) {
         return uct_xrcinline_shm_zcopy_any(ep, iov, iovcnt, address, key, comp,
                                            is_put);
     }
