@@ -251,40 +251,56 @@ static void sleeper(void)
 
 /* The client's process and its memory are still there. NIXL takes the flush's
  * word for it that a transfer has arrived. */
-static void put_after_close(void)
+static void access_after_close(int is_allocated)
 {
     const ucp_mem_map_params_t params = {
         .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
-                      UCP_MEM_MAP_PARAM_FIELD_LENGTH,
-        .address = bytes,
-        .length  = sizeof(bytes)
+                      UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                      UCP_MEM_MAP_PARAM_FIELD_FLAGS,
+        .address = is_allocated ? NULL : bytes,
+        .length  = sizeof(bytes),
+        .flags   = is_allocated ? UCP_MEM_MAP_ALLOCATE : 0
     };
-    ucp_ep_h     ep = greet(UCP_FEATURE_RMA, UCP_ERR_HANDLING_MODE_PEER);
-    ucs_status_t status;
-    ucp_rkey_h   rkey;
-    ucp_mem_h    memory;
-    size_t       size;
-    void        *key;
+    ucp_mem_attr_t region = { .field_mask = UCP_MEM_ATTR_FIELD_ADDRESS };
+    ucp_ep_h       ep     = greet(UCP_FEATURE_RMA, UCP_ERR_HANDLING_MODE_PEER);
+    ucs_status_t   status;
+    ucp_rkey_h     rkey;
+    ucp_mem_h      memory;
+    size_t         size;
+    void          *key;
 
     if (!is_server) {
         must(ucp_mem_map(context, &params, &memory));
         must(ucp_rkey_pack(context, memory, &key, &size));
+        must(ucp_mem_query(memory, &region));
         ucp_worker_destroy(worker);
+        tell(&region, sizeof(region));
         tell(key, size);
         hear(bytes, 1, 0);
         return;
     }
 
+    hear(&region, sizeof(region), 0);
     hear(bytes, 1024, 0);
     must(ucp_ep_rkey_unpack(ep, bytes, &rkey));
-    status = finish(
-            ucp_put_nbx(ep, bytes, 256, (uintptr_t)bytes, rkey, &no_options));
+    status = finish(ucp_put_nbx(ep, bytes, 256, (uintptr_t)region.address, rkey,
+                                &no_options));
     status = (status == UCS_OK) ? finish(ucp_ep_flush_nbx(ep, &no_options)) :
                                   status;
     printf("the put %s\n", (status == UCS_OK)            ? "succeeds" :
                            (status == UCS_ERR_TIMED_OUT) ? "is stuck" :
                                                            "fails");
     tell("", 1);
+}
+
+static void put_after_close(void)
+{
+    access_after_close(0);
+}
+
+static void store_after_close(void)
+{
+    access_after_close(1);
 }
 
 static int is_in_handler, num_received, num_early;
@@ -395,6 +411,7 @@ int main(int argc, char **argv)
                     { "rendezvous-in-handler", rendezvous_in_handler },
                     { "put-after-close", put_after_close },
                     { "late-rendezvous", late_rendezvous },
+                    { "store-after-close", store_after_close },
                     { "sleeper", sleeper } };
     size_t i;
 

@@ -33,6 +33,12 @@ uct_xrcinline_shm_access_route(uct_xrcinline_shm_ep_t     *ep,
                   access->size, access->address, key->length, key->address);
         return UCS_ERR_INVALID_ADDR;
     }
+
+    /* Its memory may still be there, and a transfer would seem to have arrived.
+     */
+    if (ucs_unlikely(uct_xrcinline_shm_peer_has_closed(peer))) {
+        uct_xrcinline_shm_peer_check(peer);
+    }
     if (!uct_xrcinline_shm_ep_take_turn(ep)) {
         return uct_xrcinline_shm_ep_refuse(ep, UCT_XRCINLINE_SHM_NEED_TURN);
     }
@@ -47,13 +53,7 @@ uct_xrcinline_shm_access_route(uct_xrcinline_shm_ep_t     *ep,
                 ep, key, access->kind != UCT_XRCINLINE_SHM_GET);
     }
 
-    /* The kernel would still copy, and a transfer would seem to have arrived.
-     */
-    if (ucs_unlikely(uct_xrcinline_shm_peer_has_closed(peer))) {
-        uct_xrcinline_shm_peer_check(peer);
-    }
-    if ((peer->super.failure != UCS_OK) ||
-        !uct_xrcinline_shm_peer_try_attach(peer)) {
+    if (!uct_xrcinline_shm_peer_try_attach(peer)) {
         return uct_xrcinline_shm_ep_refuse(ep, UCT_XRCINLINE_SHM_NEED_PEER);
     }
     if (key->process_id != peer->list.process.id) {

@@ -47,8 +47,10 @@ static UCS_F_ALWAYS_INLINE int
 uct_xrcinline_shm_access_may_be_direct(const uct_xrcinline_shm_ep_t  *ep,
                                        const uct_xrcinline_shm_key_t *key)
 {
-    return ucs_likely(uct_xrcinline_shm_key_is_given(key) &&
-                      (ep->super.sq->num_pending == 0));
+    return ucs_likely(
+            uct_xrcinline_shm_key_is_given(key) &&
+            (ep->super.sq->num_pending == 0) &&
+            !uct_xrcinline_shm_peer_has_closed(uct_xrcinline_shm_ep_peer(ep)));
 }
 
 /* The common case, which needs none of that */
