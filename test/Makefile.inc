@@ -13,6 +13,7 @@ job_tests = \
 	%D%/unit.test \
 	%D%/configure.test \
 	%D%/launcher.test \
+	%D%/compare.test \
 	%D%/loading.test \
 	%D%/selection.test \
 	%D%/services.test \

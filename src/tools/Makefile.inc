@@ -8,9 +8,10 @@ tools_cppflags = $(AM_CPPFLAGS) -DXI_LIBDIR='"$(libdir)"' \
 	-DXI_BINDIR_TO_LIBDIR="\"$$(realpath -ms --relative-to='$(bindir)' '$(libdir)')\""
 
 xrcinline_run_CPPFLAGS = $(tools_cppflags)
-xrcinline_run_LDADD    = libxi_launch.la
+xrcinline_run_LDADD    = libxi_launch.la -lm
 xrcinline_run_SOURCES  = %D%/installed.c %D%/installed.h \
-	%D%/run.c %D%/run_env.c %D%/run_env.h \
+	%D%/run.c %D%/run_compare.c %D%/run_compare.h \
+	%D%/run_verdict.c %D%/run_verdict.h %D%/run_env.c %D%/run_env.h \
 	%D%/run_exec.c %D%/run_exec.h %D%/run_ompi.c %D%/run_ompi.h \
 	%D%/run_pml.c %D%/run_pml.h %D%/run_ucx_conf.c %D%/run_ucx_conf.h \
 	src/softhca/profile.c src/softhca/profile.h

@@ -5,6 +5,7 @@
 #include "xrcinline_config.h"
 
 #include "installed.h"
+#include "run_compare.h"
 #include "run_env.h"
 #include "run_exec.h"
 #include "run_ompi.h"
@@ -32,6 +33,9 @@ static const char xi_run_help[] =
         "rest. Variables that you have set are kept, unless an option sets "
         "them.\n"
         "\n"
+        "      --compare[=ROUNDS]  time COMMAND in turns with xrcinline and "
+        "without, and\n"
+        "                          say whether it gains (default: 10 rounds)\n"
         "      --off               make the same launch over UCX's own "
         "transports, to\n"
         "                          compare with\n"
@@ -54,7 +58,7 @@ static const char xi_run_help[] =
         "Examples:\n"
         "  xrcinline-run mpirun -n 4 ./app\n"
         "  xrcinline-run mpirun -n 64 --hostfile hosts ./app\n"
-        "  xrcinline-run --off mpirun -n 4 ./app\n"
+        "  xrcinline-run --compare mpirun -n 4 ./app\n"
         "  srun -N 2 -n 64 xrcinline-run ./app\n"
         "  UCX_XRCINLINE_REPORT=y xrcinline-run ucx_perftest -l -t tag_lat\n"
         "  xrcinline-run --soft-hca=xrc --node=1 ibv_devinfo -v\n"
@@ -127,6 +131,19 @@ static const char *xi_run_parse_node(const char *text)
     return text;
 }
 
+static unsigned xi_run_parse_rounds(const char *text)
+{
+    unsigned long rounds = XI_RUN_DEFAULT_ROUNDS;
+
+    if ((text != NULL) &&
+        (!sh_parse_number(text, XI_RUN_MAX_ROUNDS, &rounds) || (rounds == 0))) {
+        xi_run_die(XI_RUN_FAILED,
+                   "--compare takes a number of rounds from 1 to %d, not '%s'",
+                   XI_RUN_MAX_ROUNDS, text);
+    }
+    return rounds;
+}
+
 static void xi_run_choose_soft_hca(const sh_profile_t *profile)
 {
     static const char *const libraries[] = { "xrcinline/libsofthca.so",
@@ -164,6 +181,7 @@ static void xi_run_choose_soft_hca(const sh_profile_t *profile)
 typedef struct {
     const sh_profile_t *profile;
     const char         *node;
+    unsigned            rounds; /* of a comparison, or 0 */
     int                 off;
     int                 verbs;
     int                 shared_heap;
@@ -174,6 +192,7 @@ typedef struct {
 static void xi_run_parse(int argc, char **argv, xi_run_options_t *options)
 {
     static const struct option known[] = {
+        { "compare", optional_argument, NULL, 'c' },
         { "off", no_argument, NULL, 'o' },
         { "shared-heap", no_argument, NULL, 'H' },
         { "verbs", no_argument, NULL, 'v' },
@@ -191,6 +210,9 @@ static void xi_run_parse(int argc, char **argv, xi_run_options_t *options)
          (option = getopt_long(argc, argv, "+:hV", known, NULL)) != -1;
          word = optind) {
         switch (option) {
+        case 'c':
+            options->rounds = xi_run_parse_rounds(optarg);
+            break;
         case 'o':
             options->off = 1;
             break;
@@ -227,6 +249,47 @@ static void xi_run_parse(int argc, char **argv, xi_run_options_t *options)
     }
 }
 
+/* As under the module, in a conda environment, or with UCX_TLS=xrcinline */
+static int xi_run_is_asked_for_already(void)
+{
+    static const char *const names[] = { "LD_PRELOAD", "UCX_PLUGIN_PATH",
+                                         "UCX_TLS",
+                                         "OMPI_MCA_orte_fork_agent" };
+    const char              *value;
+    size_t                   i;
+
+    for (i = 0; i < sizeof(names) / sizeof(*names); ++i) {
+        value = getenv(names[i]);
+        if ((value != NULL) && (strstr(value, "xrcinline") != NULL)) {
+            return 1;
+        }
+    }
+    return 0;
+}
+
+/* Returns in a child for each run, with that run's options. */
+static void xi_run_begin_comparison(xi_run_options_t *options, char **command)
+{
+    xi_run_mode_t mode;
+
+    if (options->off || options->print_env) {
+        xi_run_die(XI_RUN_FAILED,
+                   "--compare makes its own runs: leave out --%s",
+                   options->off ? "off" : "print-env");
+    }
+
+    mode         = xi_run_compare(options->rounds, options->shared_heap);
+    options->off = (mode == XI_RUN_OFF);
+    options->shared_heap = (mode == XI_RUN_SHARED_HEAP);
+    if (mode == XI_RUN_PLAIN) {
+        if (!xi_run_is_asked_for_already()) {
+            xi_run_exec(command);
+        }
+        *options = (xi_run_options_t){ 0 };
+        xi_run_set(XI_CONF_SWITCH, "n");
+    }
+}
+
 int main(int argc, char **argv)
 {
     xi_run_options_t  options = { 0 };
@@ -235,6 +298,10 @@ int main(int argc, char **argv)
     xi_run_parse(argc, argv, &options);
     if (!options.print_env && (optind == argc)) {
         xi_run_die(XI_RUN_FAILED, "no command given" XI_RUN_TRY_HELP);
+    }
+
+    if (options.rounds > 0) {
+        xi_run_begin_comparison(&options, argv + optind);
     }
 
     xi_run_ompi_take_settings();
