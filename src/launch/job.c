@@ -2,6 +2,7 @@
 
 #include "job.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +43,7 @@ static int xi_job_is_later_rank(void)
 int xi_job_take_the_word(void)
 {
     struct sockaddr_un name = { .sun_family = AF_UNIX };
-    int                sock;
+    int                sock, is_first;
 
     if (xi_job_is_later_rank()) {
         return 0;
@@ -50,13 +51,16 @@ int xi_job_take_the_word(void)
 
     snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1,
              "xrcinline.speaker.%d.%d", (int)geteuid(), getpgrp());
-    sock = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if ((sock >= 0) &&
-        (bind(sock, (struct sockaddr *)&name, sizeof(name)) != 0)) {
-        close(sock);
-        return 0;
+    sock     = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    is_first = (sock < 0) ||
+               (bind(sock, (struct sockaddr *)&name, sizeof(name)) == 0);
+
+    /* The copy is above the standard streams, which may be closed. */
+    if (is_first) {
+        fcntl(sock, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     }
-    return 1;
+    close(sock);
+    return is_first;
 }
 
 int xi_job_spans_nodes(void)

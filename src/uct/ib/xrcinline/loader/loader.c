@@ -76,7 +76,8 @@ signed char ucp_init_version(unsigned major, unsigned minor,
         return UCT_XRCINLINE_ERR_UNSUPPORTED;
     }
 
-    transport = uct_xrcinline_loader_load(next);
+    uct_xrcinline_loader_load(next);
+    transport = uct_xrcinline_loader_transport_for(next);
     if (transport != NULL) {
         init   = dlsym(transport, "uct_xrcinline_ucp_init");
         status = init(next, major, minor, params, config, context_p);

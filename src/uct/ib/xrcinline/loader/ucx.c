@@ -40,10 +40,10 @@ typedef struct {
 } uct_xrcinline_loader_folder_t;
 
 static struct {
-    pthread_mutex_t               lock;
-    void                         *transport;
-    uct_xrcinline_loader_folder_t ucx; /* that it is in */
-    int                           has_told;
+    pthread_mutex_t lock;
+    void *_Atomic   transport;
+    void           *ucp; /* of the UCX that it is in */
+    int             has_told;
 } uct_xrcinline_loader = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 /* Where the library that holds an address really is. Returns 0 unless it is one
@@ -90,9 +90,8 @@ uct_xrcinline_loader_find_ucp(const uct_xrcinline_loader_folder_t *folder)
 }
 
 /* Only libucp knows the release. */
-static const char *uct_xrcinline_loader_ucx_version(const char *ucp_path)
+static const char *uct_xrcinline_loader_ucx_version(void *ucp)
 {
-    void *ucp = (ucp_path != NULL) ? dlopen(ucp_path, RTLD_LAZY) : NULL;
     const char *(*get_version)(void) =
             (ucp != NULL) ? dlsym(ucp, "ucp_get_version_string") : NULL;
 
@@ -102,9 +101,10 @@ static const char *uct_xrcinline_loader_ucx_version(const char *ucp_path)
 static void *uct_xrcinline_loader_open(const uct_xrcinline_loader_folder_t *ucx,
                                        const char *ucp_path)
 {
-    const char *version = uct_xrcinline_loader_ucx_version(ucp_path);
-    const char *plugins = getenv("UCX_PLUGIN_PATH"), *error;
-    char        path[PATH_MAX + NAME_MAX];
+    const char *version =
+            uct_xrcinline_loader_ucx_version(uct_xrcinline_loader.ucp);
+    const char                   *plugins = getenv("UCX_PLUGIN_PATH"), *error;
+    char                          path[PATH_MAX + NAME_MAX];
     uct_xrcinline_loader_folder_t ours;
     void                         *transport;
 
@@ -152,33 +152,40 @@ static void uct_xrcinline_loader_try(uct_xrcinline_loader_folder_t ucx)
         uct_xrcinline_loader_locate(dlsym(uct, "uct_query_components"), &ucx);
     }
 
-    ucp_path                       = uct_xrcinline_loader_find_ucp(&ucx);
+    ucp_path = uct_xrcinline_loader_find_ucp(&ucx);
+    uct_xrcinline_loader.ucp =
+            (ucp_path != NULL) ? dlopen(ucp_path, RTLD_LAZY) : NULL;
     uct_xrcinline_loader.transport = uct_xrcinline_loader_open(&ucx, ucp_path);
-    uct_xrcinline_loader.ucx       = ucx;
     free(ucp_path);
 }
 
 /* A program may have several copies of UCX. The first that fits gets it. */
-void *uct_xrcinline_loader_load(const void *address)
+void uct_xrcinline_loader_load(const void *address)
 {
     uct_xrcinline_loader_folder_t ucx;
-    void                         *transport;
 
-    if (!uct_xrcinline_loader_locate(address, &ucx) &&
-        !uct_xrcinline_loader_locate(
-                uct_xrcinline_loader_find_in_ucp("ucp_cleanup"), &ucx)) {
-        return NULL;
+    if ((uct_xrcinline_loader.transport != NULL) ||
+        (!uct_xrcinline_loader_locate(address, &ucx) &&
+         !uct_xrcinline_loader_locate(
+                 uct_xrcinline_loader_find_in_ucp("ucp_cleanup"), &ucx))) {
+        return;
     }
 
     pthread_mutex_lock(&uct_xrcinline_loader.lock);
     if (uct_xrcinline_loader.transport == NULL) {
         uct_xrcinline_loader_try(ucx);
     }
-    transport = (strcmp(ucx.path, uct_xrcinline_loader.ucx.path) == 0) ?
-                        uct_xrcinline_loader.transport :
-                        NULL;
     pthread_mutex_unlock(&uct_xrcinline_loader.lock);
-    return transport;
+}
+
+void *uct_xrcinline_loader_transport_for(const void *ucp_init)
+{
+    void *transport = uct_xrcinline_loader.transport;
+
+    return ((transport != NULL) &&
+            (dlsym(uct_xrcinline_loader.ucp, "ucp_init_version") == ucp_init)) ?
+                   transport :
+                   NULL;
 }
 
 static int uct_xrcinline_loader_note_ucp(struct dl_phdr_info *library,

@@ -6,9 +6,11 @@
 #define UCT_XRCINLINE_LOADER_UCX_H_
 
 /* Load it into the UCX that this address is in, or else into any. If that is
- * the wrong release, say so once. Returns the transport's handle if it serves
- * that UCX. */
-void *uct_xrcinline_loader_load(const void *address);
+ * the wrong release, say so once. */
+void uct_xrcinline_loader_load(const void *address);
+
+/* Its handle if it is in the UCX that has this ucp_init_version(), or NULL */
+void *uct_xrcinline_loader_transport_for(const void *ucp_init);
 
 /* A function of any libucp that is loaded, or NULL */
 void *uct_xrcinline_loader_find_in_ucp(const char *name);
