@@ -51,7 +51,7 @@ static const char *xi_report_next_value(char **words, const char *key)
                    NULL;
 }
 
-/* The keys of release 0.1, which stand first and in this order */
+/* The keys that stand first, and in this order */
 static int xi_report_parse_first_keys(char **words, xi_report_t *report)
 {
     const char *value;
@@ -120,21 +120,14 @@ static int xi_report_cut_at_ending(char *line)
     return 1;
 }
 
-/* A line with no ending is taken only if it stops just where release 0.1's do.
- */
-static int xi_report_parse(char *line, int is_whole, xi_report_t *report)
+static int xi_report_parse(char *line, xi_report_t *report)
 {
     char *words = line + XI_REPORT_START_LENGTH;
 
-    *report = (xi_report_t){ .rank   = XI_REPORT_NO_RANK,
-                             .is_old = !xi_report_cut_at_ending(line) };
-    if (!xi_report_parse_first_keys(&words, report)) {
+    *report = (xi_report_t){ .rank = XI_REPORT_NO_RANK };
+    if (!xi_report_cut_at_ending(line) ||
+        !xi_report_parse_first_keys(&words, report)) {
         return 0;
-    }
-
-    if (report->is_old) {
-        return is_whole && (report->counts[XI_REPORT_SRQS] <= 1) &&
-               ((words == NULL) || (words[strspn(words, " \t")] == '\0'));
     }
 
     while (words != NULL) {
@@ -147,24 +140,23 @@ static int xi_report_parse(char *line, int is_whole, xi_report_t *report)
 
 typedef struct {
     char              line[UCT_XRCINLINE_REPORT_MAX];
-    size_t            length;    /* 0 between report lines */
-    uint64_t          num_heads; /* of lines that have had a tail */
+    size_t            length; /* 0 between report lines */
+    uint64_t          num_heads;
     uint64_t          num_tails;
     xi_report_func_t *func;
     void             *arg;
 } xi_report_reader_t;
 
-static void xi_report_finish(xi_report_reader_t *reader, int is_whole)
+static void xi_report_finish(xi_report_reader_t *reader)
 {
     xi_report_t report;
-    int         is_read;
 
     if (reader->length > 0) {
         reader->line[reader->length] = '\0';
         reader->length               = 0;
-        is_read = xi_report_parse(reader->line, is_whole, &report);
-        reader->num_heads += !is_read || !report.is_old;
-        reader->func(reader->arg, is_read ? &report : NULL);
+        ++reader->num_heads;
+        reader->func(reader->arg,
+                     xi_report_parse(reader->line, &report) ? &report : NULL);
     }
 }
 
@@ -189,23 +181,22 @@ int xi_report_read_all(FILE *input, xi_report_func_t *func, void *arg)
             continue;
         }
 
-        if ((byte == '\n') || (byte == '\r')) {
-            xi_report_finish(&reader, 1);
-        } else if (reader.length == sizeof(reader.line) - 1) {
-            xi_report_finish(&reader, 0);
+        if ((byte == '\n') || (byte == '\r') ||
+            (reader.length == sizeof(reader.line) - 1)) {
+            xi_report_finish(&reader);
         } else if (reader.length > 0) {
             reader.line[reader.length++] = (char)byte;
         }
 
         reader.num_tails += xi_report_match(XI_REPORT_TAIL, &in_tail, byte);
         if (xi_report_match(start, &in_start, byte)) {
-            xi_report_finish(&reader, 0);
+            xi_report_finish(&reader);
             memcpy(reader.line, start, XI_REPORT_START_LENGTH);
             reader.length = XI_REPORT_START_LENGTH;
         }
     }
 
-    xi_report_finish(&reader, 1);
+    xi_report_finish(&reader);
     for (; reader.num_tails > reader.num_heads; --reader.num_tails) {
         func(arg, NULL);
     }

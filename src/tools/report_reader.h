@@ -45,7 +45,6 @@ typedef struct {
     char     host[XI_REPORT_MAX_NAME];
     uint64_t rank;
     uint64_t counts[XI_REPORT_NUM_COUNTS];
-    int      is_old; /* of release 0.1, with no host, rank or bytes */
 } xi_report_t;
 
 /* It gets NULL for a line that is cut or damaged. */

@@ -109,7 +109,6 @@ xi_summary_note_device(xi_summary_device_t *device, const xi_report_t *report)
     int i;
 
     ++device->num_lines;
-    device->num_old += report->is_old;
     device->num_unranked += (report->rank == XI_REPORT_NO_RANK);
     for (i = 0; i < XI_REPORT_NUM_COUNTS; ++i) {
         device->sums.counts[i] =
@@ -167,15 +166,12 @@ static void xi_summary_note(void *arg, const xi_report_t *report)
     }
 
     ++summary->num_lines;
-    summary->num_old += report->is_old;
     if (report->rank < XI_SUMMARY_MAX_RANKS) {
         xi_summary_ranks_add(&summary->ranks, report->rank);
     } else if (report->rank != XI_REPORT_NO_RANK) {
         summary->is_over_limit = 1;
     }
-    if (!report->is_old) {
-        xi_summary_note_host(summary, report->host);
-    }
+    xi_summary_note_host(summary, report->host);
 
     device = xi_summary_find_device(summary, report);
     if (device != NULL) {

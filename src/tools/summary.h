@@ -34,7 +34,6 @@ typedef struct {
 typedef struct {
     xi_report_t         sums; /* with its name and mode */
     uint64_t            num_lines;
-    uint64_t            num_old;
     uint64_t            num_unranked;
     xi_summary_ranks_t *ranks;
     xi_summary_ranks_t *busy_ranks;
@@ -56,7 +55,7 @@ typedef struct {
 } xi_summary_notes_t;
 
 typedef struct {
-    uint64_t            num_lines, num_old, num_unreadable;
+    uint64_t            num_lines, num_unreadable;
     uint64_t            num_ranks, num_hosts;
     int                 is_over_limit;
     xi_summary_device_t devices[XI_SUMMARY_MAX_DEVICES];

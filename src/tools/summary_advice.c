@@ -45,11 +45,12 @@ static void xi_summary_find_outliers(xi_summary_notes_t        *notes,
     static const struct {
         const char *name, *unit;
         double      least;
-    } measures[] = { { "bytes", "bytes", XI_SUMMARY_MIN_BYTES },
-                     { "refused", "sends refused", XI_SUMMARY_MIN_REFUSED },
-                     { "fallbacks", "fallbacks", 1 } };
-    uint64_t all = device->ranks->count, idle = all - device->busy_ranks->count;
-    uint64_t ranks = all - device->num_old, highest;
+    } measures[]   = { { "bytes", "bytes", XI_SUMMARY_MIN_BYTES },
+                       { "refused", "sends refused", XI_SUMMARY_MIN_REFUSED },
+                       { "fallbacks", "fallbacks", 1 } };
+    uint64_t ranks = device->ranks->count,
+             idle  = ranks - device->busy_ranks->count;
+    uint64_t highest;
     double   others;
     int      i;
 
@@ -69,11 +70,11 @@ static void xi_summary_find_outliers(xi_summary_notes_t        *notes,
         }
     }
 
-    if ((idle > 0) && (2 * idle < all)) {
+    if ((idle > 0) && (2 * idle < ranks)) {
         xi_summary_say(notes, "idle", &device->idle,
                        "sent nothing on %s; %" PRIu64 " of its %" PRIu64
                        " ranks did so",
-                       device->sums.device, idle, all);
+                       device->sums.device, idle, ranks);
     }
 }
 

@@ -112,12 +112,10 @@ static void xi_summary_text_totals(const xi_summary_t *summary)
     printf("\noperations: %.0f inline, %.0f bounced, %.0f zero-copy\n",
            counts[XI_REPORT_INLINE], counts[XI_REPORT_BOUNCE],
            counts[XI_REPORT_ZCOPY]);
-    if (summary->num_old < summary->num_lines) {
-        printf("refused for lack of room: %.0f; fallbacks: %.0f; shared "
-               "memory: %s\n",
-               counts[XI_REPORT_REFUSED], counts[XI_REPORT_FALLBACKS],
-               xi_summary_size(counts[XI_REPORT_SHM_BYTES]).text);
-    }
+    printf("refused for lack of room: %.0f; fallbacks: %.0f; shared "
+           "memory: %s\n",
+           counts[XI_REPORT_REFUSED], counts[XI_REPORT_FALLBACKS],
+           xi_summary_size(counts[XI_REPORT_SHM_BYTES]).text);
 }
 
 /* An item of a list, broken at spaces */
@@ -171,11 +169,6 @@ void xi_summary_print_text(const xi_summary_t *summary)
            "; unreadable: %" PRIu64 "\n",
            summary->num_ranks, summary->num_hosts, summary->num_lines,
            summary->num_unreadable);
-    if (summary->num_old > 0) {
-        printf("lines from release 0.1, with no host and no bytes: %" PRIu64
-               "\n",
-               summary->num_old);
-    }
     if (summary->is_over_limit) {
         printf("Only %d devices, %d hosts and ranks below %d are counted.\n",
                XI_SUMMARY_MAX_DEVICES, XI_SUMMARY_MAX_HOSTS,
@@ -184,16 +177,10 @@ void xi_summary_print_text(const xi_summary_t *summary)
 
     xi_summary_text_devices(summary);
     xi_summary_text_totals(summary);
-
-    if ((summary->num_old == summary->num_lines) &&
-        (summary->outliers.count + summary->advice.count == 0)) {
-        puts("\nThese lines have too few figures for advice.");
-        return;
-    }
-
     xi_summary_text_outliers(&summary->outliers);
     puts((summary->advice.count > 0) ? "\nadvice:" :
-                                       "\nThe figures suggest no change.");
+                                       "\nNothing needs tuning. 'xrcinline-run "
+                                       "--compare' shows what the job gains.");
     for (i = 0; i < summary->advice.count; ++i) {
         xi_summary_text_item(summary->advice.notes[i].text);
     }
@@ -258,12 +245,10 @@ void xi_summary_print_json(const xi_summary_t *summary)
     unsigned i;
 
     printf("{\n  \"ranks\": %" PRIu64 ",\n  \"hosts\": %" PRIu64
-           ",\n  \"lines\": %" PRIu64 ",\n  \"old_lines\": %" PRIu64
-           ",\n  \"unreadable_lines\": %" PRIu64
+           ",\n  \"lines\": %" PRIu64 ",\n  \"unreadable_lines\": %" PRIu64
            ",\n  \"over_limit\": %s,\n  \"devices\": [",
            summary->num_ranks, summary->num_hosts, summary->num_lines,
-           summary->num_old, summary->num_unreadable,
-           summary->is_over_limit ? "true" : "false");
+           summary->num_unreadable, summary->is_over_limit ? "true" : "false");
     for (i = 0; i < summary->num_devices; ++i) {
         fputs((i > 0) ? "," : "", stdout);
         xi_summary_json_device(&summary->devices[i]);

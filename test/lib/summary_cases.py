@@ -13,10 +13,6 @@ from typing import Any
 
 CASES: dict[str, Callable[[], None]] = {}
 SUMMARY = ["xrcinline-info", "--summary"]
-OLD = (
-    b"xrcinline: device=memory mode=shm max_inline=1024 inline=91 bounce=4"
-    b" zcopy=0 endpoints=3 send_qps=3 srqs=1"
-)
 
 
 def case(function: Callable[[], None]) -> Callable[[], None]:
@@ -104,15 +100,6 @@ def binary_bytes_and_very_long_lines() -> None:
 
 
 @case
-def lines_of_the_release() -> None:
-    found = summary([OLD, b"[1,0]<stderr>:" + OLD + b"\r", OLD + b" "])
-    assert (found["ranks"], found["hosts"], found["old_lines"]) == (3, 0, 3)
-    assert found["devices"][0]["operations"]["inline"] == 3 * 91
-    for damaged in (OLD[:-1], OLD + b"2", OLD + b"hello", OLD + b" mapped=1"):
-        assert summary([OLD, damaged])["unreadable_lines"] == 1, damaged
-
-
-@case
 def keys_of_a_later_release() -> None:
     assert summary(lines(novel="a:b")) == summary(lines())
 
@@ -121,10 +108,7 @@ def keys_of_a_later_release() -> None:
 def a_line_that_is_cut_anywhere() -> None:
     whole = line(7)
     start = len("xrcinline: device=")
-
-    # Up to here it is a line of the release, and what it says is still true.
-    old_end = whole.index(b" mapped")
-    ends = set(range(start, len(whole))) - {old_end, old_end + 1}
+    ends = range(start, len(whole))
     for rest in (b"\n", b"", b"hello\n"):
         found = summary(b"".join(whole[:end] + rest for end in ends) + line(0))
         assert found["devices"] == summary([line(0)])["devices"]
