@@ -8,7 +8,7 @@
 
 /* A client has no more pieces than its list takes, each of which can be owed a
  * refusal and a sync. So the oldest of more than these has been canceled. */
-#define UCT_XRCINLINE_SHM_MAX_DEBTS (4 * UCT_XRCINLINE_SHM_LIST_SIZE)
+#define UCT_XRCINLINE_SHM_MAX_DEBTS (4UL * UCT_XRCINLINE_SHM_LIST_SIZE)
 
 __KHASH_IMPL(uct_xrcinline_shm_clients, static UCS_F_MAYBE_UNUSED inline,
              khint64_t, uct_xrcinline_shm_client_t *, 1, kh_int64_hash_func,

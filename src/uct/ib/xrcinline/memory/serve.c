@@ -232,7 +232,7 @@ uct_xrcinline_shm_serve(uct_xrcinline_shm_iface_t *iface, xi_rxq_fifo_t *fifo)
            (num_buffers < XI_TXQ_WINDOW) &&
            (xi_rxq_peek(&iface->rxq, fifo, &record) == XI_RECORD_SOUND) &&
            record.is_command) {
-        is_optional = record.id & XI_COMMAND_OPTIONAL;
+        is_optional = (record.id & XI_COMMAND_OPTIONAL) != 0;
         if (is_optional && !is_inside) {
             if (!(is_inside = xi_gate_enter(fifo->shared, XI_GATE_RECEIVER))) {
                 break;
