@@ -7,12 +7,12 @@
 
 namespace {
 
-const Settings SERVED = { { "SHM_COPY", "ring" } };
+const Settings BY_THE_TARGET = { { "SHM_COPY", "ring" } };
 
 constexpr uint64_t UNTOUCHED = 0x3f3f3f3f3f3f3f3f;
 
 struct Reader : Initiator {
-    explicit Reader(const Target &target) : Initiator(target, SERVED)
+    explicit Reader(const Target &target) : Initiator(target, BY_THE_TARGET)
     {
         must_succeed(send(ep, "attached"));
     }
