@@ -10,6 +10,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#define XI_JOB_MAX_RANK_DIGITS 9
+
 static const char *xi_job_get(const char *variable)
 {
     const char *value = getenv(variable);
@@ -29,23 +31,33 @@ int xi_job_is_rank(void)
            (getenv("SLURM_STEP_NUM_NODES") != NULL);
 }
 
-/* Of the launchers that may be nested, the innermost comes first. */
-static int xi_job_is_later_rank(void)
+/* Slurm's comes last, since mpirun may run inside one of its steps. */
+const char *xi_job_rank(void)
 {
-    const char *rank = getenv("PMIX_RANK");
+    static const char *const names[] = { "OMPI_COMM_WORLD_RANK", "PMIX_RANK",
+                                         "PMI_RANK", "SLURM_PROCID" };
+    const char              *rank;
+    size_t                   i, digits;
 
-    rank = (rank != NULL) ? rank : getenv("PMI_RANK");
-    rank = (rank != NULL) ? rank : xi_job_get("SLURM_PROCID");
-    return strtol(rank, NULL, 10) > 0;
+    for (i = 0; i < sizeof(names) / sizeof(*names); ++i) {
+        rank   = xi_job_get(names[i]);
+        digits = strspn(rank, "0123456789");
+        if ((digits > 0) && (digits <= XI_JOB_MAX_RANK_DIGITS) &&
+            (rank[digits] == '\0')) {
+            return rank;
+        }
+    }
+    return NULL;
 }
 
 /* The speaker keeps a socket with the group's name for as long as it lives. */
 int xi_job_take_the_word(void)
 {
     struct sockaddr_un name = { .sun_family = AF_UNIX };
+    const char        *rank = xi_job_rank();
     int                sock, is_first;
 
-    if (xi_job_is_later_rank()) {
+    if ((rank != NULL) && (strtol(rank, NULL, 10) > 0)) {
         return 0;
     }
 

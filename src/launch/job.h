@@ -8,6 +8,9 @@
 /* Whether this process is a rank, and not what will start the ranks */
 int xi_job_is_rank(void);
 
+/* Its number, in digits, or NULL */
+const char *xi_job_rank(void);
+
 /* Whether this process is the one that speaks for its job: rank 0, or without
  * ranks the first of its process group to ask. It is so only once. */
 int xi_job_take_the_word(void);

@@ -6,6 +6,7 @@
 
 #include "report_line.h"
 
+#include <launch/job.h>
 #include <ucs/algorithm/crc.h>
 #include <ucs/sys/string.h>
 #include <ucs/sys/sys.h>
@@ -15,25 +16,11 @@
 #include <limits.h>
 #include <unistd.h>
 
-#define UCT_XRCINLINE_MAX_RANK_DIGITS 9
-
-/* Slurm's comes last, since mpirun may run inside one of its steps. */
 static const char *uct_xrcinline_report_rank(void)
 {
-    static const char *const names[] = { "OMPI_COMM_WORLD_RANK", "PMIX_RANK",
-                                         "PMI_RANK", "SLURM_PROCID" };
-    const char              *rank;
-    size_t                   i, digits;
+    const char *rank = xi_job_rank();
 
-    for (i = 0; i < ucs_static_array_size(names); ++i) {
-        rank   = getenv(names[i]);
-        digits = (rank != NULL) ? strspn(rank, "0123456789") : 0;
-        if ((digits > 0) && (digits <= UCT_XRCINLINE_MAX_RANK_DIGITS) &&
-            (rank[digits] == '\0')) {
-            return rank;
-        }
-    }
-    return UCT_XRCINLINE_REPORT_NO_RANK;
+    return (rank != NULL) ? rank : UCT_XRCINLINE_REPORT_NO_RANK;
 }
 
 /* A host's name may hold any byte, and a value ends at a space. */
