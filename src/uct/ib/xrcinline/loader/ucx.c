@@ -69,19 +69,19 @@ static int uct_xrcinline_loader_locate(const void                    *address,
 static char *
 uct_xrcinline_loader_find_ucp(const uct_xrcinline_loader_folder_t *folder)
 {
-    const char *pattern =
-            folder->is_renamed ? UCT_XRCINLINE_RENAMED_UCP : UCT_XRCINLINE_UCP;
-    DIR           *files = opendir(folder->path);
-    char          *path  = NULL;
+    const char    *name  = folder->is_renamed ? NULL : UCT_XRCINLINE_UCP;
+    DIR           *files = folder->is_renamed ? opendir(folder->path) : NULL;
     struct dirent *file;
+    char          *path;
 
     while ((files != NULL) && ((file = readdir(files)) != NULL)) {
-        if (fnmatch(pattern, file->d_name, 0) == 0) {
-            if (asprintf(&path, "%s/%s", folder->path, file->d_name) < 0) {
-                path = NULL;
-            }
+        if (fnmatch(UCT_XRCINLINE_RENAMED_UCP, file->d_name, 0) == 0) {
+            name = file->d_name;
             break;
         }
+    }
+    if ((name == NULL) || (asprintf(&path, "%s/%s", folder->path, name) < 0)) {
+        path = NULL;
     }
     if (files != NULL) {
         closedir(files);
