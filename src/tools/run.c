@@ -12,7 +12,6 @@
 #include "run_pml.h"
 #include "run_ucx_conf.h"
 
-#include <errno.h>
 #include <getopt.h>
 #include <launch/conf.h>
 #include <libgen.h>
@@ -66,14 +65,6 @@ static const char xi_run_help[] =
         "The exit status is COMMAND's, or 125 if xrcinline-run fails, 126 if\n"
         "COMMAND cannot be run, and 127 if it is not found.\n";
 
-static __attribute__((noreturn)) void xi_run_finish_output(void)
-{
-    if (fflush(stdout) != 0) {
-        xi_run_die(XI_RUN_FAILED, "cannot write: %s", strerror(errno));
-    }
-    exit(EXIT_SUCCESS);
-}
-
 /* A UCX that is loaded with RTLD_DEEPBIND sees no preloaded library, and has to
  * find the plugin by itself. The variable would hide a file's folders. */
 static void xi_run_add_to_plugin_path(void)
@@ -107,7 +98,7 @@ static const sh_profile_t *xi_run_parse_profile(const char *name)
 
     if (strcmp(name, "list") == 0) {
         sh_profile_list(stdout);
-        xi_run_finish_output();
+        xi_run_finish_output(EXIT_SUCCESS);
     }
     if (profile == NULL) {
         fprintf(stderr,
@@ -234,11 +225,11 @@ static void xi_run_parse(int argc, char **argv, xi_run_options_t *options)
             break;
         case 'h':
             fputs(xi_run_help, stdout);
-            xi_run_finish_output();
+            xi_run_finish_output(EXIT_SUCCESS);
         case 'V':
             puts("xrcinline-run " XRCINLINE_VERSION
                  " (built for UCX " XRCINLINE_UCX_VERSION ")");
-            xi_run_finish_output();
+            xi_run_finish_output(EXIT_SUCCESS);
         case ':':
             xi_run_die(XI_RUN_FAILED, "'%s' needs a value" XI_RUN_TRY_HELP,
                        argv[word]);
@@ -340,7 +331,7 @@ int main(int argc, char **argv)
     xi_run_ompi_reach_ranks();
     if (options.print_env) {
         xi_run_print_env();
-        xi_run_finish_output();
+        xi_run_finish_output(EXIT_SUCCESS);
     }
 
     xi_run_exec(argv + optind);

@@ -154,11 +154,9 @@ static __attribute__((noreturn)) void xi_run_conclude(void)
     } else {
         puts("No round is complete.");
     }
-    if (fflush(stdout) != 0) {
-        xi_run_die(XI_RUN_FAILED, "cannot write: %s", strerror(errno));
-    }
-    exit((xi_run_turns.interrupt != 0) ? (128 + xi_run_turns.interrupt) :
-                                         EXIT_SUCCESS);
+    xi_run_finish_output((xi_run_turns.interrupt != 0) ?
+                                 (128 + xi_run_turns.interrupt) :
+                                 EXIT_SUCCESS);
 }
 
 /* Returns 1 in the child, and 0 once that has run well. */

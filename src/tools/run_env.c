@@ -28,6 +28,14 @@ void xi_run_die(int status, const char *format, ...)
     exit(status);
 }
 
+void xi_run_finish_output(int status)
+{
+    if (fflush(stdout) != 0) {
+        xi_run_die(XI_RUN_FAILED, "cannot write: %s", strerror(errno));
+    }
+    exit(status);
+}
+
 char *xi_run_join(const char *left, char separator, const char *right)
 {
     char *text;

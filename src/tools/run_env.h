@@ -13,6 +13,9 @@
 __attribute__((noreturn, format(printf, 2, 3))) void
 xi_run_die(int status, const char *format, ...);
 
+/* Exit with this status, unless standard output cannot be written. */
+__attribute__((noreturn)) void xi_run_finish_output(int status);
+
 /* Returns text to free. */
 char *xi_run_join(const char *left, char separator, const char *right);
 
