@@ -38,6 +38,7 @@ rm -f %{buildroot}%{_libdir}/xrcinline/*.la
 %files
 %{_bindir}/xrcinline-info
 %{_bindir}/xrcinline-run
+%{_bindir}/xrcinline-steps
 %{_libdir}/xrcinline/
 %{_datadir}/xrcinline/
 %{_mandir}/man1/xrcinline-*.1*

@@ -5,8 +5,18 @@ EXTRA_DIST += %D%/bench.py %D%/catalog.py %D%/contestants.py %D%/launch.py \
               %D%/rounds.py
 
 noinst_HEADERS   = %D%/common.h
-noinst_PROGRAMS += %D%/copy_floor %D%/floor
+noinst_PROGRAMS += %D%/floor
 %C%_floor_LDADD  = -lpthread
+
+# A site builds the steps with its own MPI.
+bin_SCRIPTS        = xrcinline-steps
+dist_pkgdata_DATA += %D%/steps.c
+EXTRA_DIST        += %D%/xrcinline-steps.in
+DISTCLEANFILES    += xrcinline-steps
+
+xrcinline-steps: %D%/xrcinline-steps.in Makefile
+	$(AM_V_GEN)sed "s|@BINDIR_TO_PKGDATADIR[@]|$$(realpath -ms \
+	    --relative-to='$(bindir)' '$(pkgdatadir)')|" $< >$@
 
 node_sources = test/node/node.c test/node/node.h
 
@@ -32,7 +42,7 @@ endif
 
 if HAVE_MPI
 noinst_PROGRAMS += %D%/mpi_backlog %D%/mpi_crowd %D%/mpi_heap %D%/mpi_pair \
-                   %D%/mpi_patterns %D%/mpi_strided
+                   %D%/mpi_strided %D%/steps
 
 %C%_mpi_backlog_SOURCES  = %D%/mpi_backlog.c %D%/mpi_common.h
 %C%_mpi_backlog_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
@@ -50,9 +60,8 @@ noinst_PROGRAMS += %D%/mpi_backlog %D%/mpi_crowd %D%/mpi_heap %D%/mpi_pair \
 %C%_mpi_pair_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 %C%_mpi_pair_LDADD    = $(MPI_LIBS)
 
-%C%_mpi_patterns_SOURCES  = %D%/mpi_patterns.c %D%/mpi_common.h
-%C%_mpi_patterns_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
-%C%_mpi_patterns_LDADD    = $(MPI_LIBS)
+%C%_steps_CPPFLAGS = $(MPI_CPPFLAGS)
+%C%_steps_LDADD    = $(MPI_LIBS)
 
 %C%_mpi_strided_SOURCES  = %D%/mpi_strided.c %D%/mpi_common.h
 %C%_mpi_strided_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)

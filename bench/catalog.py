@@ -2,9 +2,9 @@
 """What is measured, and against what."""
 
 from dataclasses import dataclass, replace
+from random import Random
 
 from contestants import (
-    BARE_COPY,
     FEWER,
     INTEL_MPI,
     MPICH,
@@ -95,22 +95,29 @@ def memory(ranks: int) -> Test:
     return Test("memory", points, str(ranks), ranks=ranks, is_timed=False)
 
 
-def on_each_core(ranks: int) -> list[Test]:
+def draw_steps(seed: int, pattern: str) -> dict[int, int]:
+    """A size from each octave, with some milliseconds of steps"""
+    draw = Random(f"{seed} {pattern}")
+    sizes = [int(2 ** (octave + draw.random())) for octave in range(8, 22)]
+    return {size: min(600, max(20, 16 * MIB // size)) for size in sizes}
+
+
+def on_each_core(ranks: int, seed: int) -> list[Test]:
     """The sizes of FFTW's matrix give each rank as much as each of two has."""
     suffix = "" if ranks == 2 else f"-{ranks}"
-    steps = {
-        size: 400 if size <= 256 * KIB else 40
-        for size in [256 << shift for shift in range(0, 16, 2)]
-    }
     rivals = (*MPI_RIVALS, MPICH, INTEL_MPI)
     matrices = {
         size * ranks // 2: count
         for size, count in [(128 * KIB, 500), (2 * MIB, 50), (8 * MIB, 15)]
     }
+    steps = [
+        Test("steps" + suffix, draw_steps(seed, name), name, rivals, ranks)
+        for name in ("faces", "shift", "vector", "alltoall", "bcast")
+    ]
     return [
-        Test("patterns" + suffix, steps, name, rivals, ranks, is_curve=True)
-        for name in ("halo", "sendrecv", "allreduce")
-    ] + [Test("fftw" + suffix, matrices, "", MPI_RIVALS, ranks, rounds=41)]
+        *(replace(test, is_curve=True) for test in steps),
+        Test("fftw" + suffix, matrices, "", MPI_RIVALS, ranks, rounds=41),
+    ]
 
 
 def services(name: str, *servers: str) -> list[Test]:
@@ -145,9 +152,8 @@ def all_services() -> list[Test]:
     ]
 
 
-def shared_heap() -> list[Test]:
-    """Its gains over the rivals, and its costs against a job without it"""
-    halos = {256 * KIB: 400, MIB: 100, 4 * MIB: 40}
+def shared_heap(seed: int) -> list[Test]:
+    """Its gains and its costs, against a job without it"""
     blocks = {20 * KIB: 100_000, 256 * KIB: 10_000, 4 * MIB: 200, 64 * MIB: 4}
     costs = [
         Test("heap", {32 * KIB: 200_000, 32 * MIB: 400}, "compute"),
@@ -156,23 +162,15 @@ def shared_heap() -> list[Test]:
         Test("heap", {GIB: 1}, "touch", rounds=5),
         Test("heap", {GIB: 5_000_000}, "random", rounds=3),
         Test("heap", {GIB: 2}, "fork", rounds=3),
-        Test("static", dict.fromkeys(STATIC_SIZES, 400), "halo"),
-        Test("static", dict.fromkeys(STATIC_SIZES, 400), "sendrecv"),
         Test("tables", {64 * KIB: 2, MIB: 1}, "64", ranks=64, is_timed=False),
     ]
-    tests = [
-        *on_each_core(2),
-        Test("floor", halos, "halo", (BARE_COPY,)),
-        Test("whole", {64 * KIB: 400} | halos, "halo", (XRCINLINE, POSIX)),
-        *(
-            replace(test, rivals=(XRCINLINE,), uses_floor=test.name != "heap")
-            for test in costs
-        ),
+    tests = on_each_core(2, seed)
+    tests += [replace(test, uses_floor=test.name != "heap") for test in costs]
+    return [
+        replace(test, ours=SHARED_HEAP, rivals=(XRCINLINE,)) for test in tests
     ]
-    return [replace(test, ours=SHARED_HEAP) for test in tests]
 
 
-STATIC_SIZES = [size * KIB for size in (16, 32, 64, 128, 192, 256)]
 MPI_RIVALS = (POSIX, VADER)
 CURVE_SIZES = [8 << shift for shift in range(20)]
 
@@ -244,9 +242,10 @@ TESTS = [
 ]
 
 
-def all_tests(cores: int) -> list[Test]:
-    wider = on_each_core(cores) if cores > 2 else []
-    return on_each_core(2) + wider + TESTS + all_services() + shared_heap()
+def all_tests(cores: int, seed: int) -> list[Test]:
+    tests = on_each_core(2, seed)
+    tests += on_each_core(cores, seed) if cores > 2 else []
+    return tests + TESTS + all_services() + shared_heap(seed)
 
 
 def verbs_tests(device: str) -> list[Test]:

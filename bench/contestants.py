@@ -21,7 +21,6 @@ XRCINLINE = Contestant("xrcinline", OUR_ENV, "xrcinline")
 SHARED_HEAP = Contestant(
     "shared heap", OUR_ENV, "xrcinline", ("--shared-heap",)
 )
-BARE_COPY = Contestant("bare memcpy")
 OTHER_BUILD = Contestant("other build", OUR_ENV, "xrcinline")
 NO_IDLERS = Contestant("2 of ours", OUR_ENV, "xrcinline")
 FEW = 1000

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from catalog import Test
 from contestants import (
-    BARE_COPY,
     FEW,
     FEWER,
     INTEL_MPI,
@@ -22,16 +21,13 @@ from contestants import (
 )
 from launch import TIMEOUT, Launcher, RunError, open_mpi
 
-# The programs that have a rank on each CPU, with their options
+# The programs that have a rank on each CPU
 PINNED_PROGRAMS = {
-    "patterns": ["mpi_patterns"],
-    "floor": ["mpi_patterns"],
-    "static": ["mpi_patterns", "--static"],
-    "whole": ["mpi_patterns", "--whole"],
-    "fftw": ["mpi_fftw"],
-    "strided": ["mpi_strided"],
-    "backlog": ["mpi_backlog"],
-    "heap": ["mpi_heap"],
+    "steps": "steps",
+    "fftw": "mpi_fftw",
+    "strided": "mpi_strided",
+    "backlog": "mpi_backlog",
+    "heap": "mpi_heap",
 }
 
 
@@ -77,9 +73,6 @@ class Machine:
 
     def measure(self, test: Test, who: Contestant) -> dict[int, float]:
         """Nanoseconds, or KiB, for each size."""
-        if who is BARE_COPY:
-            command = [str(self.build / "bench/copy_floor"), *self.cpus[:2]]
-            return self._points(command + point_arguments(test), test, who)
         if test.kind in PINNED_PROGRAMS:
             return self._pinned(test, who)
         if test.kind in ("services", "mapped"):
@@ -144,8 +137,8 @@ class Machine:
 
     def _pinned(self, test: Test, who: Contestant) -> dict[int, float]:
         suffix = "-mpich" if who in (MPICH, INTEL_MPI) else ""
-        program, *options = PINNED_PROGRAMS[test.kind]
-        rank = [str(self.build / f"bench/{program}{suffix}"), *options]
+        program = PINNED_PROGRAMS[test.kind]
+        rank = [str(self.build / f"bench/{program}{suffix}")]
         rank += [test.variant] if test.variant else []
         if test.name == "strided":
             rank = ["env", "OMPI_MCA_osc=ucx", *rank]
@@ -181,7 +174,7 @@ class Machine:
     ) -> dict[int, float]:
         lines = self.launcher.run(command, who).splitlines()
         rows = map(str.split, lines[-len(test.points):])
-        return {int(size): float(value) for size, value in rows}
+        return {int(size): float(value) for *_, size, value in rows}
 
     def _netpipe(self, test: Test, who: Contestant) -> dict[int, float]:
         first, last = min(test.points), max(test.points)

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from catalog import Test, all_tests, verbs_tests
 
+DEFAULT_SEED = 1
+
 DESCRIPTION = """Compare xrcinline with UCX's posix+cma, Open MPI's ob1/vader,
 MPICH and Intel MPI, or on a verbs device with UCX's rc_verbs. The contestants
 take turns in short runs, with the cache-line floor timed between them. A round
@@ -32,7 +34,8 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="contrib/bench", description=DESCRIPTION, epilog=EPILOG
     )
-    labels = [test.label for test in all_tests(len(one_cpu_of_each_core()))]
+    tests = all_tests(len(one_cpu_of_each_core()), DEFAULT_SEED)
+    labels = [test.label for test in tests]
     parser.add_argument(
         "tests",
         nargs="*",
@@ -43,6 +46,12 @@ def make_parser() -> argparse.ArgumentParser:
         "--rounds",
         type=int,
         help="rounds to keep (default: 9, and 41 for fftw)",
+    )
+    parser.add_argument(
+        "--seed",
+        type=int,
+        default=DEFAULT_SEED,
+        help="from which the sizes of the steps are drawn (default: 1)",
     )
     parser.add_argument(
         "--cpus",
@@ -91,7 +100,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Test]]:
         if not (arguments.against / "bin/xrcinline-run").is_file():
             parser.error("--against takes a prefix with bin/xrcinline-run")
 
-    known = all_tests(len(cpus))
+    known = all_tests(len(cpus), arguments.seed)
     if arguments.device:
         known = verbs_tests(arguments.device)
     for name in arguments.tests:

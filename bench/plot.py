@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The size curves as an SVG: the patterns against every rival, and then
+"""The size curves as an SVG: the whole steps against every rival, and then
 the speed-ups of all curves."""
 
 from dataclasses import dataclass
@@ -137,7 +137,7 @@ def speedups_panel(found: dict[str, list[Result]]) -> Panel:
 
 def make_panels(results: list[Result]) -> list[Panel]:
     patterns, others = (
-        curves([r for r in results if (r.test.kind == "patterns") == wanted])
+        curves([r for r in results if (r.test.kind == "steps") == wanted])
         for wanted in (True, False)
     )
     panels = [rivals_panel(*each) for each in patterns.items()]

@@ -74,7 +74,7 @@ def summaries(results: list[Result]) -> list[Row]:
     groups: dict[str, list[list[Result]]] = {}
     for title, curve in curves(results).items():
         rows.append(summary(title, [curve]))
-        if curve[0].test.kind in ("patterns", "services", "mapped"):
+        if curve[0].test.kind in ("steps", "services", "mapped"):
             name = title.replace("/" + curve[0].test.variant, "")
             groups.setdefault(name, []).append(curve)
     return rows + [summary(*each) for each in groups.items() if each[1][1:]]

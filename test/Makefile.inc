@@ -214,7 +214,7 @@ endif
 
 if HAVE_MPI
 check_PROGRAMS += %D%/mpi/allocations %D%/mpi/alltoall %D%/mpi/collectives \
-	%D%/mpi/dynamic %D%/mpi/habits %D%/mpi/p2p %D%/mpi/spawn %D%/mpi/windows
+	%D%/mpi/dynamic %D%/mpi/habits %D%/mpi/halo %D%/mpi/p2p %D%/mpi/spawn %D%/mpi/windows
 
 mpi_check = %D%/mpi/check.c %D%/mpi/check.h
 
@@ -231,6 +231,8 @@ mpi_check = %D%/mpi/check.c %D%/mpi/check.h
 %C%_mpi_dynamic_LDADD        = $(MPI_LIBS)
 %C%_mpi_habits_CPPFLAGS      = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 %C%_mpi_habits_LDADD         = $(MPI_LIBS)
+%C%_mpi_halo_CPPFLAGS        = $(MPI_CPPFLAGS)
+%C%_mpi_halo_LDADD           = $(MPI_LIBS)
 %C%_mpi_p2p_SOURCES          = %D%/mpi/p2p.c $(mpi_check)
 %C%_mpi_p2p_CPPFLAGS         = $(MPI_CPPFLAGS)
 %C%_mpi_p2p_LDADD            = $(MPI_LIBS)
