@@ -6,6 +6,7 @@
 #include "libc.h"
 #include "pages.h"
 #include "pool.h"
+#include <os/copy.h>
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,10 @@
 #define XI_BLOCK_LINE        64
 #define XI_BLOCK_OFFSET_STEP (9 * XI_BLOCK_LINE)
 #define XI_BLOCK_OFFSET_END  4096
+
+/* Within its line, a block starts where a large one of glibc's does. A
+ * program's loops can be twice as fast or as slow at another place. */
+#define XI_BLOCK_LIBC_OFFSET (2 * sizeof(size_t))
 
 /* A block has whole pages. At most this part of its size may be added for that,
  * and a block that needs more is left to libc. */
@@ -42,6 +47,10 @@ static int xi_block_place(size_t size, size_t align, size_t *offset_p)
 
     offset    = (offset + XI_BLOCK_OFFSET_STEP) % XI_BLOCK_OFFSET_END;
     *offset_p = (offset % (most - size + 1)) & -xi_max(align, XI_BLOCK_LINE);
+    if ((align <= XI_BLOCK_LIBC_OFFSET) &&
+        (*offset_p + XI_BLOCK_LIBC_OFFSET <= most - size)) {
+        *offset_p += XI_BLOCK_LIBC_OFFSET;
+    }
     return 1;
 }
 
@@ -193,7 +202,7 @@ void *xi_block_realloc(xi_arena_t *arena, void *block, size_t size)
     if (is_sparse) {
         xi_block_move_sparse(arena, extent, moved);
     } else {
-        memcpy(moved, block, xi_min(size, old_size));
+        xi_copy(moved, block, xi_min(size, old_size));
     }
     xi_block_free(arena, block);
     return moved;

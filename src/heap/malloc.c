@@ -10,6 +10,7 @@
 #include "libc.h"
 #include "pool.h"
 #include "rebind.h"
+#include <os/copy.h>
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -62,7 +63,7 @@ static void *xi_malloc_adopt(void *old, size_t size)
                               NULL;
 
     if ((block != NULL) && (old != NULL)) {
-        memcpy(block, old, xi_min(old_size, size));
+        xi_copy(block, old, xi_min(old_size, size));
         xi_libc()->free(old);
     }
     return block;

@@ -22,7 +22,7 @@ xrcinline_info_LDADD    = libxi_launch.la libxi_os.la -lucp -luct -lucs -ldl -lp
 xrcinline_info_SOURCES  = %D%/installed.c %D%/installed.h \
 	%D%/info.c %D%/info.h \
 	%D%/info_checks.c %D%/info_devices.c %D%/info_job.c \
-	%D%/info_log.c %D%/info_mpi.c %D%/info_print.c \
+	%D%/info_log.c %D%/info_memcpy.c %D%/info_mpi.c %D%/info_print.c \
 	%D%/json.c %D%/json.h \
 	%D%/report_reader.c %D%/report_reader.h \
 	%D%/summary.c %D%/summary.h %D%/summary_advice.c %D%/summary_print.c

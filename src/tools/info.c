@@ -141,7 +141,6 @@ static int xi_info_sum_up(int is_json)
         return EXIT_FAILURE;
     }
 
-    xi_summary_judge(&summary);
     (is_json ? xi_summary_print_json : xi_summary_print_text)(&summary);
     return EXIT_SUCCESS;
 }
@@ -158,6 +157,7 @@ static int xi_info_try_job(xi_info_t *info, int is_json)
     xi_info_check_ucx(info);
     xi_info_check_switch(info);
     xi_info_check_copies(info);
+    xi_info_check_memcpy(info);
     xi_info_check_job(info);
     xi_info_check_mpi(info);
     xi_info_find_devices(info);

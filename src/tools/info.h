@@ -80,6 +80,9 @@ void xi_info_check_memlock(xi_info_t *info); /* needs the devices */
 void xi_info_ask(const char *command, const char *const *prefixes,
                  char (*values)[64], size_t              count);
 
+/* info_memcpy.c */
+void xi_info_check_memcpy(xi_info_t *info);
+
 /* info_mpi.c: needs the job's trial */
 void xi_info_check_mpi(xi_info_t *info);
 
