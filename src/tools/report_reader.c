@@ -14,10 +14,9 @@
 #define XI_REPORT_TAIL " shm_bytes="
 
 static const char *const xi_report_keys[XI_REPORT_NUM_COUNTS] = {
-    "max_inline",    "inline",   "bounce",       "zcopy",
-    "endpoints",     "send_qps", "srqs",         "inline_bytes",
-    "bounce_bytes",  "mapped",   "kernel_bytes", "served_bytes",
-    "adapter_bytes", "refused",  "fallbacks",    "shm_bytes"
+    "inline",        "bounce",  "zcopy",        "inline_bytes",
+    "bounce_bytes",  "mapped",  "kernel_bytes", "served_bytes",
+    "adapter_bytes", "refused", "fallbacks",    "shm_bytes"
 };
 
 static int xi_report_take_number(const char *text, uint64_t *number)
@@ -39,58 +38,27 @@ static int xi_report_take_name(const char *text, char *name)
                                XI_REPORT_MAX_NAME);
 }
 
-/* The value of the next word, if that has this key; or else NULL */
-static const char *xi_report_next_value(char **words, const char *key)
+/* Keys that the summary has no use for are skipped. */
+static int xi_report_parse_key(char *word, xi_report_t *report)
 {
-    const char *word   = strsep(words, " ");
-    size_t      length = strlen(key);
-
-    return ((word != NULL) && (strncmp(word, key, length) == 0) &&
-            (word[length] == '=')) ?
-                   (word + length + 1) :
-                   NULL;
-}
-
-/* The keys that stand first, and in this order */
-static int xi_report_parse_first_keys(char **words, xi_report_t *report)
-{
-    const char *value;
-    int         i;
-
-    if (!xi_report_take_name(strsep(words, " "), report->device) ||
-        ((value = xi_report_next_value(words, "mode")) == NULL) ||
-        !xi_report_take_name(value, report->mode)) {
-        return 0;
-    }
-
-    for (i = 0; i <= XI_REPORT_SRQS; ++i) {
-        value = xi_report_next_value(words, xi_report_keys[i]);
-        if ((value == NULL) ||
-            !xi_report_take_number(value, &report->counts[i])) {
-            return 0;
-        }
-    }
-    return 1;
-}
-
-/* A later release may have keys that we do not know. */
-static int xi_report_parse_later_key(char *word, xi_report_t *report)
-{
-    const char *key = strsep(&word, "=");
+    const char *key  = strsep(&word, "=");
+    char       *name = (strcmp(key, "host") == 0) ? report->host :
+                       (strcmp(key, "mode") == 0) ? report->mode :
+                                                    NULL;
     int         i;
 
     if (word == NULL) {
         return 0;
     }
-    if (strcmp(key, "host") == 0) {
-        return xi_report_take_name(word, report->host);
+    if (name != NULL) {
+        return xi_report_take_name(word, name);
     }
     if (strcmp(key, "rank") == 0) {
         return (strcmp(word, UCT_XRCINLINE_REPORT_NO_RANK) == 0) ||
                xi_report_take_number(word, &report->rank);
     }
 
-    for (i = XI_REPORT_SRQS + 1; i < XI_REPORT_NUM_COUNTS; ++i) {
+    for (i = 0; i < XI_REPORT_NUM_COUNTS; ++i) {
         if (strcmp(key, xi_report_keys[i]) == 0) {
             return xi_report_take_number(word, &report->counts[i]);
         }
@@ -126,12 +94,12 @@ static int xi_report_parse(char *line, xi_report_t *report)
 
     *report = (xi_report_t){ .rank = XI_REPORT_NO_RANK };
     if (!xi_report_cut_at_ending(line) ||
-        !xi_report_parse_first_keys(&words, report)) {
+        !xi_report_take_name(strsep(&words, " "), report->device)) {
         return 0;
     }
 
     while (words != NULL) {
-        if (!xi_report_parse_later_key(strsep(&words, " "), report)) {
+        if (!xi_report_parse_key(strsep(&words, " "), report)) {
             return 0;
         }
     }

@@ -15,14 +15,10 @@
 #define XI_REPORT_NO_RANK  UINT64_MAX
 
 typedef enum {
-    /* Those that every line has */
-    XI_REPORT_MAX_INLINE,
+    /* Operations */
     XI_REPORT_INLINE,
     XI_REPORT_BOUNCE,
     XI_REPORT_ZCOPY,
-    XI_REPORT_ENDPOINTS,
-    XI_REPORT_SEND_QPS,
-    XI_REPORT_SRQS,
 
     /* The bytes of each path */
     XI_REPORT_INLINE_BYTES,

@@ -1,81 +1,57 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* What xrcinline-info --summary makes of a job's report lines. Its size is
- * fixed. */
+/* What xrcinline-info --summary makes of a job's report lines: which paths the
+ * bytes took, and what to try. */
 
 #ifndef XI_SUMMARY_H_
 #define XI_SUMMARY_H_
 
 #include "report_reader.h"
 
-/* Past these, "is_over_limit" is set. */
+/* Past this, "is_over_limit" is set. */
 #define XI_SUMMARY_MAX_DEVICES 64
-#define XI_SUMMARY_MAX_HOSTS   (1 << 18)
-#define XI_SUMMARY_MAX_RANKS   (1 << 25)
 
-#define XI_SUMMARY_MAX_NOTES 6
-#define XI_SUMMARY_MAX_TEXT  512
-
-/* What a rank can stand out in */
 typedef enum {
-    XI_SUMMARY_BYTES,
-    XI_SUMMARY_REFUSED,
-    XI_SUMMARY_FALLBACKS,
-    XI_SUMMARY_NUM_MEASURES
-} xi_summary_measure_t;
+    XI_ADVICE_SHARED_HEAP,
+    XI_ADVICE_PRIVATE_BUFFERS,
+    XI_ADVICE_MEMORY_QUEUE,
+    XI_ADVICE_VERBS_QUEUE,
+    XI_ADVICE_FALLBACKS,
+    XI_ADVICE_UNUSED,
+    XI_ADVICE_UNREADABLE,
+    XI_NUM_ADVICE
+} xi_advice_t;
+
+/* The text has lines that fit a terminal. */
+extern const struct xi_advice {
+    const char *name, *text;
+} xi_advice[XI_NUM_ADVICE];
 
 typedef struct {
-    uint64_t count;
-    uint8_t  has[XI_SUMMARY_MAX_RANKS / 8];
-} xi_summary_ranks_t;
-
-/* A rank has a line for each of its workers. One with no number counts for each
- * line. */
-typedef struct {
-    xi_report_t         sums; /* with its name and mode */
-    uint64_t            num_lines;
-    uint64_t            num_unranked;
-    xi_summary_ranks_t *ranks;
-    xi_summary_ranks_t *busy_ranks;
-    xi_report_t         idle; /* of a rank that is not busy, if there is one */
-    int                 has_idle_line;
-    xi_report_t         highest[XI_SUMMARY_NUM_MEASURES];
+    xi_report_t sums; /* with its name and mode */
+    xi_report_t busiest;
+    uint64_t    num_lines, num_busy, num_unranked;
 } xi_summary_device_t;
 
 typedef struct {
-    const char        *name;
-    const xi_report_t *rank; /* that it is about, or NULL */
-    char               text[XI_SUMMARY_MAX_TEXT];
-} xi_summary_note_t;
-
-typedef struct {
-    xi_summary_note_t notes[XI_SUMMARY_MAX_NOTES];
-    unsigned          count;
-    unsigned          num_left_out;
-} xi_summary_notes_t;
-
-typedef struct {
-    uint64_t            num_lines, num_unreadable;
-    uint64_t            num_ranks, num_hosts;
+    uint64_t            num_lines, num_unreadable, num_ranks, num_hosts;
     int                 is_over_limit;
-    xi_summary_device_t devices[XI_SUMMARY_MAX_DEVICES];
+    xi_summary_device_t devices[XI_SUMMARY_MAX_DEVICES]; /* busiest first */
     unsigned            num_devices;
-    xi_summary_notes_t  outliers, advice;
-
-    xi_summary_ranks_t ranks;
-    uint64_t           host_hashes[2 * XI_SUMMARY_MAX_HOSTS];
 } xi_summary_t;
 
 /* summary.c: give it zeroed memory. Returns 0, or -1 with errno set. */
 int xi_summary_read(xi_summary_t *summary, FILE *input);
 
-uint64_t
-xi_summary_measure(const xi_report_t *report, xi_summary_measure_t measure);
+/* The sum of these counts */
+double xi_summary_sum(const xi_report_t *report, xi_report_count_t first,
+                      xi_report_count_t last);
 
-uint64_t xi_summary_operations(const xi_report_t *report);
+#define xi_summary_bytes(report) \
+    xi_summary_sum(report, XI_REPORT_INLINE_BYTES, XI_REPORT_ADAPTER_BYTES)
 
-/* summary_advice.c: fill in the outliers and the advice. */
-void xi_summary_judge(xi_summary_t *summary);
+/* summary_advice.c: a bit for each xi_advice_t that applies */
+unsigned xi_summary_advise(const xi_summary_t *summary);
 
 /* summary_print.c */
 void xi_summary_print_text(const xi_summary_t *summary);

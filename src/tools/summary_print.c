@@ -9,9 +9,7 @@
 #include <string.h>
 
 /* The text keeps to one screen. */
-#define XI_SUMMARY_WIDTH        80
-#define XI_SUMMARY_MAX_ROWS     4
-#define XI_SUMMARY_MAX_OUTLIERS 3
+#define XI_SUMMARY_MAX_ROWS 4
 
 #define XI_SUMMARY_NUM_PATHS \
     (XI_REPORT_ADAPTER_BYTES - XI_REPORT_INLINE_BYTES + 1)
@@ -40,11 +38,6 @@ static xi_summary_size_t xi_summary_size(double bytes)
     return size;
 }
 
-static double xi_summary_bytes(const xi_summary_device_t *device)
-{
-    return (double)xi_summary_measure(&device->sums, XI_SUMMARY_BYTES);
-}
-
 static void xi_summary_text_share(int width, double part, double whole)
 {
     if (part == 0) {
@@ -64,7 +57,7 @@ static void xi_summary_text_devices(const xi_summary_t *summary)
     int    path;
 
     for (device = summary->devices; device < end; ++device) {
-        all += xi_summary_bytes(device);
+        all += xi_summary_bytes(&device->sums);
     }
 
     printf("\n%-18s %9s %5s", "device", "bytes", "share");
@@ -83,13 +76,13 @@ static void xi_summary_text_devices(const xi_summary_t *summary)
                                                     "%-14s",
                device->sums.device);
         printf(" %-3.3s %9s", device->sums.mode,
-               xi_summary_size(xi_summary_bytes(device)).text);
-        xi_summary_text_share(5, xi_summary_bytes(device), all);
+               xi_summary_size(xi_summary_bytes(&device->sums)).text);
+        xi_summary_text_share(5, xi_summary_bytes(&device->sums), all);
         for (path = 0; path < XI_SUMMARY_NUM_PATHS; ++path) {
             xi_summary_text_share(
                     (int)strlen(xi_summary_paths[path]),
                     (double)device->sums.counts[XI_REPORT_INLINE_BYTES + path],
-                    xi_summary_bytes(device));
+                    xi_summary_bytes(&device->sums));
         }
         putchar('\n');
     }
@@ -118,71 +111,39 @@ static void xi_summary_text_totals(const xi_summary_t *summary)
            xi_summary_size(counts[XI_REPORT_SHM_BYTES]).text);
 }
 
-/* An item of a list, broken at spaces */
-static void xi_summary_text_item(const char *text)
+/* With this in place of each end of a line */
+static void xi_summary_print_advice(xi_advice_t advice, const char *newline)
 {
-    const size_t room = XI_SUMMARY_WIDTH - strlen("- ");
-    const char  *mark = "- ", *space;
-    size_t       length;
+    const char *next;
 
-    for (; *text != '\0'; text += length + (text[length] == ' '), mark = "  ") {
-        length = strlen(text);
-        if (length > room) {
-            space  = memrchr(text, ' ', room + 1);
-            length = (space != NULL) ? (size_t)(space - text) : room;
-        }
-        printf("%s%.*s\n", mark, (int)length, text);
-    }
-}
-
-static void xi_summary_text_outlier(const xi_summary_note_t *note)
-{
-    char text[2 * XI_SUMMARY_MAX_TEXT], rank[32] = "a rank";
-
-    if (note->rank->rank != XI_REPORT_NO_RANK) {
-        snprintf(rank, sizeof(rank), "rank %" PRIu64, note->rank->rank);
-    }
-    snprintf(text, sizeof(text), "%s%s%s: %s", rank,
-             (note->rank->host[0] == '\0') ? "" : " on ", note->rank->host,
-             note->text);
-    xi_summary_text_item(text);
-}
-
-static void xi_summary_text_outliers(const xi_summary_notes_t *outliers)
-{
-    unsigned all = outliers->count + outliers->num_left_out, i;
-
-    puts((all > 0) ? "\nstands out:" : "\nNo rank stands out.");
-    for (i = 0; (i < all) && (i < XI_SUMMARY_MAX_OUTLIERS); ++i) {
-        xi_summary_text_outlier(&outliers->notes[i]);
-    }
-    if (i < all) {
-        printf("and %u more\n", all - i);
+    for (next = xi_advice[advice].text; *next != '\0'; ++next) {
+        fputs((*next == '\n') ? newline : (char[]){ *next, '\0' }, stdout);
     }
 }
 
 void xi_summary_print_text(const xi_summary_t *summary)
 {
-    unsigned i;
+    unsigned advice = xi_summary_advise(summary), i;
 
     printf("ranks: %" PRIu64 "; hosts: %" PRIu64 "; report lines: %" PRIu64
            "; unreadable: %" PRIu64 "\n",
            summary->num_ranks, summary->num_hosts, summary->num_lines,
            summary->num_unreadable);
     if (summary->is_over_limit) {
-        printf("Only %d devices, %d hosts and ranks below %d are counted.\n",
-               XI_SUMMARY_MAX_DEVICES, XI_SUMMARY_MAX_HOSTS,
-               XI_SUMMARY_MAX_RANKS);
+        printf("Only %d devices are counted.\n", XI_SUMMARY_MAX_DEVICES);
     }
 
     xi_summary_text_devices(summary);
     xi_summary_text_totals(summary);
-    xi_summary_text_outliers(&summary->outliers);
-    puts((summary->advice.count > 0) ? "\nadvice:" :
-                                       "\nNothing needs tuning. 'xrcinline-run "
-                                       "--compare' shows what the job gains.");
-    for (i = 0; i < summary->advice.count; ++i) {
-        xi_summary_text_item(summary->advice.notes[i].text);
+    puts((advice != 0) ? "\nadvice:" :
+                         "\nNothing needs tuning. 'xrcinline-run "
+                         "--compare' shows what the job gains.");
+    for (i = 0; i < XI_NUM_ADVICE; ++i) {
+        if ((advice >> i) & 1) {
+            fputs("- ", stdout);
+            xi_summary_print_advice(i, "\n  ");
+            putchar('\n');
+        }
     }
 }
 
@@ -209,40 +170,34 @@ static void xi_summary_json_device(const xi_summary_device_t *device)
            counts[XI_REPORT_SHM_BYTES]);
 }
 
-static void xi_summary_json_rank(const xi_report_t *report)
+/* The device's busiest rank, if it has 1 MiB and four times the others' mean.
+ * Returns whether it does. */
+static int
+xi_summary_json_outlier(const xi_summary_device_t *device, const char *comma)
 {
-    xi_json_string(", \"device\": ", report->device);
-    xi_json_string(", \"host\": ",
-                   (report->host[0] == '\0') ? NULL : report->host);
-    if (report->rank == XI_REPORT_NO_RANK) {
-        fputs(", \"rank\": null", stdout);
-    } else {
-        printf(", \"rank\": %" PRIu64, report->rank);
-    }
-}
+    const xi_report_t *busiest = &device->busiest;
+    double             bytes   = xi_summary_bytes(busiest);
 
-static void
-xi_summary_json_notes(const char *key, const xi_summary_notes_t *notes)
-{
-    const xi_summary_note_t *note;
-
-    printf(",\n  \"%s\": [", key);
-    for (note = notes->notes; note < notes->notes + notes->count; ++note) {
-        xi_json_string((note > notes->notes) ? ",\n    {\"name\": " :
-                                               "\n    {\"name\": ",
-                       note->name);
-        if (note->rank != NULL) {
-            xi_summary_json_rank(note->rank);
-        }
-        xi_json_string(", \"text\": ", note->text);
-        putchar('}');
+    if ((device->num_busy < 3) || (bytes < (1 << 20)) ||
+        (bytes * (double)(device->num_busy - 1) <
+         4 * (xi_summary_bytes(&device->sums) - bytes))) {
+        return 0;
     }
-    fputs("\n  ]", stdout);
+
+    printf("%s\n    {\"name\": \"bytes\", \"text\": \"%.0f bytes\"", comma,
+           bytes);
+    xi_json_string(", \"device\": ", busiest->device);
+    xi_json_string(", \"host\": ", busiest->host);
+    printf((busiest->rank == XI_REPORT_NO_RANK) ? ", \"rank\": null}" :
+                                                  ", \"rank\": %" PRIu64 "}",
+           busiest->rank);
+    return 1;
 }
 
 void xi_summary_print_json(const xi_summary_t *summary)
 {
-    unsigned i;
+    unsigned    advice = xi_summary_advise(summary), i;
+    const char *comma  = "";
 
     printf("{\n  \"ranks\": %" PRIu64 ",\n  \"hosts\": %" PRIu64
            ",\n  \"lines\": %" PRIu64 ",\n  \"unreadable_lines\": %" PRIu64
@@ -253,9 +208,20 @@ void xi_summary_print_json(const xi_summary_t *summary)
         fputs((i > 0) ? "," : "", stdout);
         xi_summary_json_device(&summary->devices[i]);
     }
-    fputs("\n  ]", stdout);
 
-    xi_summary_json_notes("outliers", &summary->outliers);
-    xi_summary_json_notes("advice", &summary->advice);
-    puts("\n}");
+    fputs("\n  ],\n  \"outliers\": [", stdout);
+    for (i = 0; i < summary->num_devices; ++i) {
+        comma = xi_summary_json_outlier(&summary->devices[i], comma) ? "," :
+                                                                       comma;
+    }
+
+    fputs("\n  ],\n  \"advice\": [", stdout);
+    for (i = 0; i < XI_NUM_ADVICE; ++i) {
+        if ((advice >> i) & 1) {
+            printf("\n    {\"name\": \"%s\", \"text\": \"", xi_advice[i].name);
+            xi_summary_print_advice(i, " ");
+            fputs((advice >> i > 1) ? "\"}," : "\"}", stdout);
+        }
+    }
+    puts("\n  ]\n}");
 }

@@ -150,7 +150,7 @@ def no_report_line() -> None:
 @case
 def text_stays_text() -> None:
     odd = '"\\%s%n</script>'
-    log = lines(device=odd) + [line(9, device=odd, host=odd, fallbacks=5)]
+    log = lines(device=odd) + [line(9, device=odd, host=odd, mapped=1 << 30)]
     found = summary(log)
     assert names(found["devices"]) == [odd]
     assert found["outliers"][0]["host"] == odd
@@ -167,22 +167,16 @@ def numbers_and_limits() -> None:
     assert found["devices"][0]["bytes"]["mapped"] == most
     assert (found["unreadable_lines"], found["over_limit"]) == (1, False)
 
-    assert summary([line(1 << 25)])["over_limit"]
+    assert summary([line(1 << 40)])["ranks"] == 1
     found = summary([line(0, device=f"port{n}") for n in range(100)])
     assert (len(found["devices"]), found["over_limit"]) == (64, True)
 
 
 @case
-def ranks_that_stand_out() -> None:
-    for name, changes in {
-        "bytes": {"mapped": 1 << 30},
-        "refused": {"refused": 5000},
-        "fallbacks": {"fallbacks": 2},
-        "idle": {"inline": 0, "bounce": 0, "zcopy": 0},
-    }.items():
-        (note,) = summary(lines(8) + [line(8, **changes)])["outliers"]
-        assert (note["name"], note["rank"], note["host"]) == (name, 8, "node4")
-        assert summary(lines(9, **changes))["outliers"] == []
+def the_busiest_rank() -> None:
+    (note,) = summary(lines(8) + [line(8, mapped=1 << 30)])["outliers"]
+    assert (note["name"], note["rank"], note["host"]) == ("bytes", 8, "node4")
+    assert summary(lines(9, mapped=1 << 30))["outliers"] == []
 
 
 @case
@@ -193,9 +187,6 @@ def a_ranks_idle_workers_do_not_make_it_stand_out() -> None:
     busy, idle = lines(8, mapped=1 << 30), lines(8, **nothing)
     for log in (busy + 3 * idle, idle[:3] + busy):
         assert summary(log)["outliers"] == []
-
-    (note,) = summary([idle[0], line(8, **nothing), *busy])["outliers"]
-    assert (note["name"], note["rank"]) == ("idle", 8)
 
 
 @case
@@ -210,7 +201,7 @@ def long_names_of_devices_stay_apart() -> None:
 def the_advice() -> None:
     cases: dict[str, dict[str, Any]] = {
         "shared_heap": {"kernel_bytes": 1 << 30, "mapped": 0},
-        "private_buffers": {"served_bytes": 1 << 30},
+        "private_buffers": {"kernel_bytes": 1 << 30},
         "memory_queue": {"refused": 100},
         "verbs_queue": {"refused": 100, "mode": "xrc"},
         "fallbacks": {"fallbacks": 1},
@@ -219,6 +210,10 @@ def the_advice() -> None:
     for name, changes in cases.items():
         assert names(summary(lines(4, **changes))["advice"]) == [name]
     assert summary(lines(refused=100, inline=10**6))["advice"] == []
+    assert summary(lines(served_bytes=1 << 30))["advice"] == []
+
+    several = summary(lines(refused=100, fallbacks=1) + [line(4)[:-1]])
+    assert len(several["advice"]) == 3
 
 
 def peak_kib(log: bytes, times: int) -> int:
