@@ -11,6 +11,7 @@ noinst_PROGRAMS += %D%/floor
 # A site builds the steps with its own MPI.
 bin_SCRIPTS        = xrcinline-steps
 dist_pkgdata_DATA += %D%/steps.c
+dist_man1_MANS    += %D%/xrcinline-steps.1
 EXTRA_DIST        += %D%/xrcinline-steps.in
 DISTCLEANFILES    += xrcinline-steps
 
@@ -60,6 +61,8 @@ noinst_PROGRAMS += %D%/mpi_backlog %D%/mpi_crowd %D%/mpi_heap %D%/mpi_pair \
 %C%_mpi_pair_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 %C%_mpi_pair_LDADD    = $(MPI_LIBS)
 
+# Aligned loops run equally fast in the builds for all MPIs.
+%C%_steps_CFLAGS   = $(AM_CFLAGS) -falign-loops=64
 %C%_steps_CPPFLAGS = $(MPI_CPPFLAGS)
 %C%_steps_LDADD    = $(MPI_LIBS)
 

@@ -153,6 +153,7 @@ check_LTLIBRARIES = %D%/libmain.la %D%/libuct_fixtures.la
 %C%_gtest_gtest_LDADD    = libxi_queue.la libxi_os.la %D%/libuct_fixtures.la
 %C%_gtest_gtest_SOURCES  = \
 	src/uct/ib/xrcinline/base/caps.c \
+	src/uct/ib/xrcinline/memory/timing.c \
 	%D%/gtest/common/queue.h \
 	%D%/gtest/test_access.cc \
 	%D%/gtest/test_address.cc \
@@ -160,11 +161,13 @@ check_LTLIBRARIES = %D%/libmain.la %D%/libuct_fixtures.la
 	%D%/gtest/test_attach.cc \
 	%D%/gtest/test_batch.cc \
 	%D%/gtest/test_caps.cc \
+	%D%/gtest/test_copy.cc \
 	%D%/gtest/test_duplex.cc \
 	%D%/gtest/test_keys.cc \
 	%D%/gtest/test_pending.cc \
 	%D%/gtest/test_queue.cc \
 	%D%/gtest/test_queue_model.cc \
+	%D%/gtest/test_timing.cc \
 	%D%/gtest/test_wakeup.cc
 
 if HAVE_SOFTHCA

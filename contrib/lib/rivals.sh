@@ -50,7 +50,7 @@ add_other_mpis() {
     done
     [[ -x $peers/mpich/bin/mpiexec.hydra ]] || return 0
 
-    logged mpich-steps gcc -O2 -I "$peers/mpich/include" "$top/bench/steps.c" \
+    logged mpich-steps gcc -O2 -falign-loops=64 -I "$peers/mpich/include" "$top/bench/steps.c" \
         -L "$peers/mpich/lib" -lmpi -Wl,--allow-shlib-undefined -o "$obj/bench/steps-mpich"
     places+=(--mpich "$peers/mpich")
     [[ ! -x $peers/impi_rt/bin/mpiexec.hydra ]] || places+=(--intel-mpi "$peers/impi_rt")

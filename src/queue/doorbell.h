@@ -39,7 +39,7 @@ typedef struct {
     /* Hints about the receiver's own large transfers, for its peers' choice of
      * a protocol */
     uint64_t transfers;
-    uint64_t served_sizes;
+    uint64_t rival_kinds;
 } xi_doorbell_t;
 
 static_assert(sizeof(xi_doorbell_t) == 512, "bump XI_LAYOUT_VERSION");

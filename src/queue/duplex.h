@@ -24,12 +24,19 @@
 #include <assert.h>
 #include <stdint.h>
 
-/* Enough for 128 KiB on its way in each direction */
-#define XI_DUPLEX_NUM_BUFFERS 32
+/* Enough for 256 KiB on its way in each direction, which MPI_Send sends eagerly
+ */
+#define XI_DUPLEX_NUM_BUFFERS 64
 
-/* An interface's places: those of its own segment, and then as a guest */
-#define XI_DUPLEX_NUM_HOSTED 4
-#define XI_DUPLEX_NUM_PLACES 8
+/* The last ones have more room, for answers. That gains 6% from 24 KiB. */
+#define XI_DUPLEX_NUM_LONG   16
+#define XI_DUPLEX_FIRST_LONG (XI_DUPLEX_NUM_BUFFERS - XI_DUPLEX_NUM_LONG)
+#define XI_DUPLEX_EXTRA_ROOM 24576
+
+/* An interface's places: those of its own segment, and then as a guest.
+ * Either kind is enough for a stencil's six neighbours. */
+#define XI_DUPLEX_NUM_HOSTED 6
+#define XI_DUPLEX_NUM_PLACES 12
 
 #define XI_DUPLEX_NO_GUEST 0
 
@@ -62,13 +69,15 @@ typedef struct {
     xi_duplex_state_t state;
     uint64_t          partner;
     unsigned          partner_place;
-    char             *payloads; /* of buffer 0 */
-    size_t            stride;
-    uint32_t          held; /* a bit for each buffer */
+    char             *payloads;     /* of buffer 0 */
+    size_t            stride, room; /* of one that is not long */
+    uint64_t          held;         /* a bit for each buffer */
     unsigned          num_free;
     uint8_t           stack[XI_DUPLEX_NUM_BUFFERS]; /* the last read on top */
-    unsigned          idle_looks;
-    unsigned          num_pins; /* buffers that the user keeps */
+    uint8_t  depths[XI_DUPLEX_NUM_BUFFERS];         /* to which each was read */
+    unsigned reserved;                              /* its place in the stack */
+    unsigned idle_looks;
+    unsigned num_pins; /* buffers that the user keeps */
     xi_duplex_control_t *control;
     xi_segment_t         mapping; /* a guest's own, of the host's segment */
 } xi_duplex_t;
@@ -108,37 +117,91 @@ XI_INLINE void xi_duplex_free(xi_duplex_control_t *control)
     __atomic_store_n(&control->guest, XI_DUPLEX_NO_GUEST, __ATOMIC_RELEASE);
 }
 
-/* The buffer to write next, or NULL. It stays ours until xi_duplex_give(). */
-XI_INLINE char *xi_duplex_next(const xi_duplex_t *duplex)
+/* Of a buffer, or of the end if that is XI_DUPLEX_NUM_BUFFERS */
+XI_INLINE size_t xi_duplex_offset(size_t stride, unsigned buffer)
 {
-    return ((duplex->state == XI_DUPLEX_OPEN) && (duplex->num_free > 0)) ?
-                   (duplex->payloads +
-                    (duplex->stack[duplex->num_free - 1] * duplex->stride)) :
-                   NULL;
+    return (buffer * stride) + ((size_t)(xi_max(buffer, XI_DUPLEX_FIRST_LONG) -
+                                         XI_DUPLEX_FIRST_LONG) *
+                                XI_DUPLEX_EXTRA_ROOM);
+}
+
+XI_INLINE int xi_duplex_is_long(unsigned buffer)
+{
+    return buffer >= XI_DUPLEX_FIRST_LONG;
+}
+
+XI_INLINE size_t xi_duplex_room(const xi_duplex_t *duplex, unsigned buffer)
+{
+    return duplex->room +
+           (xi_duplex_is_long(buffer) ? XI_DUPLEX_EXTRA_ROOM : 0);
+}
+
+XI_INLINE uint8_t xi_duplex_depth(size_t length)
+{
+    return xi_min(length >> 10, UINT8_MAX);
+}
+
+/* A buffer to write about this many bytes in, or NULL. It may have less room,
+ * and stays ours until xi_duplex_give(). Its lines are in our cache only as far
+ * as we have read them, so one that had as many bytes comes first. */
+XI_INLINE char *xi_duplex_next(xi_duplex_t *duplex, size_t length)
+{
+    int      is_long = (length > duplex->room);
+    unsigned best    = duplex->num_free - 1, i;
+
+    if ((duplex->state != XI_DUPLEX_OPEN) || (duplex->num_free == 0)) {
+        return NULL;
+    }
+
+    for (i = duplex->num_free; i-- > 0;) {
+        if (xi_duplex_is_long(duplex->stack[i]) != is_long) {
+            continue;
+        }
+        if (duplex->depths[duplex->stack[i]] == xi_duplex_depth(length)) {
+            best = i;
+            break;
+        }
+        best = (xi_duplex_is_long(duplex->stack[best]) != is_long) ? i : best;
+    }
+
+    duplex->reserved = best;
+    return duplex->payloads +
+           xi_duplex_offset(duplex->stride, duplex->stack[best]);
+}
+
+XI_INLINE size_t xi_duplex_next_room(const xi_duplex_t *duplex)
+{
+    return xi_duplex_room(duplex, duplex->stack[duplex->reserved]);
 }
 
 /* Returns that buffer's number, for the partner. */
 XI_INLINE unsigned xi_duplex_give(xi_duplex_t *duplex)
 {
-    unsigned buffer;
+    unsigned buffer = duplex->stack[duplex->reserved], i;
 
-    xi_assert(duplex->num_free > 0);
-    buffer = duplex->stack[--duplex->num_free];
-    duplex->held &= ~(UINT32_C(1) << buffer);
+    xi_assert(duplex->reserved < duplex->num_free);
+    for (i = duplex->reserved + 1; i < duplex->num_free; ++i) {
+        duplex->stack[i - 1] = duplex->stack[i];
+    }
+    --duplex->num_free;
+    duplex->held &= ~(UINT64_C(1) << buffer);
     return buffer;
 }
 
 /* Take a buffer that the partner has named. Returns its payload, or NULL if the
- * partner cannot have held it. */
-XI_INLINE char *xi_duplex_take(xi_duplex_t *duplex, unsigned buffer)
+ * partner cannot have held it, or written as much in it. */
+XI_INLINE char *
+xi_duplex_take(xi_duplex_t *duplex, unsigned buffer, size_t length)
 {
-    if ((buffer >= XI_DUPLEX_NUM_BUFFERS) || ((duplex->held >> buffer) & 1)) {
+    if ((buffer >= XI_DUPLEX_NUM_BUFFERS) || ((duplex->held >> buffer) & 1) ||
+        (length > xi_duplex_room(duplex, buffer))) {
         return NULL;
     }
 
-    duplex->held |= UINT32_C(1) << buffer;
-    duplex->idle_looks = 0;
-    return duplex->payloads + (buffer * duplex->stride);
+    duplex->held |= UINT64_C(1) << buffer;
+    duplex->depths[buffer] = xi_duplex_depth(length);
+    duplex->idle_looks     = 0;
+    return duplex->payloads + xi_duplex_offset(duplex->stride, buffer);
 }
 
 /* A buffer that we took has been read, and is the next to write. */

@@ -26,15 +26,16 @@ static xi_duplex_t *xi_duplexes_fill(xi_duplexes_t *duplexes, unsigned place,
 
     xi_assert(!((duplexes->in_use >> place) & 1));
     duplexes->in_use |= UINT32_C(1) << place;
-    duplexes->places[place] =
-            (xi_duplex_t){ .state = XI_DUPLEX_OPEN,
-                           .payloads =
-                                   layout->duplex_payloads +
-                                   (stride * XI_DUPLEX_NUM_BUFFERS * hosted),
-                           .stride  = stride,
-                           .control = &layout->duplexes[hosted] };
+    duplexes->places[place] = (xi_duplex_t){
+        .state    = XI_DUPLEX_OPEN,
+        .payloads = layout->duplex_payloads +
+                    (xi_duplex_offset(stride, XI_DUPLEX_NUM_BUFFERS) * hosted),
+        .stride  = stride,
+        .room    = layout->geometry.buffer_size,
+        .control = &layout->duplexes[hosted]
+    };
     xi_segment_populate(duplexes->places[place].payloads,
-                        stride * (XI_DUPLEX_NUM_BUFFERS - 1));
+                        stride * (XI_DUPLEX_NUM_BUFFERS / 2));
     return &duplexes->places[place];
 }
 
@@ -98,7 +99,7 @@ static void xi_duplexes_open(xi_duplexes_t *duplexes, const xi_txq_t *txq,
     duplex->partner_place = hosted;
     duplex->mapping       = mapping;
     for (i = XI_DUPLEX_NUM_BUFFERS; i > 0; --i) {
-        xi_duplex_take(duplex, i - 1);
+        xi_duplex_take(duplex, i - 1, 0);
         xi_duplex_reuse(duplex, i - 1);
     }
 
@@ -107,13 +108,14 @@ static void xi_duplexes_open(xi_duplexes_t *duplexes, const xi_txq_t *txq,
 }
 
 void xi_duplexes_note(xi_duplexes_t *duplexes, xi_duplex_demand_t *demand,
-                      const xi_txq_t *txq, const xi_segment_t *segment)
+                      unsigned count, const xi_txq_t *txq,
+                      const xi_segment_t *segment)
 {
     uint64_t epoch = duplexes->num_bounced / XI_DUPLEXES_EPOCH;
     unsigned place;
 
-    ++duplexes->num_bounced;
-    demand->count = 1 + ((demand->epoch == epoch) ? demand->count : 0);
+    duplexes->num_bounced += count;
+    demand->count = count + ((demand->epoch == epoch) ? demand->count : 0);
     demand->epoch = epoch;
     if (demand->count < XI_DUPLEXES_EARN) {
         return;
@@ -223,6 +225,16 @@ void xi_duplexes_end(xi_duplexes_t *duplexes, uint32_t places)
     }
 }
 
+static unsigned xi_duplexes_buffer_at(const xi_duplex_t *duplex, size_t offset)
+{
+    size_t start = xi_duplex_offset(duplex->stride, XI_DUPLEX_FIRST_LONG);
+
+    return (offset < start) ? (offset / duplex->stride) :
+                              (XI_DUPLEX_FIRST_LONG +
+                               ((offset - start) /
+                                (duplex->stride + XI_DUPLEX_EXTRA_ROOM)));
+}
+
 int xi_duplexes_release(xi_duplexes_t *duplexes, const void *address)
 {
     xi_duplex_t *duplex;
@@ -233,8 +245,8 @@ int xi_duplexes_release(xi_duplexes_t *duplexes, const void *address)
         duplex = &duplexes->places[__builtin_ctz(left)];
         offset = (uintptr_t)address + duplexes->layout->geometry.headroom -
                  (uintptr_t)duplex->payloads;
-        if (offset < XI_DUPLEX_NUM_BUFFERS * duplex->stride) {
-            xi_duplex_reuse(duplex, offset / duplex->stride);
+        if (offset < xi_duplex_offset(duplex->stride, XI_DUPLEX_NUM_BUFFERS)) {
+            xi_duplex_reuse(duplex, xi_duplexes_buffer_at(duplex, offset));
             xi_assert(duplex->num_pins > 0);
             --duplex->num_pins;
             return 1;

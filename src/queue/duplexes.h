@@ -20,6 +20,9 @@
 #define XI_DUPLEXES_EPOCH 512
 #define XI_DUPLEXES_EARN  64
 
+/* What a rendezvous counts for, however long it is */
+#define XI_DUPLEXES_RENDEZVOUS 16
+
 /* Looks in a row with nothing received that close a duplex */
 #define XI_DUPLEXES_IDLE_LOOKS 4
 
@@ -44,10 +47,12 @@ void xi_duplexes_init(xi_duplexes_t *duplexes, const xi_layout_t *layout,
 
 void xi_duplexes_cleanup(xi_duplexes_t *duplexes);
 
-/* We have bounced a message to a peer that has no duplex. Open one if
- * that is due, and there is room. The segment is the txq's. */
+/* We have had this many buffers' worth of traffic with a peer that has no
+ * duplex. Open one if that is due, and there is room. The segment is the txq's.
+ */
 void xi_duplexes_note(xi_duplexes_t *duplexes, xi_duplex_demand_t *demand,
-                      const xi_txq_t *txq, const xi_segment_t *segment);
+                      unsigned count, const xi_txq_t *txq,
+                      const xi_segment_t *segment);
 
 /* The duplex that a partner has named, or NULL. A guest's first word of a new
  * one makes it known here. */

@@ -11,6 +11,9 @@ static_assert(XI_LAYOUT_MAX_FIFOS * XI_FIFO_MAX_BUFFERS + XI_LAYOUT_MAX_SPARES <
 static_assert(XI_LAYOUT_MIN_RING >= XI_RECORD_MAX_SIZE + XI_RECORD_ALIGN,
               "any ring takes any sender's largest record");
 
+static_assert(XI_DUPLEX_EXTRA_ROOM % XI_LAYOUT_MAX_ALIGN == 0,
+              "a long buffer keeps the next one aligned");
+
 static int xi_is_pow2_in(uint32_t value, uint32_t min, uint32_t max)
 {
     return (value >= min) && (value <= max) && ((value & (value - 1)) == 0);
@@ -72,8 +75,9 @@ static size_t xi_geometry_buffer_stride(const xi_geometry_t *geometry)
 static size_t xi_geometry_buffers_offset(const xi_geometry_t *geometry)
 {
     size_t end = xi_geometry_duplex_buffers_offset(geometry) +
-                 (xi_geometry_buffer_stride(geometry) * XI_DUPLEX_NUM_HOSTED *
-                  XI_DUPLEX_NUM_BUFFERS);
+                 (XI_DUPLEX_NUM_HOSTED *
+                  xi_duplex_offset(xi_geometry_buffer_stride(geometry),
+                                   XI_DUPLEX_NUM_BUFFERS));
 
     return xi_align_up(end, XI_LAYOUT_MAX_ALIGN);
 }

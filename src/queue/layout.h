@@ -23,7 +23,7 @@
 #include <stddef.h>
 
 /* Covers the segment, its records and its commands */
-#define XI_LAYOUT_VERSION 8
+#define XI_LAYOUT_VERSION 9
 #define XI_LAYOUT_MAGIC   0x51495258 /* "XRIQ" */
 
 #define XI_LAYOUT_MIN_FIFOS       2

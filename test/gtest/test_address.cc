@@ -47,7 +47,7 @@ TEST_F(AddressTest, OtherVersionIsNamedOnce)
     Address address = entity.address();
 
     // UCP may have another way to that peer, so this is no error.
-    address.iface[1] = 9;
+    address.iface[1] = 99;
     EXPECT_FALSE(Entity().can_reach(address));
     Log::expect_silence();
 
@@ -55,7 +55,7 @@ TEST_F(AddressTest, OtherVersionIsNamedOnce)
     EXPECT_FALSE(entity.can_reach(address));
     EXPECT_FALSE(entity.can_reach(address));
     Log::listen_to(UCS_LOG_LEVEL_WARN);
-    EXPECT_TRUE(Log::take("address has version 9, and ours has version " +
+    EXPECT_TRUE(Log::take("address has version 99, and ours has version " +
                           std::to_string(entity.address().iface[1])));
     expect_refused(address, "interface address has version 9");
 }

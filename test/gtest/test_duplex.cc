@@ -145,6 +145,57 @@ TEST_F(Duplex, TrafficInOneDirectionOpensNone)
     }
 }
 
+TEST_F(Duplex, EachOfAStencilsSixNeighboursGetsOne)
+{
+    for (int i = 0; i < 4 * REPEATS; ++i) {
+        Side             hub;
+        std::deque<Side> others(6);
+        std::deque<Pair> pairs;
+
+        for (Side &other : others) {
+            pairs.emplace_back(hub, other);
+        }
+        for (int round = 0; round < 200; ++round) {
+            for (Pair &pair : pairs) {
+                pair.trip();
+            }
+        }
+        for (Pair &pair : pairs) {
+            ASSERT_TRUE(pair.trip());
+        }
+    }
+}
+
+// UCP cuts a message into full buffers and a rest. Only the lines that we have
+// read are in our cache.
+TEST_F(Duplex, EachPartOfAMessageIsWrittenWhereOneAsLongWasRead)
+{
+    Side         a, b;
+    Pair         pair(a, b);
+    const size_t lengths[] = { a.attr.cap.am.max_bcopy, 2000 };
+    const void  *read_at[2], *written_at[2];
+
+    ASSERT_TRUE(pair.warm_up());
+    for (int round = 0; round < 4; ++round) {
+        for (size_t length : lengths) {
+            a.bounce(pair.to_b, pattern(length, round));
+        }
+        for (const void *&place : read_at) {
+            b.receive();
+            place = b.read_at;
+        }
+        for (int i = 0; i < 2; ++i) {
+            b.bounce(pair.to_a, pattern(lengths[i], round));
+            written_at[i] = b.written_at;
+        }
+        for (size_t length : lengths) {
+            EXPECT_TRUE(a.receive() == pattern(length, round));
+        }
+    }
+    EXPECT_EQ(written_at[0], read_at[0]);
+    EXPECT_EQ(written_at[1], read_at[1]);
+}
+
 TEST_F(Duplex, PartnersBeyondItsPlacesUseTheFifos)
 {
     Side             hub;
@@ -154,7 +205,7 @@ TEST_F(Duplex, PartnersBeyondItsPlacesUseTheFifos)
     for (Side &other : others) {
         num_duplexes += Pair(hub, other).warm_up();
     }
-    EXPECT_GE(num_duplexes, 4);
+    EXPECT_GE(num_duplexes, 6);
 }
 
 TEST_F(Duplex, UnevenTrafficKeepsItsOrderAndItsBytes)
@@ -211,7 +262,7 @@ TEST_F(Duplex, KeptBuffersStayIntactAndNeverStopTheFlow)
 
     ASSERT_TRUE(pair.warm_up());
     a.keeps = b.keeps = true;
-    for (size_t i = 0; i < 80; ++i) {
+    for (size_t i = 0; i < 120; ++i) {
         a.bounce(pair.to_b, pattern(3000, i));
         b.bounce(pair.to_a, pattern(3000, i));
         ASSERT_TRUE(progress_until({ &a, &b }, [&] {
@@ -221,7 +272,7 @@ TEST_F(Duplex, KeptBuffersStayIntactAndNeverStopTheFlow)
     }
 
     // Each also has 16 spares.
-    EXPECT_EQ(a.kept.size() + b.kept.size(), 32U + 32U);
+    EXPECT_EQ(a.kept.size() + b.kept.size(), 64U + 32U);
     for (Side *side : { &a, &b }) {
         for (size_t i = 0; i < side->kept.size(); ++i) {
             EXPECT_TRUE(side->kept[i] == pattern(3000, i));
@@ -299,6 +350,54 @@ TEST_F(Duplex, GetsInBothDirectionsAtOnceStayRight)
 
     exchange_with(child);
     EXPECT_TRUE(child.succeeded());
+}
+
+// As in a rendezvous, each get has a key of its own. No message is bounced.
+void meet_with(const Channel &partner, const char *copy)
+{
+    constexpr size_t MAX_LENGTH = 700000, ROUNDS = 600;
+    const auto       noise = pattern(MAX_LENGTH + ROUNDS, 1);
+    Entity           self(Settings{ { "SHM_COPY", copy } });
+    Region           region(self, noise);
+    std::mt19937     random(1); // NOLINT(cert-msc*): repeatable
+
+    partner.put(self.address());
+    partner.put(region.address());
+    partner.send(pack_key(self, region.memh));
+    uct_ep_h    ep     = self.connect(partner.get<Address>());
+    auto        base   = partner.get<uint64_t>();
+    std::string packed = partner.receive();
+
+    for (size_t round = 0; round < ROUNDS; ++round) {
+        size_t            most = (round % 8 == 0) ? MAX_LENGTH : 100000;
+        std::string       got(32768 + (random() % (most - 32768)), '?');
+        uct_iov_t         iov = { got.data(), got.size(), nullptr, 0, 1 };
+        Completion        comp;
+        uct_rkey_bundle_t key;
+
+        must_succeed(self.send(ep, "ready"));
+        ASSERT_TRUE(self.progress_until(
+                [&] { return self.received.size() > round; }));
+        must_succeed(uct_rkey_unpack(self.component, packed.data(), &key));
+        ASSERT_EQ(comp.wait(self, uct_ep_get_zcopy(ep, &iov, 1, base + round,
+                                                   key.rkey, &comp)),
+                  UCS_OK);
+        uct_rkey_release(self.component, &key);
+        ASSERT_EQ(noise.compare(round, got.size(), got), 0) << round;
+    }
+
+    partner.send("done");
+    EXPECT_TRUE(self.progress_until([&] { return partner.has_message(); }));
+}
+
+TEST_F(Duplex, RendezvousOfAnyLengthInBothDirectionsStayRight)
+{
+    for (const char *copy : { "ring", "auto" }) {
+        Child child([&](Channel &parent) { meet_with(parent, copy); });
+
+        meet_with(child, copy);
+        EXPECT_TRUE(child.succeeded());
+    }
 }
 
 } // namespace

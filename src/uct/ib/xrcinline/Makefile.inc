@@ -71,6 +71,7 @@ libxrcinline_la_SOURCES  = \
 	%D%/memory/rma.c %D%/memory/rma.h \
 	%D%/memory/serve.c %D%/memory/serve.h \
 	%D%/memory/timers.c %D%/memory/timers.h \
+	%D%/memory/timing.c %D%/memory/timing.h \
 	%D%/ucp/init.c %D%/ucp/init.h \
 	%D%/ucp/ompi_tcp.c %D%/ucp/ompi_tcp.h \
 	%D%/ucp/survey.c %D%/ucp/survey.h \

@@ -19,7 +19,7 @@
 
 /* Changes with every layout and protocol that peers share, so that a peer which
  * could not be served is unreachable from the start. */
-#define UCT_XRCINLINE_ADDR_VERSION 8
+#define UCT_XRCINLINE_ADDR_VERSION 9
 
 /* UCP has room for no longer device address. */
 #define UCT_XRCINLINE_ADDR_DEVICE_SIZE 31

@@ -26,7 +26,8 @@ static ucs_status_t uct_xrcinline_shm_am_refuse(uct_xrcinline_ep_t *ep)
 /* Room for a payload, or NULL. It is in the ring unless there is a duplex to
  * set. */
 static UCS_F_ALWAYS_INLINE char *
-uct_xrcinline_shm_ep_reserve(uct_xrcinline_ep_t *ep, xi_duplex_t **duplex_p)
+uct_xrcinline_shm_ep_reserve(uct_xrcinline_ep_t *ep, size_t length,
+                             xi_duplex_t **duplex_p)
 {
     uct_xrcinline_shm_peer_t *peer = uct_xrcinline_shm_am_peer(ep);
     char                     *payload;
@@ -41,7 +42,7 @@ uct_xrcinline_shm_ep_reserve(uct_xrcinline_ep_t *ep, xi_duplex_t **duplex_p)
 
     peer->tx->last_peer = peer;
     payload             = (duplex_p != NULL) ?
-                                  uct_xrcinline_shm_bounce_reserve(peer, duplex_p) :
+                                  uct_xrcinline_shm_bounce_reserve(peer, length, duplex_p) :
                                   xi_txq_reserve_inline(&peer->txq);
     if (ucs_unlikely(payload == NULL)) {
         ++uct_xrcinline_ep_iface(ep)->counters.refused;
@@ -57,7 +58,7 @@ uct_xrcinline_shm_ep_reserve_short(uct_xrcinline_ep_t *ep, size_t length,
                                    int *is_spilled_p)
 {
     xi_txq_t *txq     = &uct_xrcinline_shm_am_peer(ep)->txq;
-    char     *in_ring = uct_xrcinline_shm_ep_reserve(ep, NULL);
+    char     *in_ring = uct_xrcinline_shm_ep_reserve(ep, length, NULL);
     char     *dest    = in_ring;
 
     if ((length >= UCT_XRCINLINE_SHM_MOVE_LIMIT) && (in_ring != NULL) &&
@@ -230,15 +231,17 @@ ssize_t uct_xrcinline_shm_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
     uct_xrcinline_ep_t *ep    = ucs_derived_of(tl_ep, uct_xrcinline_ep_t);
     xi_txq_t           *txq   = &uct_xrcinline_shm_am_peer(ep)->txq;
     size_t              limit = uct_xrcinline_ep_iface(ep)->caps.bounce_size;
-    xi_duplex_t        *duplex;
-    size_t              length;
-    char               *dest;
+    uct_xrcinline_shm_guess_t *guess = &uct_xrcinline_shm_am_peer(ep)->guess;
+    xi_duplex_t               *duplex;
+    size_t                     length;
+    char                      *dest;
 
     if (!uct_xrcinline_ep_check_short(ep, id, 0)) {
         return UCS_ERR_INVALID_PARAM;
     }
 
-    dest = uct_xrcinline_shm_ep_reserve(ep, &duplex);
+    dest = uct_xrcinline_shm_ep_reserve(
+            ep, uct_xrcinline_shm_guess_length(guess, limit), &duplex);
     if (ucs_unlikely(dest == NULL)) {
         return uct_xrcinline_shm_am_refuse(ep);
     }
@@ -249,6 +252,7 @@ ssize_t uct_xrcinline_shm_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
         return uct_xrcinline_ep_too_large("am_bcopy length", length, limit);
     }
 
+    uct_xrcinline_shm_guess_learn(guess, length, limit);
     UCT_TL_EP_STAT_OP(&ep->super, AM, BCOPY, length);
     uct_xrcinline_shm_ep_commit_bounce(ep, duplex, id, dest, length);
     uct_xrcinline_shm_ep_watch_rendezvous(ep, dest, length);
@@ -285,7 +289,7 @@ uct_xrcinline_shm_ep_am_zcopy(uct_ep_h tl_ep, uint8_t id, const void *header,
         return uct_xrcinline_ep_too_large("am_zcopy length", length, limit);
     }
 
-    dest = uct_xrcinline_shm_ep_reserve(ep, &duplex);
+    dest = uct_xrcinline_shm_ep_reserve(ep, length, &duplex);
     if (ucs_unlikely(dest == NULL)) {
         return uct_xrcinline_shm_am_refuse(ep);
     }
@@ -293,7 +297,8 @@ uct_xrcinline_shm_ep_am_zcopy(uct_ep_h tl_ep, uint8_t id, const void *header,
     next = (header_length > 0) ? mempcpy(dest, header, header_length) : dest;
     for (i = 0; i < iovcnt; ++i) {
         if (uct_iov_get_length(&iov[i]) > 0) {
-            next = mempcpy(next, iov[i].buffer, uct_iov_get_length(&iov[i]));
+            xi_copy(next, iov[i].buffer, uct_iov_get_length(&iov[i]));
+            next += uct_iov_get_length(&iov[i]);
         }
     }
 

@@ -194,6 +194,40 @@ uct_xrcinline_shm_client_fill(uct_xrcinline_shm_clients_t *clients,
     return length;
 }
 
+/* An answer for a debt of this length, or NULL, and the room for its bytes.
+ * Short debts fill no long buffer, or their reader would start late. A long one
+ * goes in equal parts, so that the buffers that come back fit the next ones. */
+static xi_answer_t *
+uct_xrcinline_shm_client_reserve(uct_xrcinline_shm_client_t *client,
+                                 size_t length, xi_duplex_t **duplex_p,
+                                 size_t *room_p)
+{
+    uct_xrcinline_shm_peer_t *peer = client->peer;
+    size_t                    room = peer->tx->iface->caps.bounce_size;
+    size_t                    most = ucs_align_down_pow2(
+                               room + XI_DUPLEX_EXTRA_ROOM - sizeof(xi_answer_t), 64);
+    size_t parts = ucs_max(ucs_div_round_up(length, most), 1);
+    size_t size  = sizeof(xi_answer_t) +
+                  xi_align_up(ucs_div_round_up(length, parts), 64);
+    char *answer;
+
+    if (!uct_xrcinline_shm_peer_try_attach(peer) ||
+        (peer->super.failure != UCS_OK) ||
+        !xi_txq_window_is_open(&peer->txq, client->last_answer,
+                               ((size_t)XI_TXQ_WINDOW * XI_RECORD_ALIGN) >>
+                                       client->was_long) ||
+        ((answer = uct_xrcinline_shm_bounce_reserve(peer, size, duplex_p)) ==
+         NULL)) {
+        return NULL;
+    }
+
+    if (*duplex_p != NULL) {
+        room = ucs_min(ucs_max(size, room), xi_duplex_next_room(*duplex_p));
+    }
+    *room_p = ucs_align_down_pow2(room - sizeof(xi_answer_t), 64);
+    return (xi_answer_t *)answer;
+}
+
 /* Optional gets are read inside their FIFO's gate. They are in the order of
  * their commands, so those that are void come first. */
 static unsigned
@@ -202,14 +236,12 @@ uct_xrcinline_shm_client_answer(uct_xrcinline_shm_clients_t *clients,
                                 uct_xrcinline_shm_region_t **held_p)
 {
     uct_xrcinline_shm_peer_t *peer = client->peer;
-    size_t                    room = ucs_align_down_pow2(
-                               peer->tx->iface->caps.bounce_size - sizeof(xi_answer_t), 64);
     xi_fifo_t *fifo = uct_xrcinline_shm_client_debt(client, client->head)->fifo;
     unsigned   count = 0;
     const uct_xrcinline_shm_debt_t *debt;
     xi_answer_t                    *answer;
     xi_duplex_t                    *duplex;
-    size_t                          length;
+    size_t                          length, room;
 
     if ((fifo != NULL) && !xi_gate_enter(fifo, XI_GATE_RECEIVER)) {
         return 0;
@@ -222,12 +254,8 @@ uct_xrcinline_shm_client_answer(uct_xrcinline_shm_clients_t *clients,
             ++client->head;
             continue;
         }
-        if (!uct_xrcinline_shm_peer_try_attach(peer) ||
-            (peer->super.failure != UCS_OK) ||
-            !xi_txq_window_is_open(&peer->txq, client->last_answer,
-                                   (size_t)XI_TXQ_WINDOW * XI_RECORD_ALIGN) ||
-            ((answer = (xi_answer_t *)uct_xrcinline_shm_bounce_reserve(
-                      peer, &duplex)) == NULL)) {
+        if ((answer = uct_xrcinline_shm_client_reserve(
+                     client, debt->range.length, &duplex, &room)) == NULL) {
             uct_xrcinline_shm_peer_stalled(peer);
             break;
         }
@@ -235,6 +263,7 @@ uct_xrcinline_shm_client_answer(uct_xrcinline_shm_clients_t *clients,
         length = sizeof(*answer) +
                  uct_xrcinline_shm_client_fill(clients, client, answer, room,
                                                held_p, duplex == NULL);
+        client->was_long = length > 2 * peer->tx->iface->caps.bounce_size;
         uct_xrcinline_shm_bounce_commit(peer, duplex, XI_COMMAND_ANSWER,
                                         (char *)answer, length,
                                         XI_RECORD_COMMAND);

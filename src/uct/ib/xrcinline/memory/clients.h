@@ -29,7 +29,8 @@ typedef struct {
     int                       is_idle; /* since the last sweep */
     unsigned                  turn;
     xi_txq_mark_t             last_answer;
-    ucs_list_link_t           list; /* points to itself unless it is owed any */
+    int             was_long; /* so half as many may be on their way */
+    ucs_list_link_t list;     /* points to itself unless it is owed any */
 } uct_xrcinline_shm_client_t;
 
 KHASH_TYPE(uct_xrcinline_shm_clients, khint64_t, uct_xrcinline_shm_client_t *);

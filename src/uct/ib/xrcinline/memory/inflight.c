@@ -4,6 +4,7 @@
 
 #include "inflight.h"
 
+#include "bounce.h"
 #include "serve.h"
 
 #include <uct/base/uct_iov.inl>
@@ -205,6 +206,8 @@ uct_xrcinline_shm_inflight_make_room(uct_xrcinline_shm_peer_t *peer,
     }
 
     uct_xrcinline_shm_inflight_complete(peer, 0);
+    list->base =
+            uct_xrcinline_shm_list_is_empty(list) ? list->head : list->base;
     if ((list->pieces == NULL) &&
         ((list->pieces = ucs_malloc(UCT_XRCINLINE_SHM_LIST_SIZE *
                                             sizeof(*list->pieces),
@@ -280,7 +283,8 @@ uct_xrcinline_shm_inflight_insist(uct_xrcinline_shm_peer_t  *peer,
         ucs_error("xrcinline: no memory for the rest of a put");
         uct_xrcinline_shm_list_finish(list, piece, UCS_ERR_NO_MEMORY);
     } else {
-        piece->local = memcpy(piece->copy, piece->local, piece->length);
+        xi_copy(piece->copy, piece->local, piece->length);
+        piece->local = piece->copy;
     }
     return UCS_OK;
 }
@@ -385,6 +389,11 @@ uct_xrcinline_shm_inflight_add(uct_xrcinline_shm_peer_t         *peer,
     }
 
     defers = uct_xrcinline_shm_policy_defers(&peer->policy, access);
+    if (access->is_message && uct_xrcinline_shm_peer_is_attached(peer)) {
+        peer->policy.has_duplex = uct_xrcinline_shm_bounce_demand(
+                peer,
+                (peer->policy.is_mutual > 0) ? XI_DUPLEXES_RENDEZVOUS : 0);
+    }
     if (!peer->policy.is_batch && (list->num_posted > 0)) {
         uct_xrcinline_shm_inflight_wait(peer);
         uct_xrcinline_shm_inflight_complete(peer, 0);
@@ -580,7 +589,8 @@ int uct_xrcinline_shm_inflight_step(uct_xrcinline_shm_peer_t *peer)
     return (peer->super.failure != UCS_OK) && !has_failed;
 }
 
-/* A completion may end any of the peers, or start on one, so they go round. */
+/* A completion may end any of the peers, or start on one, so they go round.
+ * Counting a reference would wait for the reply that a completion has sent. */
 unsigned uct_xrcinline_shm_inflight_progress(uct_xrcinline_shm_peers_t *peers)
 {
     uct_xrcinline_shm_tx_t    *tx    = &peers->tx;
@@ -603,12 +613,16 @@ unsigned uct_xrcinline_shm_inflight_progress(uct_xrcinline_shm_peers_t *peers)
         }
 
         ++count;
-        ++peer->refcount;
+        tx->completing = peer;
         uct_xrcinline_shm_inflight_complete(peer, 1);
         if ((peer->super.failure != UCS_OK) && !peer->is_busy) {
             uct_xrcinline_shm_peer_detach(peer);
         }
-        uct_xrcinline_shm_peers_put(peers, peer);
+        tx->completing = NULL;
+        if (peer->refcount == 0) {
+            ++peer->refcount;
+            uct_xrcinline_shm_peers_put(peers, peer);
+        }
     }
     return count;
 }

@@ -34,9 +34,17 @@ typedef struct {
     ucs_list_link_t     list; /* under the interface's lock */
 } uct_xrcinline_shm_watch_t;
 
+/* A bcopy's length is known only once it is packed. UCP cuts a message into full
+ * buffers and a rest, and the next message is likely to be as the last. */
+typedef struct {
+    unsigned num_full; /* in a row, so far */
+    unsigned last_num_full, last_rest;
+} uct_xrcinline_shm_guess_t;
+
 /* What the peers of one interface have in common */
 typedef struct {
     uct_xrcinline_shm_peer_t *last_peer;  /* sent to lately, or NULL */
+    uct_xrcinline_shm_peer_t *completing; /* outlives its last reference */
     ucs_list_link_t           busy_peers; /* whose lists are not empty */
     size_t quota; /* a piece starts or goes on only while this is not 0 */
     int    is_delivering; /* messages to their handlers */
@@ -62,6 +70,7 @@ struct uct_xrcinline_shm_peer {
     ucs_time_t               next_probe, next_nudge;
     uint64_t                 heartbeat; /* of its queue, when we last looked */
     xi_duplex_demand_t       demand;
+    uct_xrcinline_shm_guess_t guess;
     uct_xrcinline_shm_list_t list;
     uct_xrcinline_shm_policy_t policy;
 };

@@ -91,7 +91,7 @@ void uct_xrcinline_shm_peers_put(uct_xrcinline_shm_peers_t *peers,
     uint64_t id = peer->attach.addr.id;
 
     uct_xrcinline_iface_lock(peers->tx.iface);
-    if (--peer->refcount == 0) {
+    if ((--peer->refcount == 0) && (peer != peers->tx.completing)) {
         if (uct_xrcinline_shm_peers_find(peers, id) == peer) {
             kh_del(uct_xrcinline_shm_peers, &peers->by_id,
                    kh_get(uct_xrcinline_shm_peers, &peers->by_id, id));

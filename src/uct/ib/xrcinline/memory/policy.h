@@ -6,29 +6,30 @@
 #ifndef UCT_XRCINLINE_SHM_POLICY_H_
 #define UCT_XRCINLINE_SHM_POLICY_H_
 
+#include "timing.h"
+
 #include <uct/ib/xrcinline/memory/proto/list.h>
 
-/* Of large pieces, by powers of 2 */
-#define UCT_XRCINLINE_SHM_NUM_SIZES 8
-
-/* Which of two protocols is faster for one size. Zeroed memory knows nothing.
+/* Of timed pieces: by powers of 2, private or mapped, and usually served or not
  */
-typedef struct {
-    float cost[2];  /* clock ticks a byte: the usual protocol's, and its rival's
-                     */
-    unsigned count; /* of pieces */
-    float    time, bytes; /* of the last few in a row by one protocol */
-    uint8_t  run;
-    uint8_t  was_rival;
-    uint8_t  rival_wins;
-} uct_xrcinline_shm_timing_t;
+#define UCT_XRCINLINE_SHM_NUM_SIZES 11
+#define UCT_XRCINLINE_SHM_NUM_KINDS (4 * UCT_XRCINLINE_SHM_NUM_SIZES)
 
 /* What the policies of one interface have in common */
 typedef struct {
-    uct_xrcinline_copy_t       setting;
-    xi_doorbell_t             *doorbell;  /* our own */
-    uint64_t                   transfers; /* as we have published them there */
-    uct_xrcinline_shm_timing_t exchanges[UCT_XRCINLINE_SHM_NUM_SIZES];
+    uct_xrcinline_copy_t setting;
+    xi_doorbell_t       *doorbell;   /* our own */
+    uint64_t             transfers;  /* as we have published them there */
+    uint64_t             num_served; /* gets, of any peer */
+    ucs_time_t           last_finish;
+    float time_within, time_between; /* of the last few timed pieces */
+
+    /* Whether we take turns on our core, by how often we have lately lost it */
+    int        is_crowded;
+    long       num_switches;
+    ucs_time_t counted_at;
+
+    uct_xrcinline_shm_timing_t exchanges[UCT_XRCINLINE_SHM_NUM_KINDS];
 } uct_xrcinline_shm_policies_t;
 
 /* For one peer. Work is in nanoseconds that the kernel would take for it. */
@@ -48,13 +49,16 @@ typedef struct {
     unsigned num_misses; /* that we have seen */
     int64_t  backoff;    /* the work to do alone after its next miss */
     int64_t  pause;      /* and after its last */
+    int64_t  waited;     /* for the last offer, beyond the usual */
     int      was_asleep;
 
-    uint64_t   transfers;     /* its doorbell's, as our last large get began */
-    unsigned   is_exchanging; /* for so many more of those */
-    ucs_time_t last_finish;
-    uct_xrcinline_shm_timing_t
-            timings[2][UCT_XRCINLINE_SHM_NUM_SIZES]; /* private, and mapped */
+    /* Its own gets, each for so many more of ours */
+    uint64_t transfers;     /* their count, as our last large get began */
+    unsigned is_exchanging; /* they run beside ours */
+    unsigned is_mutual;     /* they do that, or come between ours */
+
+    int                        has_duplex; /* as our last message began */
+    uct_xrcinline_shm_timing_t timings[UCT_XRCINLINE_SHM_NUM_KINDS];
     uct_xrcinline_shm_timing_t copies; /* to its queue; the rival streams */
 } uct_xrcinline_shm_policy_t;
 

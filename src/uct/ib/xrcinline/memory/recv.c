@@ -143,8 +143,11 @@ uct_xrcinline_shm_recv_take_duplex(uct_xrcinline_shm_iface_t *iface,
     xi_duplex_ref_t ref    = *(const volatile xi_duplex_ref_t *)message->data;
     xi_duplex_t    *duplex = xi_duplexes_named(&iface->duplexes, ref.place);
 
-    if ((duplex == NULL) || (ref.length > iface->super.caps.bounce_size) ||
-        ((message->data = xi_duplex_take(duplex, ref.buffer)) == NULL)) {
+    if ((duplex == NULL) ||
+        (!message->is_command &&
+         (ref.length > iface->super.caps.bounce_size)) ||
+        ((message->data = xi_duplex_take(duplex, ref.buffer, ref.length)) ==
+         NULL)) {
         ucs_error("xrcinline: a message is lost, since its record names no "
                   "buffer of its sender's: "
                   "look for a stray write in this process or in that one");

@@ -220,7 +220,7 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_get_short_any(
 {
     if (uct_xrcinline_shm_is_short_and_direct(ep, key, address, length)) {
         uct_xrcinline_shm_access_count(ep, key, length);
-        memcpy(buffer, uct_xrcinline_shm_key_pointer(key, address), length);
+        xi_copy(buffer, uct_xrcinline_shm_key_pointer(key, address), length);
         return UCS_OK;
     }
     if (length == 0) {
@@ -310,9 +310,20 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_zcopy_any(
         return uct_xrcinline_ep_too_large("iovcnt", iovcnt,
                                           UCT_XRCINLINE_SHM_MAX_IOV);
     }
-    return (access.size > 0) ?
-                   uct_xrcinline_shm_access(ep, &access, iov, iovcnt) :
-                   UCS_OK;
+    if (access.size == 0) {
+        return UCS_OK;
+    }
+
+    /* UCP unpacks a key for each rendezvous. A short get that could end within
+     * its call is left to do so. */
+    access.is_message = !is_put && (iovcnt == 1) && (comp != NULL) &&
+                        (access.size >= UCT_XRCINLINE_SHM_MIN_MESSAGE) &&
+                        uct_xrcinline_shm_key_is_given(key) &&
+                        ((access.size >= UCT_XRCINLINE_SHM_MIN_LARGE) ||
+                         uct_xrcinline_shm_inflight_must_wait(
+                                 uct_xrcinline_shm_ep_peer(ep), key)) &&
+                        uct_xrcinline_shm_key_take_first_use(key);
+    return uct_xrcinline_shm_access(ep, &access, iov, iovcnt);
 }
 
 static UCS_F_ALWAYS_INLINE ucs_status_t uct_xrcinline_shm_zcopy(

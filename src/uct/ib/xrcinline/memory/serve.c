@@ -110,6 +110,7 @@ static void uct_xrcinline_shm_serve_get(uct_xrcinline_shm_service_t *service)
     };
     size_t offset;
 
+    ++service->iface->peers.tx.policies.num_served;
     for (offset = 0; client != NULL; offset += sizeof(debt.range)) {
         uct_xrcinline_shm_clients_owe(&service->iface->clients, client, &debt);
         if (service->length - offset < sizeof(debt.range)) {
@@ -232,6 +233,7 @@ uct_xrcinline_shm_serve(uct_xrcinline_shm_iface_t *iface, xi_rxq_fifo_t *fifo)
            (num_buffers < XI_TXQ_WINDOW) &&
            (xi_rxq_peek(&iface->rxq, fifo, &record) == XI_RECORD_SOUND) &&
            record.is_command) {
+        xi_message_prefetch(&record);
         is_optional = (record.id & XI_COMMAND_OPTIONAL) != 0;
         if (is_optional && !is_inside) {
             if (!(is_inside = xi_gate_enter(fifo->shared, XI_GATE_RECEIVER))) {

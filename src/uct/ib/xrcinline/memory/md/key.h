@@ -56,6 +56,7 @@ typedef struct {
     unsigned    flags;
     int         is_own; /* this process's */
     atomic_uint refcount;
+    atomic_int  is_used; /* by a get that may be a rendezvous */
     uint64_t    segment_offset;
     uct_xrcinline_shm_mapping_t *segment;     /* or NULL */
     uct_xrcinline_shm_mapping_t *token_table; /* or NULL */
@@ -80,6 +81,16 @@ uct_xrcinline_shm_key_hold(uct_xrcinline_shm_key_t *key)
 }
 
 void uct_xrcinline_shm_key_release(uct_xrcinline_shm_key_t *key);
+
+/* Whether this is the first such call. It is a hint, so threads may race. */
+static inline int
+uct_xrcinline_shm_key_take_first_use(uct_xrcinline_shm_key_t *key)
+{
+    int is_used = atomic_load_explicit(&key->is_used, memory_order_relaxed);
+
+    atomic_store_explicit(&key->is_used, 1, memory_order_relaxed);
+    return !is_used;
+}
 
 /* Whether its owner may take the memory away with no fault of ours */
 static inline int

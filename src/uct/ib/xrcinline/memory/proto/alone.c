@@ -155,7 +155,7 @@ uct_xrcinline_shm_alone_may_join(const uct_xrcinline_shm_piece_t *first,
            (piece->kind == first->kind) &&
            (first->path == UCT_XRCINLINE_SHM_PATH_KERNEL) &&
            (piece->path == first->path) &&
-           (piece->size < UCT_XRCINLINE_SHM_MIN_LARGE) &&
+           uct_xrcinline_shm_piece_is_small(piece) &&
            !uct_xrcinline_shm_key_is_revoked(piece->key) &&
            uct_xrcinline_shm_piece_has_buffer(piece);
 }

@@ -29,6 +29,7 @@ uct_xrcinline_shm_list_append(uct_xrcinline_shm_list_t         *list,
     piece->kind     = access->kind;
     piece->path     = access->path;
     piece->is_short = access->is_short;
+    piece->is_message = access->is_message;
     return piece;
 }
 

@@ -26,6 +26,9 @@
 /* Of a short or bcopy access. UCP moves anything longer with zero-copy. */
 #define UCT_XRCINLINE_SHM_MAX_COPY 32768
 
+/* A shorter rendezvous is a get like any other. */
+#define UCT_XRCINLINE_SHM_MIN_MESSAGE (4 * UCS_KBYTE)
+
 /* One core is done with less before a second could start. */
 #define UCT_XRCINLINE_SHM_MIN_LARGE        (32 * UCS_KBYTE)
 #define UCT_XRCINLINE_SHM_MIN_LARGE_MAPPED (128 * UCS_KBYTE)
@@ -61,6 +64,7 @@ typedef enum {
 typedef struct {
     uct_xrcinline_shm_kind_t kind;
     int                      is_short;
+    int                      is_message;
     uct_xrcinline_shm_key_t *key;
     uint64_t                 address;
     size_t                   size;
@@ -95,11 +99,12 @@ typedef struct {
     ucs_time_t started, finished; /* if it is large */
     ucs_time_t copy_time;         /* of both sides */
     void      *timing;
-    uint8_t    is_exchange, is_trial, is_rival;
+    uint8_t    is_exchange, is_usually_served, is_trial, is_rival, is_announced;
 
     ucs_status_t status;
     uint8_t      kind, proto, state, path;
     uint8_t      is_short;    /* its arguments last only for its call */
+    uint8_t      is_message;  /* a rendezvous, of a buffer just written */
     uint8_t      is_optional; /* we could still do it alone */
     uint8_t      is_awaited;  /* its call waits a moment for it */
     uint8_t      is_syncing;
@@ -120,13 +125,15 @@ typedef struct {
 /* Zeroed memory is an empty list, for a target that can only be mapped. */
 typedef struct {
     uct_xrcinline_shm_piece_t *pieces; /* a ring, or NULL while it is idle */
-    unsigned   head, next, tail; /* all before "next" are posted or done */
-    unsigned   num_posted;       /* pieces that wait for the target */
-    unsigned   num_needed;       /* those of them that are not optional */
-    unsigned   num_misses;       /* offers that the target has not taken */
-    unsigned   num_steps;        /* changes whenever a piece gets anywhere */
-    int        is_fenced;        /* nothing may join it until it is empty */
-    ucs_time_t heard_at;         /* of the target, since we began to wait */
+    unsigned head, next, tail; /* all before "next" are posted or done */
+    unsigned base; /* the ring's start; an empty list goes back to its warm
+                      lines */
+    unsigned   num_posted; /* pieces that wait for the target */
+    unsigned   num_needed; /* those of them that are not optional */
+    unsigned   num_misses; /* offers that the target has not taken */
+    unsigned   num_steps;  /* changes whenever a piece gets anywhere */
+    int        is_fenced;  /* nothing may join it until it is empty */
+    ucs_time_t heard_at;   /* of the target, since we began to wait */
     uint64_t   heard_head;
 
     uct_xrcinline_shm_initiator_t *initiator;
@@ -194,7 +201,7 @@ static UCS_F_ALWAYS_INLINE uct_xrcinline_shm_piece_t *
 uct_xrcinline_shm_list_at(const uct_xrcinline_shm_list_t *list, unsigned index)
 {
     xi_assert(index - list->head < list->tail - list->head);
-    return &list->pieces[index % UCT_XRCINLINE_SHM_LIST_SIZE];
+    return &list->pieces[(index - list->base) % UCT_XRCINLINE_SHM_LIST_SIZE];
 }
 
 static UCS_F_ALWAYS_INLINE int
@@ -202,6 +209,13 @@ uct_xrcinline_shm_piece_is_posted(const uct_xrcinline_shm_piece_t *piece)
 {
     return (piece->state == UCT_XRCINLINE_SHM_POSTING) ||
            (piece->state == UCT_XRCINLINE_SHM_POSTED);
+}
+
+/* Whether it can go with the one before it, by that one's protocol */
+static UCS_F_ALWAYS_INLINE int
+uct_xrcinline_shm_piece_is_small(const uct_xrcinline_shm_piece_t *piece)
+{
+    return !piece->is_message && (piece->size < UCT_XRCINLINE_SHM_MIN_LARGE);
 }
 
 static UCS_F_ALWAYS_INLINE void

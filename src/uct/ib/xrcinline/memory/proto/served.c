@@ -69,8 +69,7 @@ uct_xrcinline_shm_served_post_gets(uct_xrcinline_shm_list_t  *list,
         if ((piece->kind != UCT_XRCINLINE_SHM_GET) ||
             (piece->state != UCT_XRCINLINE_SHM_WAITING) ||
             (piece->path != first->path) ||
-            (first->is_optional &&
-             (piece->size >= UCT_XRCINLINE_SHM_MIN_LARGE))) {
+            (first->is_optional && !uct_xrcinline_shm_piece_is_small(piece))) {
             break;
         }
     }
@@ -294,6 +293,12 @@ uct_xrcinline_shm_served_take_answer(uct_xrcinline_shm_list_t *list,
                 piece->unpack = NULL;
             } else if (uct_xrcinline_shm_piece_has_buffer(piece)) {
                 xi_copy(piece->local, bytes + offset, size);
+            }
+            if (piece->is_message && (piece->started != 0) &&
+                (piece->length == piece->size)) {
+                /* Its sender's lateness is no cost of the protocol. */
+                piece->started =
+                        ucs_max(piece->started, start - answer->copy_time);
             }
             uct_xrcinline_shm_piece_advance(piece, size);
             piece->position += size;

@@ -123,7 +123,7 @@ uct_xrcinline_shm_shared_push(uct_xrcinline_shm_list_t *list, size_t limit)
         uct_xrcinline_shm_piece_advance(piece, served);
     }
 
-    list->num_misses += (served == 0);
+    list->num_misses += (served == 0) && !piece->is_message;
     piece->proto =
             (served > 0) ? UCT_XRCINLINE_SHM_SHARED : UCT_XRCINLINE_SHM_ALONE;
     if ((piece->length == 0) || (piece->status != UCS_OK)) {
