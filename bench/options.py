@@ -11,9 +11,9 @@ DEFAULT_SEED = 1
 
 DESCRIPTION = """Compare xrcinline with UCX's posix+cma, Open MPI's ob1/vader,
 MPICH and Intel MPI, or on a verbs device with UCX's rc_verbs. The contestants
-take turns in short runs, with the cache-line floor timed between them. A round
-in which the floor moved is dropped, and a speed-up is the median of the other
-rounds' ratios."""
+take turns in short runs, with the cache-line floor timed between them. A pair
+of runs with different floors is dropped, and a speed-up is the median of the
+other pairs' ratios."""
 
 EPILOG = """It runs on a release build of the installed UCX's source, which it
 makes once. For another UCX, give --with-ucx=PREFIX --with-ucx-src=DIR, or

@@ -109,7 +109,12 @@ def times_panel(title: str, curve: list[Result]) -> Panel:
     ours = curve[0].test.ours.name
     names = [ours, *dict.fromkeys(each.rival for each in curve)]
     lines = {
-        name: {each.size: each.value(name) for each in curve} for name in names
+        name: {
+            each.size: each.value(name)
+            for each in curve
+            if name in (ours, each.rival)
+        }
+        for name in names
     }
     low, high = extremes(lines)
     powers = range(floor(log10(low)), floor(log10(high)) + 2)

@@ -51,17 +51,19 @@ def over_the_best(curve: list[Result]) -> dict[int, float]:
     }
 
 
-def summary(title: str, found: list[list[Result]]) -> Row:
+def summary(title: str, found: list[list[Result]], rival: str = "") -> Row:
     points = [
         (speedup, size)
         for curve in found
-        for size, speedup in over_the_best(curve).items()
+        for size, speedup in over_the_best(
+            [each for each in curve if rival in ("", each.rival)]
+        ).items()
     ]
     speedups, sizes = zip(*points)
     return {
         "curve": title,
         "bytes": f"{min(sizes)}-{max(sizes)}",
-        "against": "the best",
+        "against": rival or "the best",
         "geomean": f"{geometric_mean(speedups):.2f}",
         "worst": f"{min(points)[0]:.2f}",
         "worst_bytes": str(min(points)[1]),
@@ -77,7 +79,11 @@ def summaries(results: list[Result]) -> list[Row]:
         if curve[0].test.kind in ("steps", "services", "mapped"):
             name = title.replace("/" + curve[0].test.variant, "")
             groups.setdefault(name, []).append(curve)
-    return rows + [summary(*each) for each in groups.items() if each[1][1:]]
+    for name, found in groups.items():
+        rivals = [rival.name for rival in found[0][0].test.rivals]
+        if found[1:]:
+            rows += [summary(name, found, rival) for rival in [*rivals, ""]]
+    return rows
 
 
 def print_table(rows: list[Row], remark: str) -> None:
@@ -103,7 +109,7 @@ def print_tables(results: list[Result]) -> None:
     )
     print_table(
         summaries(results),
-        "Speed-ups over the best rival at each size. The CSV has them all.",
+        "'The best' is the fastest rival at each size. The CSV has every size.",
     )
     print_table(
         [row(each) for each in single if not each.test.is_timed],

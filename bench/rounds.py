@@ -9,7 +9,7 @@ from statistics import median
 from catalog import Test
 from machine import Machine
 
-# A round counts if its slowest floor is within this factor of its fastest.
+# A pair of runs counts if the floors around them are within this factor.
 STEADY = 1.25
 TRIES_FOR_EACH_ROUND = 3
 
@@ -65,18 +65,32 @@ class Result:
 
 
 def play_round(machine: Machine, test: Test, number: int) -> Round | None:
-    """Each contestant goes first in turn. None if the floor moved."""
+    """Each contestant goes first in turn. Keeps those that had our floor."""
     players = [test.ours, *test.rivals]
     first = number % len(players)
-    floors = [machine.floor()]
-    values = {}
+    before = machine.floor()
+    floors, values = {}, {}
     for who in players[first:] + players[:first]:
         values[who.name] = machine.measure(test, who)
-        floors.append(machine.floor())
-    has_moved = max(floors) > STEADY * min(floors)
-    if test.is_timed and test.uses_floor and has_moved:
-        return None
-    return Round(median(floors), values)
+        floors[who.name] = (before, machine.floor())
+        before = floors[who.name][1]
+
+    ours = floors[test.ours.name]
+    if test.is_timed and test.uses_floor:
+        values = {
+            name: value
+            for name, value in values.items()
+            if max(ours + floors[name]) <= STEADY * min(ours + floors[name])
+        }
+    return Round(median(ours), values) if len(values) > 1 else None
+
+
+def against(rival: str, rounds: list[Round]) -> list[Round]:
+    return [each for each in rounds if rival in each.values]
+
+
+def fewest_pairs(test: Test, rounds: list[Round]) -> int:
+    return min(len(against(rival.name, rounds)) for rival in test.rivals)
 
 
 def near_and_far(rounds: list[Round]) -> list[list[Round]]:
@@ -93,19 +107,29 @@ def play(machine: Machine, test: Test, wanted: int) -> list[Result]:
         wanted = min(wanted, MOST_UNTIMED_ROUNDS)
     rounds: list[Round] = []
     tries = 0
-    while len(rounds) < wanted and tries < wanted * TRIES_FOR_EACH_ROUND:
+    for _ in range(wanted * TRIES_FOR_EACH_ROUND):
         played = play_round(machine, test, tries)
         tries += 1
-        if played:
-            rounds.append(played)
+        rounds += [played] if played else []
         print("." if played else "x", end="", file=sys.stderr, flush=True)
+        if fewest_pairs(test, rounds) >= wanted:
+            break
 
-    print("" if rounds else " too noisy: no result", file=sys.stderr)
+    # "The best rival" needs every rival.
     groups = near_and_far(rounds) if test.uses_floor else [rounds]
-    return [
-        Result(test, size, rival.name, group, tries - len(rounds), bool(far))
+    results = [
+        Result(
+            test,
+            size,
+            rival.name,
+            against(rival.name, group),
+            tries - len(against(rival.name, rounds)),
+            bool(far),
+        )
         for size in test.points
         for rival in test.rivals
         for far, group in enumerate(groups)
-        if group
+        if fewest_pairs(test, group)
     ]
+    print("" if results else " too noisy: no result", file=sys.stderr)
+    return results
