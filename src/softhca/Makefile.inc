@@ -23,6 +23,7 @@ softhca_client = $(softhca_common) %D%/profile.c \
 	%D%/lib/kernel.c %D%/lib/kernel.h \
 	%D%/lib/link.c %D%/lib/link.h \
 	%D%/lib/pin.c %D%/lib/pin.h \
+	%D%/lib/say.h \
 	%D%/lib/settings.c %D%/lib/settings.h \
 	%D%/lib/unsupported.c
 
@@ -45,10 +46,11 @@ libsofthca_la_SOURCES = $(softhca_client) \
 
 libsofthca_mlx5_la_CFLAGS  = $(AM_CFLAGS)
 libsofthca_mlx5_la_LDFLAGS = -module -avoid-version -Wl,-z,defs \
-	-export-symbols-regex '^(rdma_.*|rsocket|open|openat|stat|__xstat|socket|read|write|close)$$'
+	-export-symbols-regex '^(rdma_.*|rsocket|access|open|openat|stat|__xstat|socket|read|write|close)$$'
 libsofthca_mlx5_la_LIBADD  = libxi_os.la -libverbs
 libsofthca_mlx5_la_SOURCES = $(softhca_client) \
 	%D%/mlx5/command.c \
+	%D%/mlx5/counts.c \
 	%D%/mlx5/cq.c \
 	%D%/mlx5/device.c \
 	%D%/mlx5/file.c \
@@ -61,7 +63,8 @@ libsofthca_mlx5_la_SOURCES = $(softhca_client) \
 	%D%/mlx5/uverbs.h
 
 # What libibverbs must find in real folders: the versions of the kernel's and the
-# driver's interfaces, the device's name, and the number of /dev/full.
+# driver's interfaces, the device's name, and the number of /dev/full. UCX looks for
+# the PCI ids two folders above the device.
 softhca_uverbs = uverbs-softhca
 softhca_sysfs  = $(DESTDIR)$(execsofthcadir)/sysfs
 
@@ -70,6 +73,7 @@ install-exec-local:
 		'$(softhca_sysfs)/class/infiniband_verbs/$(softhca_uverbs)'
 	cd '$(softhca_sysfs)/class' && umask 022 && \
 		echo '1: CA' >infiniband/softhca0/node_type && \
+		echo 0x15b3 >vendor && echo 0x1017 >device && \
 		echo 6 >infiniband_verbs/abi_version && \
 		cd infiniband_verbs/$(softhca_uverbs) && \
 		echo 1 >abi_version && echo softhca0 >ibdev && echo 1:7 >dev
@@ -84,6 +88,7 @@ xrcinline_fabric_SOURCES = $(softhca_common) \
 	%D%/fabric/cm_connect.c \
 	%D%/fabric/cm_id.c \
 	%D%/fabric/cm_packet.c \
+	%D%/fabric/datagram.c %D%/fabric/datagram.h \
 	%D%/fabric/loop.c %D%/fabric/loop.h \
 	%D%/fabric/main.c \
 	%D%/fabric/memory.c %D%/fabric/memory.h \

@@ -27,6 +27,8 @@ enum {
     SH_INFLATES_INLINE = 1 << 8,  /* a query gives the limit, not the grant */
     SH_ONE_QP_SLOT     = 1 << 9,  /* see lib/qp_table.h */
     SH_REFUSES_MUTELY  = 1 << 10, /* no errno for a QP that is too large */
+    SH_IS_LATE = 1 << 11, /* with writes, and with a failed QP's last receive */
+    SH_INLINE_FITS_MTU = 1 << 12, /* which is 1024 */
     SH_USES_LIBMLX5    = 1 << 15  /* which decides all of the above */
 };
 

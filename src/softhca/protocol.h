@@ -17,7 +17,7 @@
 #include <infiniband/verbs.h>
 
 /* Covers this file and ring.h */
-#define SH_PROTOCOL_VERSION 3
+#define SH_PROTOCOL_VERSION 4
 
 #define SH_MAX_WR        32768
 #define SH_MAX_SGE       16
@@ -83,7 +83,7 @@ typedef struct {
     uint32_t  psn; /* that the sender of this expects first */
     uint8_t   responder_resources, initiator_depth;
     uint8_t   retry_count, rnr_retry_count;
-    uint8_t   flow_control, srq;
+    uint8_t   flow_control, srq, mtu;
     uint8_t   data_length;
     uint8_t   data[SH_CM_REPLY_DATA];
 } sh_conn_t;
@@ -167,6 +167,7 @@ typedef struct {
             uint32_t       version, node, num_ports, max_qp;
             uint64_t       process; /* the same in all contexts of one */
             sh_lost_acks_t lost_acks;
+            uint32_t       is_late;
         } hello;
         struct {
             uint32_t pd, access;
@@ -175,6 +176,7 @@ typedef struct {
         struct {
             uint32_t        channel, size;
             sh_mlx5_queue_t mlx5;
+            uint32_t        ignores_overrun; /* under libmlx5 */
         } cq;
         struct {
             uint32_t        pd, xrcd, cq, max_wr, max_sge, limit;

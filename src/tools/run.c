@@ -323,7 +323,7 @@ int main(int argc, char **argv)
     }
 
     /* The memory device, if the user turns it on, keeps to a virtual node. */
-    if ((options.profile != NULL) || (options.node != NULL)) {
+    if (!options.off && ((options.profile != NULL) || (options.node != NULL))) {
         xi_run_set("UCX_XRCINLINE_SHM_GROUP", getenv(SH_ENV_NODE));
     }
 

@@ -41,6 +41,7 @@ static int fab_op_hello(fab_call_t *call)
     client->node_number = call->msg.hello.node;
     client->node        = &fab_nodes[client->node_number];
     client->num_ports   = call->msg.hello.num_ports;
+    client->is_late     = call->msg.hello.is_late;
     client->max_qp      = call->msg.hello.max_qp;
     client->process     = call->msg.hello.process;
     client->lost_acks   = call->msg.hello.lost_acks;
@@ -109,6 +110,9 @@ static int fab_call_dispatch(fab_call_t *call, const xi_fdpass_info_t *info)
                  (call->msg.hello.version != SH_PROTOCOL_VERSION) :
                  (call->client->memory_fd < 0))) {
         return EPROTO;
+    }
+    if (call->msg.op == SH_OP_DESTROY) {
+        fab_mlx5_notice_doorbells();
     }
     return info->fd_lost ? EMFILE : fab_handlers[call->msg.op](call);
 }

@@ -22,8 +22,15 @@ typedef struct {
 
 const fab_class_t fab_pd_class = { .size = sizeof(fab_object_t) };
 
+static struct {
+    fab_task_t   landing;
+    fab_buffer_t target, source;
+    char         bytes[FAB_COPY_CHUNK];
+} fab_late_write;
+
 static void fab_mr_release(fab_object_t *object)
 {
+    fab_memory_settle();
     fab_table_remove(&object->client->node->mrs, ((fab_mr_t *)object)->number);
 }
 
@@ -188,4 +195,33 @@ fab_buffer_copy(const fab_buffer_t *target, const fab_buffer_t *source)
         }
     }
     return result;
+}
+
+void fab_memory_settle(void)
+{
+    fab_buffer_copy(&fab_late_write.target, &fab_late_write.source);
+    fab_late_write.source.length = 0;
+}
+
+static void fab_late_write_land(fab_task_t *task __attribute__((unused)))
+{
+    fab_memory_settle();
+}
+
+fab_copy_result_t
+fab_buffer_copy_late(const fab_buffer_t *target, const fab_buffer_t *source)
+{
+    if ((fab_late_write.source.length > 0) ||
+        (source->length > sizeof(fab_late_write.bytes))) {
+        return fab_buffer_copy(target, source);
+    }
+
+    if (fab_late_write.landing.run == NULL) {
+        fab_task_init(&fab_late_write.landing, fab_late_write_land);
+    }
+    fab_task_set(&fab_late_write.landing, FAB_LATENESS);
+    fab_late_write.target = *target;
+    fab_buffer_own(&fab_late_write.source, fab_late_write.bytes,
+                   source->length);
+    return fab_buffer_copy(&fab_late_write.source, source);
 }

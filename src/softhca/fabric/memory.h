@@ -46,6 +46,17 @@ void fab_buffer_own(fab_buffer_t *buffer, void *bytes, uint64_t length);
 fab_copy_result_t
 fab_buffer_copy(const fab_buffer_t *target, const fab_buffer_t *source);
 
+/* How late a device with SH_IS_LATE is */
+#define FAB_LATENESS (2 * FAB_MSEC)
+
+/* The same for a write that relaxed PCIe ordering holds up. One at a time is
+ * held, and the others pass it. */
+fab_copy_result_t
+fab_buffer_copy_late(const fab_buffer_t *target, const fab_buffer_t *source);
+
+/* Let that one land, as it does before any request but a write. */
+void fab_memory_settle(void);
+
 /* These addresses lost their pages, so the client's regions lose them too. */
 void fab_memory_forget(fab_client_t *client, uint64_t start, uint64_t end);
 

@@ -35,6 +35,9 @@ void fab_mlx5_cq_notify(fab_cq_t *cq);
 
 fab_handler_t fab_op_map_uar;
 
+/* An adapter notices a doorbell before anything that its process does next. */
+void fab_mlx5_notice_doorbells(void);
+
 /* A client is about to ring, if it answers what it has just been given. */
 void fab_mlx5_expect_doorbell(void);
 

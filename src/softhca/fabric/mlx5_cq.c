@@ -15,6 +15,9 @@
 #define FAB_MLX5_SEQUENCE_SHIFT 28
 #define FAB_MLX5_SEQUENCE_MASK  3U
 
+/* A datagram has a GRH, and came as RoCE v2 over IPv4. */
+#define FAB_MLX5_HAS_GRH 0x1a000000U
+
 /* A CQ's doorbell record. "arm" has the number of events that libmlx5 has
  * taken, what the next is to be for, and how much it had consumed. */
 typedef struct {
@@ -134,7 +137,9 @@ fab_mlx5_make_cqe(const fab_mlx5_wq_t *wq, const struct ibv_wc *wc, int owner)
 {
     int               is_send = fab_mlx5_is_send_queue(wq);
     struct mlx5_cqe64 cqe     = {
-            .flags_rqpn     = htobe32(wc->src_qp),
+            .flags_rqpn =
+                    htobe32(wc->src_qp |
+                            ((wc->wc_flags & IBV_WC_GRH) ? FAB_MLX5_HAS_GRH : 0)),
             .srqn_uidx      = htobe32(fab_mlx5_user_index(wq, wc)),
             .imm_inval_pkey = wc->imm_data,
             .byte_cnt       = htobe32(wc->byte_len),
@@ -160,8 +165,9 @@ int fab_mlx5_cq_push(fab_cq_t *cq, const fab_wq_t *wq, const struct ibv_wc *wc,
     if (!fab_mlx5_cq_read_record(cq, &record)) {
         return 1;
     }
-    if (!fab_cq_has_room(cq, fab_mlx5_cq_since(cq, record.consumed) <
-                                     layout->num_entries)) {
+    if (!fab_cq_has_room(cq, cq->mlx5.ignores_overrun ||
+                                     (fab_mlx5_cq_since(cq, record.consumed) <
+                                      layout->num_entries))) {
         return 0;
     }
 

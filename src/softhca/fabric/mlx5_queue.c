@@ -115,6 +115,8 @@ static int fab_mlx5_parse_data(fab_mlx5_cursor_t *cursor, fab_work_t *work)
 static uint32_t fab_mlx5_operation(uint8_t opcode)
 {
     switch (opcode) {
+    case MLX5_OPCODE_NOP:
+        return FAB_WORK_NOP;
     case MLX5_OPCODE_SEND:
         return IBV_WR_SEND;
     case MLX5_OPCODE_SEND_IMM:
@@ -134,9 +136,28 @@ static uint32_t fab_mlx5_operation(uint8_t opcode)
     }
 }
 
+/* Without its GRH, which RoCE needs, it leads nowhere. */
+static int fab_mlx5_parse_address(fab_mlx5_cursor_t *cursor, fab_work_t *work)
+{
+    struct mlx5_wqe_av av   = { .dqp_dct = 0 };
+    char              *part = (char *)&av;
+
+    if (!fab_mlx5_take(cursor, part) ||
+        ((be32toh(av.dqp_dct) & MLX5_EXTENDED_UD_AV) &&
+         (!fab_mlx5_take(cursor, part + FAB_MLX5_SEGMENT) ||
+          !fab_mlx5_take(cursor, av.rgid)))) {
+        return 0;
+    }
+
+    memcpy(&work->ud.gid, av.rgid, sizeof(av.rgid));
+    work->ud.qp_num = be32toh(av.dqp_dct) & SH_MAX_PSN;
+    work->ud.qkey   = be32toh(av.key.qkey.qkey);
+    return 1;
+}
+
 /* The segments after the control segment come in this order. */
-static int
-fab_mlx5_parse_send(fab_mlx5_cursor_t *cursor, int is_xrc, fab_work_t *work)
+static int fab_mlx5_parse_send(fab_mlx5_cursor_t *cursor, fab_mlx5_kind_t kind,
+                               fab_work_t *work)
 {
     sh_wqe_t *wqe     = &work->wqe;
     int       is_swap = (wqe->opcode == IBV_WR_ATOMIC_CMP_AND_SWP);
@@ -147,7 +168,12 @@ fab_mlx5_parse_send(fab_mlx5_cursor_t *cursor, int is_xrc, fab_work_t *work)
     struct mlx5_wqe_raddr_seg  remote                                 = { 0 };
     struct mlx5_wqe_atomic_seg atomic                                 = { 0 };
 
-    if ((is_xrc && !fab_mlx5_take(cursor, xrc)) ||
+    if (wqe->opcode == FAB_WORK_NOP) {
+        return 1;
+    }
+    if (((kind == FAB_MLX5_UD_SQ) &&
+         (!is_send || !fab_mlx5_parse_address(cursor, work))) ||
+        ((kind == FAB_MLX5_XRC_SQ) && !fab_mlx5_take(cursor, xrc)) ||
         (!is_send && !fab_mlx5_take(cursor, &remote)) ||
         (is_atomic && !fab_mlx5_take(cursor, &atomic)) ||
         !fab_mlx5_parse_data(cursor, work)) {
@@ -189,12 +215,11 @@ static void fab_mlx5_peek_send(fab_mlx5_wq_t *wq, fab_work_t *work)
                                                             0);
 
     /* The control segment repeats the entry's number. */
-    wq->is_invalid =
-            (work->wqe.opcode == FAB_WORK_INVALID) || (size == 0) ||
-            ((uint16_t)(head >> 8) != wq->counter) ||
-            ((wq->step > 1) &&
-             !fab_mlx5_read_entries(wq, wq->counter, bytes, size)) ||
-            !fab_mlx5_parse_send(&cursor, wq->kind == FAB_MLX5_XRC_SQ, work);
+    wq->is_invalid = (work->wqe.opcode == FAB_WORK_INVALID) || (size == 0) ||
+                     ((uint16_t)(head >> 8) != wq->counter) ||
+                     ((wq->step > 1) &&
+                      !fab_mlx5_read_entries(wq, wq->counter, bytes, size)) ||
+                     !fab_mlx5_parse_send(&cursor, wq->kind, work);
     if (wq->is_invalid) {
         work->wqe.opcode = FAB_WORK_INVALID;
     }

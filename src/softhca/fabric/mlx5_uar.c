@@ -11,8 +11,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* Of the first BlueFlame register, which every QP is given */
-#define FAB_UAR_SEND_DOORBELL 0x800
+/* The halves of the first BlueFlame register, which every QP is given */
+#define FAB_UAR_SEND_DOORBELL  0x800
+#define FAB_UAR_OTHER_DOORBELL 0x900
 
 /* mmap()'s page number has the kind of mapping above these bits. */
 #define FAB_UAR_COMMAND_SHIFT 8
@@ -52,8 +53,9 @@ static int fab_uar_was_rung(const fab_client_t *client, size_t doorbell)
 /* One doorbell may have overwritten another, so every queue is looked at. */
 static void fab_uar_serve(fab_client_t *client)
 {
-    int           sends = fab_uar_was_rung(client, FAB_UAR_SEND_DOORBELL);
-    int           arms  = fab_uar_was_rung(client, MLX5_CQ_DOORBELL);
+    int sends = fab_uar_was_rung(client, FAB_UAR_SEND_DOORBELL) |
+                fab_uar_was_rung(client, FAB_UAR_OTHER_DOORBELL);
+    int           arms = fab_uar_was_rung(client, MLX5_CQ_DOORBELL);
     fab_object_t *object;
     fab_qp_t     *qp;
 
@@ -93,6 +95,13 @@ static void fab_uar_poll(fab_task_t *task)
     }
 }
 
+void fab_mlx5_notice_doorbells(void)
+{
+    if (fab_uar_poller.run != NULL) {
+        fab_uar_poll(&fab_uar_poller);
+    }
+}
+
 void fab_mlx5_expect_doorbell(void)
 {
     fab_uar_last_activity = fab_now();
@@ -116,6 +125,10 @@ int fab_op_map_uar(fab_call_t *call)
     if (error != 0) {
         return error;
     }
+
+    /* The driver keeps freed keys on a stack. */
+    client->node->mrs.reuses_at_once = 1;
+    client->node->qps.reuses_at_once = 1;
 
     client->log_fd = call->fd;
     call->fd       = -1;

@@ -14,6 +14,7 @@ static void fab_qp_handle_release(fab_object_t *object)
 {
     fab_qp_handle_t *handle = (fab_qp_handle_t *)object;
     fab_qp_t        *qp     = handle->qp;
+    fab_work_t       lost;
 
     if (qp == NULL) {
         return;
@@ -21,6 +22,11 @@ static void fab_qp_handle_release(fab_object_t *object)
 
     sh_list_remove(&handle->link);
     if (sh_list_is_empty(&qp->handles)) {
+        if (!sh_list_is_empty(&qp->last_receive.link) &&
+            fab_wq_peek(&qp->srq->wq, &lost)) {
+            fab_wq_consume(&qp->srq->wq);
+        }
+        fab_task_cancel(&qp->last_receive);
         fab_task_cancel(&qp->sender);
         fab_table_remove(&qp->node->qps, qp->number);
         xi_segment_unmap(&qp->segment);
@@ -74,7 +80,7 @@ static int fab_qp_link(fab_qp_handle_t *handle, const fab_call_t *call)
     qp->recv_cq = fab_object_find(&fab_cq_class, call, msg->qp.recv_cq);
     qp->srq     = fab_object_find(&fab_srq_class, call, msg->qp.srq);
     if ((qp->pd == NULL) || (qp->send_cq == NULL) ||
-        ((qp->recv_cq == NULL) && (qp->type == IBV_QPT_RC)) ||
+        ((qp->recv_cq == NULL) && (qp->type != IBV_QPT_XRC_SEND)) ||
         ((msg->qp.srq != 0) && ((qp->srq == NULL) || qp->srq->domain))) {
         return EINVAL;
     }
@@ -88,9 +94,11 @@ static int fab_qp_link(fab_qp_handle_t *handle, const fab_call_t *call)
 
 static int fab_qp_adopt_mlx5_queues(fab_qp_t *qp, const fab_call_t *call)
 {
-    int error = fab_mlx5_wq_init(
-            &qp->sq, (qp->type == IBV_QPT_RC) ? FAB_MLX5_SQ : FAB_MLX5_XRC_SQ,
-            call->client, &call->msg.qp.mlx5_sq);
+    int error = fab_mlx5_wq_init(&qp->sq,
+                                 (qp->type == IBV_QPT_RC) ? FAB_MLX5_SQ :
+                                 (qp->type == IBV_QPT_UD) ? FAB_MLX5_UD_SQ :
+                                                            FAB_MLX5_XRC_SQ,
+                                 call->client, &call->msg.qp.mlx5_sq);
 
     qp->attr.cap = call->msg.qp.cap;
     return (error != 0) ? error :
@@ -154,6 +162,20 @@ static int fab_qp_set_up(fab_qp_handle_t *handle, fab_call_t *call)
     return (qp->number != 0) ? 0 : ENOMEM;
 }
 
+static void fab_qp_flush_last_receive(fab_task_t *task)
+{
+    fab_qp_t  *qp = sh_container_of(task, fab_qp_t, last_receive);
+    fab_work_t work;
+
+    if (fab_wq_peek(&qp->srq->wq, &work)) {
+        fab_qp_complete(qp, &qp->srq->wq, qp->recv_cq,
+                        &(struct ibv_wc){ .wr_id  = work.wqe.wr_id,
+                                          .status = IBV_WC_WR_FLUSH_ERR },
+                        0);
+    }
+    fab_qp_raise(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
+}
+
 int fab_op_create_qp(fab_call_t *call)
 {
     fab_qp_handle_t *handle = fab_object_create(&fab_qp_class, call);
@@ -174,6 +196,7 @@ int fab_op_create_qp(fab_call_t *call)
     qp->node_number = call->client->node_number;
     sh_list_init(&qp->handles);
     fab_task_init(&qp->sender, fab_requester_run);
+    fab_task_init(&qp->last_receive, fab_qp_flush_last_receive);
     fab_qp_handle_attach(handle, qp);
     handle->is_creator = 1;
 
@@ -299,7 +322,10 @@ void fab_qp_enter(fab_qp_t *qp, enum ibv_qp_state state)
     } else if (state == IBV_QPS_ERR) {
         fab_qp_flush(qp);
         fab_requester_restart(qp);
-        if (changed && (qp->srq != NULL)) {
+        if (changed && (qp->srq != NULL) && qp->heard &&
+            qp->pd->client->is_late) {
+            fab_task_set(&qp->last_receive, FAB_LATENESS);
+        } else if (changed && (qp->srq != NULL)) {
             fab_qp_raise(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
         }
     } else if (state == IBV_QPS_RTR) {

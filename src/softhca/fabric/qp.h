@@ -26,6 +26,8 @@ typedef struct {
     fab_wq_t      sq, rq;
 
     int heard; /* has received a message since its reset */
+    fab_task_t
+            last_receive; /* is set while a failed QP holds one of its SRQ's */
 
     /* The requester's state */
     fab_task_t sender;

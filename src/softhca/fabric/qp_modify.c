@@ -24,10 +24,25 @@
     (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | \
      IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC)
 
-static const struct {
+#define FAB_QP_UD_INIT_MASK    (IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY)
+#define FAB_QP_NUM_TRANSITIONS 5
+
+typedef struct {
     enum ibv_qp_state from, to;
     unsigned          required, optional;
-} fab_qp_transitions[] = {
+} fab_qp_transition_t;
+
+static const fab_qp_transition_t
+        fab_qp_ud_transitions[FAB_QP_NUM_TRANSITIONS] = {
+            { IBV_QPS_RESET, IBV_QPS_INIT, FAB_QP_UD_INIT_MASK, 0 },
+            { IBV_QPS_INIT, IBV_QPS_INIT, 0, FAB_QP_UD_INIT_MASK },
+            { IBV_QPS_INIT, IBV_QPS_RTR, 0, IBV_QP_PKEY_INDEX | IBV_QP_QKEY },
+            { IBV_QPS_RTR, IBV_QPS_RTS, IBV_QP_SQ_PSN,
+              IBV_QP_CUR_STATE | IBV_QP_QKEY },
+            { IBV_QPS_RTS, IBV_QPS_RTS, 0, IBV_QP_CUR_STATE | IBV_QP_QKEY },
+        };
+
+static const fab_qp_transition_t fab_qp_transitions[FAB_QP_NUM_TRANSITIONS] = {
     { IBV_QPS_RESET, IBV_QPS_INIT, FAB_QP_INIT_MASK, 0 },
     { IBV_QPS_INIT, IBV_QPS_INIT, 0, FAB_QP_INIT_MASK },
     { IBV_QPS_INIT, IBV_QPS_RTR, FAB_QP_PATH_MASK | FAB_QP_RESPONDER_MASK,
@@ -50,6 +65,7 @@ static const struct {
 } fab_qp_fields[] = {
     FAB_QP_FIELD(IBV_QP_PKEY_INDEX, pkey_index),
     FAB_QP_FIELD(IBV_QP_PORT, port_num),
+    FAB_QP_FIELD(IBV_QP_QKEY, qkey),
     FAB_QP_FIELD(IBV_QP_ACCESS_FLAGS, qp_access_flags),
     FAB_QP_FIELD(IBV_QP_AV, ah_attr),
     FAB_QP_FIELD(IBV_QP_PATH_MTU, path_mtu),
@@ -76,21 +92,21 @@ static unsigned fab_qp_ignored_mask(const fab_qp_t *qp)
 static int
 fab_qp_mask_is_valid(const fab_qp_t *qp, enum ibv_qp_state to, unsigned mask)
 {
-    enum ibv_qp_state from = qp->attr.qp_state;
-    unsigned          required;
-    size_t            i;
+    enum ibv_qp_state          from  = qp->attr.qp_state;
+    const fab_qp_transition_t *legal = (qp->type == IBV_QPT_UD) ?
+                                               fab_qp_ud_transitions :
+                                               fab_qp_transitions;
+    size_t                     i;
 
     if ((to == IBV_QPS_RESET) ||
         ((to == IBV_QPS_ERR) && (from != IBV_QPS_RESET))) {
         return mask == 0;
     }
 
-    for (i = 0; i < FAB_COUNT(fab_qp_transitions); ++i) {
-        if ((fab_qp_transitions[i].from == from) &&
-            (fab_qp_transitions[i].to == to)) {
-            required =
-                    fab_qp_transitions[i].required & ~fab_qp_ignored_mask(qp);
-            return (mask & ~fab_qp_transitions[i].optional) == required;
+    for (i = 0; i < FAB_QP_NUM_TRANSITIONS; ++i) {
+        if ((legal[i].from == from) && (legal[i].to == to)) {
+            return (mask & ~legal[i].optional) ==
+                   (legal[i].required & ~fab_qp_ignored_mask(qp));
         }
     }
     return 0;

@@ -42,8 +42,9 @@ int fab_op_create_cq(fab_call_t *call)
     }
 
     fab_object_use(&cq->object, channel);
-    cq->channel     = channel;
-    cq->ring.header = cq->segment.base;
+    cq->mlx5.ignores_overrun = call->msg.cq.ignores_overrun;
+    cq->channel              = channel;
+    cq->ring.header          = cq->segment.base;
     return 0;
 }
 

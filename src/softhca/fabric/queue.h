@@ -22,12 +22,17 @@ typedef struct {
         sh_mlx5_queue_t layout;
         uint64_t        last_solicited; /* "produced" after that completion */
         uint32_t        num_events;
+        uint32_t        ignores_overrun;
     } mlx5;
 } fab_cq_t;
 
 /* A checked private copy of a work request */
 typedef struct {
     sh_wqe_t wqe;
+    struct {
+        union ibv_gid gid;
+        uint32_t      qp_num, qkey;
+    } ud; /* where a datagram goes */
     union {
         struct ibv_sge list[SH_MAX_SGE];
         char           bytes[SH_MAX_INLINE];
@@ -37,9 +42,13 @@ typedef struct {
 /* The opcode of a request that cannot be executed */
 #define FAB_WORK_INVALID UINT32_MAX
 
+/* And of one that only completes */
+#define FAB_WORK_NOP (UINT32_MAX - 1)
+
 typedef enum {
     FAB_MLX5_SQ,
     FAB_MLX5_XRC_SQ,
+    FAB_MLX5_UD_SQ,
     FAB_MLX5_RQ,
     FAB_MLX5_SRQ,
     FAB_MLX5_XRC_SRQ
@@ -95,7 +104,7 @@ void fab_work_spoil(fab_work_t *work);
 
 static inline int fab_mlx5_is_send_queue(const fab_mlx5_wq_t *wq)
 {
-    return (wq->kind == FAB_MLX5_SQ) || (wq->kind == FAB_MLX5_XRC_SQ);
+    return wq->kind < FAB_MLX5_RQ;
 }
 
 /* Entries that are posted and not consumed */

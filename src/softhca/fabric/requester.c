@@ -2,6 +2,7 @@
 
 #include "requester.h"
 
+#include "datagram.h"
 #include "responder.h"
 
 /* Requests of one QP that run before the other QPs get a turn */
@@ -79,7 +80,9 @@ static void fab_requester_finish(fab_qp_t *qp, const fab_request_t *request,
         return;
     }
 
-    qp->attr.sq_psn = fab_request_next_psn(request);
+    if (request->wqe->opcode != FAB_WORK_NOP) {
+        qp->attr.sq_psn = fab_request_next_psn(request);
+    }
     if (request->wqe->flags & IBV_SEND_SIGNALED) {
         wc.opcode   = fab_requester_wc_opcode(request->wqe);
         wc.byte_len = fab_request_fetches(request) ? request->local.length : 0;
@@ -133,7 +136,12 @@ static int fab_requester_attempt(fab_qp_t *qp, fab_work_t *work)
 
     if (qp->retries > qp->attr.retry_cnt) {
         answer.status = IBV_WC_RETRY_EXC_ERR;
-    } else if (answer.status == IBV_WC_SUCCESS) {
+    } else if ((answer.status != IBV_WC_SUCCESS) ||
+               (work->wqe.opcode == FAB_WORK_NOP)) {
+        /* Nothing is sent. */
+    } else if (qp->type == IBV_QPT_UD) {
+        answer.status = fab_datagram_send(qp, work, &request.local);
+    } else {
         answer = fab_responder_serve(&request);
     }
 

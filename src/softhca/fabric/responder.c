@@ -2,6 +2,8 @@
 
 #include "responder.h"
 
+#include "mlx5.h"
+
 /* Where a request lands. For XRC, that all comes from the SRQ it names. */
 typedef struct {
     const fab_request_t *request;
@@ -59,6 +61,12 @@ static fab_answer_t fab_responder_refuse(fab_qp_t           *qp,
                                          enum ibv_event_type event,
                                          enum ibv_wc_status  status)
 {
+    /* mlx5 logs these in the kernel, with no limit on their rate. */
+    fab_mlx5_say(
+            sh_list_first(&qp->handles, fab_qp_handle_t, link)->object.client,
+            "QP %u has refused a request, which the kernel would log as an "
+            "error",
+            qp->number);
     fab_qp_raise(qp, event);
     fab_qp_enter(qp, IBV_QPS_ERR);
     return (fab_answer_t){ FAB_ANSWERED, status, 0 };
@@ -212,9 +220,13 @@ static fab_answer_t fab_responder_one_sided(fab_target_t *target)
                                     fab_buffer_copy(&request->local, &buffer),
                                     FAB_COPY_BAD_SOURCE);
     }
-    return fab_responder_copied(target,
-                                fab_buffer_copy(&buffer, &request->local),
-                                FAB_COPY_BAD_TARGET);
+    return fab_responder_copied(
+            target,
+            (target->pd->client->is_late &&
+             (wqe->opcode == IBV_WR_RDMA_WRITE)) ?
+                    fab_buffer_copy_late(&buffer, &request->local) :
+                    fab_buffer_copy(&buffer, &request->local),
+            FAB_COPY_BAD_TARGET);
 }
 
 /* False if an XRC request names no SRQ of the QP's domain */
@@ -286,6 +298,10 @@ fab_answer_t fab_responder_serve(const fab_request_t *request)
     if (consumes && !fab_wq_peek(target.wq, &target.receive)) {
         return (fab_answer_t){ FAB_NOT_READY, IBV_WC_SUCCESS,
                                qp->attr.min_rnr_timer };
+    }
+
+    if (request->wqe->opcode != IBV_WR_RDMA_WRITE) {
+        fab_memory_settle();
     }
 
     answer = fab_request_is_send(request) ? fab_responder_send(&target) :

@@ -35,9 +35,9 @@ static int fab_srq_join_domain(fab_srq_t *srq, fab_call_t *call)
     srq->domain = xrcd->domain;
 
     /* Nothing says how soon an adapter uses a number again: assume at once. */
-    fab_table_rewind(srqs);
-    srq->number      = fab_table_add(srqs, srq, SH_MAX_OBJECTS);
-    call->msg.number = srq->number;
+    srqs->reuses_at_once = 1;
+    srq->number          = fab_table_add(srqs, srq, SH_MAX_OBJECTS);
+    call->msg.number     = srq->number;
     return (srq->number != 0) ? 0 : ENOMEM;
 }
 

@@ -110,7 +110,9 @@ int sh_id_publish_route(sh_id_t *id)
                                              .reversible    = 1,
                                              .numb_path     = 1,
                                              .pkey          = 0xffff,
-                                             .mtu           = IBV_MTU_4096,
+                                             .mtu  = (id->peer.mtu != 0) ?
+                                                             id->peer.mtu :
+                                                             sh_port_mtu(),
                                              .rate = IBV_RATE_100_GBPS };
         id->rdma.route.path_rec  = &id->path;
         id->rdma.route.num_paths = 1;

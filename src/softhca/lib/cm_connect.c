@@ -59,6 +59,7 @@ static int sh_conn_fill(sh_conn_t *conn, const sh_id_t *id,
     conn->source = id->local;
     conn->target = id->remote;
     conn->psn    = id->psn;
+    conn->mtu    = id->path.mtu;
     conn->qp_num = (qp != NULL) ? qp->qp_num : (param->qp_num & SH_MAX_PSN);
     conn->srq    = (qp != NULL) ? (qp->srq != NULL) : (param->srq != 0);
     conn->flow_control    = (param->flow_control != 0);

@@ -58,6 +58,12 @@ static inline const sh_profile_t *sh_profile(void)
     return &sh_settings()->profile;
 }
 
+static inline enum ibv_mtu sh_port_mtu(void)
+{
+    return (sh_profile()->flags & SH_INLINE_FITS_MTU) ? IBV_MTU_1024 :
+                                                        IBV_MTU_4096;
+}
+
 /* The three ways in which rdma-core's calls report an error, or 0 */
 static inline int sh_return_errno(int error)
 {

@@ -5,6 +5,7 @@
 #include "verbs.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 /* mlx5dv_is_supported() and its like read a provider's fields behind the
  * public ones. Zeroes there mean "not yours". */
@@ -51,6 +52,26 @@ sh_context_t *sh_context(struct ibv_context *context)
     return sh_container_of(context, sh_context_t, verbs.context);
 }
 
+/* Nothing tells how such a call would report an error. */
+static void sh_unknown_call(void)
+{
+    sh_say("the program has made a call of libibverbs that is not emulated: "
+           "run it with --soft-hca=mlx5");
+    _exit(EXIT_FAILURE);
+}
+
+/* The real libibverbs finds its provider's functions in a private table. */
+static void *sh_private_operations(void)
+{
+    static void (*table[512])(void);
+    size_t i;
+
+    for (i = 0; i < sizeof(table) / sizeof(*table); ++i) {
+        __atomic_store_n(&table[i], sh_unknown_call, __ATOMIC_RELAXED);
+    }
+    return table;
+}
+
 struct ibv_context *sh_device_open(void)
 {
     struct verbs_context *verbs;
@@ -71,6 +92,7 @@ struct ibv_context *sh_device_open(void)
     /* verbs.h answers EOPNOTSUPP for the operations that are left NULL. */
     verbs                = &context->verbs;
     verbs->sz            = sizeof(*verbs);
+    verbs->priv          = sh_private_operations();
     verbs->query_port    = sh_query_port;
     verbs->create_qp_ex  = sh_create_qp_ex;
     verbs->create_srq_ex = sh_create_srq_ex;

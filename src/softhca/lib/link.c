@@ -170,7 +170,8 @@ static int sh_link_hello(int client, int memory_fd, xi_segment_t *polls)
                                       .hello = { SH_PROTOCOL_VERSION, settings->node,
                                                  settings->profile.num_ports,
                                                  settings->profile.max_qp, sh_link_process(),
-                                                 settings->lost_acks } };
+                                                 settings->lost_acks,
+                                                 (settings->profile.flags & SH_IS_LATE) != 0 } };
     int                  fd       = -1;
     int                  error;
 

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 /* As in the kernel, each range counts in full, even if it overlaps another. */
-static atomic_size_t sh_charged_bytes;
+static atomic_size_t sh_charged_bytes, sh_most_charged;
 
 static int sh_may_lock_any_amount(rlim_t limit)
 {
@@ -61,6 +61,9 @@ int sh_pin(void *address, size_t length, int is_written, size_t *charged_p)
         sh_unpin(size);
     } else {
         *charged_p += size;
+        if (sh_charged_bytes > sh_most_charged) {
+            sh_most_charged = sh_charged_bytes;
+        }
     }
     return error;
 }
@@ -68,4 +71,9 @@ int sh_pin(void *address, size_t length, int is_written, size_t *charged_p)
 void sh_unpin(size_t charged)
 {
     sh_charged_bytes -= charged;
+}
+
+size_t sh_most_pinned(void)
+{
+    return sh_most_charged;
 }

@@ -14,4 +14,7 @@ int sh_pin(void *address, size_t length, int is_written, size_t *charged_p);
 
 void sh_unpin(size_t charged);
 
+/* At any time so far */
+size_t sh_most_pinned(void);
+
 #endif

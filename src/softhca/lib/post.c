@@ -185,6 +185,10 @@ static int sh_qp_post_one(sh_qp_t *qp, const struct ibv_send_wr *wr)
     error = sh_wqe_set_operation(wqe, wr);
     if ((error == 0) && (wqe->flags & IBV_SEND_INLINE)) {
         error = sh_wqe_set_inline(wqe, wr, qp->cap.max_inline_data);
+        if ((sh_profile()->flags & SH_INLINE_FITS_MTU) &&
+            (wqe->inline_length > qp->path_mtu)) {
+            error = EINVAL;
+        }
     } else if (error == 0) {
         sh_wqe_set_list(wqe, wr->sg_list, wr->num_sge);
     }

@@ -209,6 +209,9 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
     int      error = sh_fault("ibv_modify_qp") ? errno :
                                                  sh_object_call(&ours->object, &msg);
 
+    if ((error == 0) && (attr_mask & IBV_QP_PATH_MTU)) {
+        ours->path_mtu = 128U << attr->path_mtu;
+    }
     if ((error == 0) && (attr_mask & IBV_QP_STATE)) {
         qp->state = attr->qp_state;
         if (qp->state == IBV_QPS_RESET) {

@@ -85,7 +85,7 @@ int sh_query_port(struct ibv_context *context SH_UNUSED, uint8_t port,
     const struct ibv_port_attr ours = {
         .state          = IBV_PORT_ACTIVE,
         .max_mtu        = IBV_MTU_4096,
-        .active_mtu     = IBV_MTU_4096,
+        .active_mtu     = sh_port_mtu(),
         .gid_tbl_len    = 1,
         .port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
         .max_msg_sz     = SH_MAX_MESSAGE,

@@ -14,6 +14,7 @@
 #define SH_ENV_MAX_INLINE "XRCINLINE_SOFTHCA_MAX_INLINE"
 #define SH_ENV_FABRIC     "XRCINLINE_SOFTHCA_FABRIC"
 #define SH_ENV_LEAKS      "XRCINLINE_SOFTHCA_LEAKS"
+#define SH_ENV_COUNTS     "XRCINLINE_SOFTHCA_COUNTS"
 #define SH_ENV_LOSE_ACKS  "XRCINLINE_SOFTHCA_LOSE_ACKS"
 #define SH_ENV_CM_PACKETS "XRCINLINE_SOFTHCA_CM_PACKETS"
 #define SH_ENV_CM_TIMEOUT "XRCINLINE_SOFTHCA_CM_TIMEOUT"
@@ -227,6 +228,7 @@ static void sh_settings_read(void)
             sh_read_number(SH_ENV_MEMLOCK, 1, UINT32_MAX,
                            &sh_current.ample_memlock_kib) &&
             sh_read_switch(SH_ENV_LEAKS, &sh_current.list_leaks) &&
+            sh_read_switch(SH_ENV_COUNTS, &sh_current.prints_counts) &&
             sh_read_switch(SH_ENV_LINK_LOCAL, &sh_current.link_local) &&
             sh_read_network(&sh_current.network) &&
             sh_read_lost_acks(&sh_current.lost_acks) &&

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* The XRCINLINE_SOFTHCA_* variables, and the soft HCA's messages. */
+/* The XRCINLINE_SOFTHCA_* variables. */
 
 #ifndef SH_SETTINGS_H_
 #define SH_SETTINGS_H_
+
+#include "say.h"
 
 #include <softhca/protocol.h>
 
@@ -13,7 +15,7 @@ typedef struct {
     sh_profile_t   profile;
     unsigned       node;
     const char    *fabric;
-    int            list_leaks;
+    int            list_leaks, prints_counts;
     int            link_local;
     unsigned       ample_memlock_kib; /* or 0 */
     sh_network_t   network;
@@ -25,8 +27,5 @@ const sh_settings_t *sh_settings(void);
 
 /* The GID of a port, in the form that the settings give it */
 union ibv_gid sh_settings_gid(uint32_t ip);
-
-/* One line on stderr, in one write. Keeps errno. */
-__attribute__((format(printf, 1, 2))) void sh_say(const char *format, ...);
 
 #endif

@@ -7,6 +7,8 @@
  * No argument is looked at, so this file does without the prototypes.
  */
 
+#include "say.h"
+
 #include <errno.h>
 #include <stddef.h>
 
@@ -14,6 +16,11 @@
     type name(void); \
     type name(void) \
     { \
+        static int has_said; \
+\
+        if (!__atomic_exchange_n(&has_said, 1, __ATOMIC_RELAXED)) { \
+            sh_say(#name " is not emulated"); \
+        } \
         errno = EOPNOTSUPP; \
         return result; \
     }
@@ -58,8 +65,11 @@ SH_RETURNS_MINUS_ONE(rdma_join_multicast)
 SH_RETURNS_MINUS_ONE(rdma_join_multicast_ex)
 SH_RETURNS_MINUS_ONE(rdma_leave_multicast)
 SH_RETURNS_MINUS_ONE(rdma_notify)
+SH_RETURNS_MINUS_ONE(rdma_query_addrinfo)
 SH_RETURNS_MINUS_ONE(rdma_reject_ece)
+SH_RETURNS_MINUS_ONE(rdma_resolve_addrinfo)
 SH_RETURNS_MINUS_ONE(rdma_set_local_ece)
+SH_RETURNS_MINUS_ONE(rdma_write_cm_event)
 SH_RETURNS_MINUS_ONE(rsocket)
 
 /* 0 promises nothing. */

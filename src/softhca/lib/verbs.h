@@ -57,6 +57,7 @@ typedef struct {
     xi_segment_t      segment;
     sh_wq_t           sq, rq;
     struct ibv_qp_cap cap;
+    uint32_t          path_mtu; /* in bytes */
     int               signal_all;
     sh_list_t         in_table; /* see qp_table.h */
 } sh_qp_t;

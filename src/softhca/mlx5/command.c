@@ -64,6 +64,11 @@ static const sh_method_t sh_methods[] = {
     SH_METHOD(QUERY_QP, "ibv_query_qp", query_qp, SH_SIZE(query_qp_resp)),
     SH_METHOD(DESTROY_QP, "ibv_destroy_qp", destroy_qp,
               SH_SIZE(destroy_qp_resp)),
+    SH_METHOD(CREATE_AH, "ibv_create_ah", create_ah, SH_SIZE(create_ah_resp)),
+    SH_METHOD(DESTROY_AH, "ibv_destroy_ah", destroy_ah, 0),
+    { IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_CREATE_CQ,
+      "ibv_create_cq", sh_cmd_create_cq_ex, SH_SIZE(ex_create_cq),
+      SH_SIZE(ex_create_cq_resp) },
     { IB_USER_VERBS_CMD_FLAG_EXTENDED | IB_USER_VERBS_EX_CMD_QUERY_DEVICE,
       "ibv_query_device", sh_cmd_query_device_ex, SH_SIZE(ex_query_device),
       offsetof(struct ib_uverbs_ex_query_device_resp, odp_caps) }
@@ -200,6 +205,9 @@ sh_command_call(const sh_method_t *method, const sh_command_t *command)
     pthread_mutex_lock(&context->lock);
     error = method->handler(command);
     pthread_mutex_unlock(&context->lock);
+    if (error == 0) {
+        sh_counts_add_command(method->code);
+    }
     return error;
 }
 

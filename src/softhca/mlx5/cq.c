@@ -46,20 +46,20 @@ static uint32_t sh_cq_channel(const sh_file_t *device, int fd)
 }
 
 /* libmlx5 asks for one entry less than the power of 2 that it has room for. */
-int sh_cmd_create_cq(const sh_command_t *command)
+static int sh_cq_create(const sh_command_t                  *command,
+                        const struct ib_uverbs_ex_create_cq *request)
 {
-    const struct ib_uverbs_create_cq *request  = command->request;
-    const struct mlx5_ib_create_cq   *driver   = command->driver_request;
-    struct ib_uverbs_create_cq_resp  *response = command->response;
-    uint32_t                          count    = request->cqe + 1;
-    sh_msg_t                          msg      = { .op = SH_OP_CREATE_CQ,
-                                                   .cq = { sh_cq_channel(command->device,
-                                                                         request->comp_channel),
-                                                           count,
-                                                           { driver->buf_addr, driver->db_addr, count,
-                                                             driver->cqe_size, 0 } } };
-    sh_uobject_t                     *cq;
-    int                               error;
+    const struct mlx5_ib_create_cq  *driver   = command->driver_request;
+    struct ib_uverbs_create_cq_resp *response = command->response;
+    uint32_t                         count    = request->cqe + 1;
+    sh_msg_t                         msg      = { .op = SH_OP_CREATE_CQ,
+                                                  .cq = { sh_cq_channel(command->device,
+                                                                        request->comp_channel),
+                                                          count,
+                                                          { driver->buf_addr, driver->db_addr, count,
+                                                            driver->cqe_size, 0 } } };
+    sh_uobject_t                    *cq;
+    int                              error;
 
     if ((request->comp_channel >= 0) && (msg.cq.channel == 0)) {
         return EBADF;
@@ -68,9 +68,13 @@ int sh_cmd_create_cq(const sh_command_t *command)
         ((driver->cqe_size != 64) && (driver->cqe_size != 128))) {
         return EINVAL;
     }
-    if (driver->cqe_comp_en || (driver->flags != 0)) {
-        return sh_command_unsupported("a CQ with compression or mlx5's flags");
+    if (driver->cqe_comp_en || (driver->flags != 0) ||
+        (request->flags & ~IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN)) {
+        return sh_command_unsupported(
+                "a CQ with compression, time stamps or mlx5's flags");
     }
+
+    msg.cq.ignores_overrun = (request->flags != 0);
 
     cq = sh_uobject_new(SH_UOBJECT_CQ, request->user_handle);
     if (cq == NULL) {
@@ -86,6 +90,27 @@ int sh_cmd_create_cq(const sh_command_t *command)
     ((struct mlx5_ib_create_cq_resp *)command->driver_response)->cqn =
             msg.handle;
     return error;
+}
+
+int sh_cmd_create_cq(const sh_command_t *command)
+{
+    const struct ib_uverbs_create_cq *request = command->request;
+
+    return sh_cq_create(command,
+                        &(struct ib_uverbs_ex_create_cq){
+                                .user_handle  = request->user_handle,
+                                .cqe          = request->cqe,
+                                .comp_vector  = request->comp_vector,
+                                .comp_channel = request->comp_channel });
+}
+
+/* Its response begins as the plain one does. */
+int sh_cmd_create_cq_ex(const sh_command_t *command)
+{
+    struct ib_uverbs_ex_create_cq_resp *response = command->response;
+
+    response->response_length = sizeof(*response);
+    return sh_cq_create(command, command->request);
 }
 
 int sh_cmd_destroy_cq(const sh_command_t *command)

@@ -102,7 +102,8 @@ int sh_cmd_get_context(const sh_command_t *command)
                 .num_ports       = 1,
                 .response_length = offsetof(struct mlx5_ib_alloc_ucontext_resp,
                                             hca_core_clock_offset),
-                .cqe_version     = SH_MLX5_CQE_V1
+                .cqe_version     = SH_MLX5_CQE_V1,
+                .cmds_supp_uhw   = MLX5_USER_CMDS_SUPP_UHW_CREATE_AH
             };
     return 0;
 }
@@ -137,6 +138,7 @@ int sh_cmd_query_device(const sh_command_t *command)
                 .max_res_rd_atom  = SH_MAX_RD_ATOMIC * sh_profile()->max_qp,
                 .max_qp_init_rd_atom = SH_MAX_RD_ATOMIC,
                 .atomic_cap          = IBV_ATOMIC_HCA,
+                .max_ah              = SH_MAX_OBJECTS,
                 .max_srq             = SH_MAX_OBJECTS,
                 .max_srq_wr          = SH_MAX_WR - 1,
                 .max_srq_sge         = SH_MAX_SGE,
@@ -177,6 +179,23 @@ int sh_cmd_query_port(const sh_command_t *command)
                 .flags          = IBV_QPF_GRH_REQUIRED
             };
     return (request->port_num == 1) ? 0 : EINVAL;
+}
+
+/* A work request holds the whole address, and the fabric needs no MAC. So there
+ * is nothing to keep. */
+int sh_cmd_create_ah(const sh_command_t *command)
+{
+    const struct ib_uverbs_create_ah *request = command->request;
+
+    return (request->attr.is_global && (request->attr.port_num == 1) &&
+            (request->attr.grh.sgid_index == 0)) ?
+                   0 :
+                   EINVAL;
+}
+
+int sh_cmd_destroy_ah(const sh_command_t *command SH_UNUSED)
+{
+    return 0;
 }
 
 sh_context_t *sh_context(struct ibv_context *context)

@@ -101,6 +101,11 @@ int openat(int folder, const char *path, int flags, ...)
     return sh_open(folder, path, flags, mode);
 }
 
+int access(const char *path, int mode)
+{
+    return SH_NEXT(access)(sh_real_path(path), mode);
+}
+
 int stat(const char *path, struct stat *info)
 {
     return SH_NEXT(stat)(sh_real_path(path), info);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Commands for queue pairs: RC, and the two halves of XRC. */
+/* Commands for queue pairs: RC, UD, and the two halves of XRC. */
 
 #include "uverbs.h"
 
@@ -22,7 +22,7 @@
     .max_dest_rd_atomic = (from)->max_dest_rd_atomic, \
     .min_rnr_timer = (from)->min_rnr_timer, .port_num = (from)->port_num, \
     .timeout = (from)->timeout, .retry_cnt = (from)->retry_cnt, \
-    .rnr_retry = (from)->rnr_retry
+    .rnr_retry = (from)->rnr_retry, .qkey = (from)->qkey
 
 /* The send queue follows the receive queue in one buffer. The kernel decides by
  * itself whether there is a receive queue. */
@@ -47,7 +47,7 @@ sh_qp_lay_out(sh_uobject_t *qp, const sh_command_t *command, sh_msg_t *msg)
                                       driver->flags);
     }
 
-    if ((request->qp_type == IBV_QPT_RC) && !request->is_srq &&
+    if ((request->qp_type != IBV_QPT_XRC_SEND) && !request->is_srq &&
         (request->max_recv_wr > 0)) {
         *rq = (sh_mlx5_queue_t){
             driver->buf_addr, driver->db_addr + (MLX5_RCV_DBR * sizeof(__be32)),
@@ -72,14 +72,19 @@ sh_qp_lay_out(sh_uobject_t *qp, const sh_command_t *command, sh_msg_t *msg)
 int sh_cmd_create_qp(const sh_command_t *command)
 {
     const struct ib_uverbs_create_qp *request = command->request;
-    int                               is_rc = (request->qp_type == IBV_QPT_RC);
+    int is_two_way = (request->qp_type == IBV_QPT_RC) ||
+                     (request->qp_type == IBV_QPT_UD);
     sh_msg_t      msg = { .op = SH_OP_CREATE_QP, .qp.type = request->qp_type };
     sh_uobject_t *qp;
     int           error = 0;
 
-    if (!is_rc && (request->qp_type != IBV_QPT_XRC_SEND) &&
+    /* UCX always tries for a DC QP, and then does without. */
+    if (!is_two_way && (request->qp_type != IBV_QPT_XRC_SEND) &&
         (request->qp_type != IBV_QPT_XRC_RECV)) {
-        return sh_command_unsupported("a QP of type %u", request->qp_type);
+        return (request->qp_type == IBV_QPT_DRIVER) ?
+                       EOPNOTSUPP :
+                       sh_command_unsupported("a QP of type %u",
+                                              request->qp_type);
     }
 
     qp = sh_uobject_new(SH_UOBJECT_QP, request->user_handle);
@@ -93,20 +98,22 @@ int sh_cmd_create_qp(const sh_command_t *command)
     } else {
         msg.qp.pd      = request->pd_handle;
         msg.qp.send_cq = request->send_cq_handle;
-        msg.qp.recv_cq = is_rc ? request->recv_cq_handle : 0;
-        msg.qp.srq     = (is_rc && request->is_srq) ? request->srq_handle : 0;
-        error          = sh_qp_lay_out(qp, command, &msg);
+        msg.qp.recv_cq = is_two_way ? request->recv_cq_handle : 0;
+        msg.qp.srq = (is_two_way && request->is_srq) ? request->srq_handle : 0;
+        error      = sh_qp_lay_out(qp, command, &msg);
     }
 
-    error = sh_uobject_create(command->device, qp, &msg, error);
+    qp->is_creator = 1;
+    error          = sh_uobject_create(command->device, qp, &msg, error);
+    sh_counts_add_qps(error == 0);
     *(struct ib_uverbs_create_qp_resp *)command->response =
             (struct ib_uverbs_create_qp_resp){
                 .qp_handle       = msg.handle,
                 .qpn             = msg.number,
                 .max_send_wr     = request->max_send_wr,
-                .max_recv_wr     = is_rc ? request->max_recv_wr : 0,
+                .max_recv_wr     = is_two_way ? request->max_recv_wr : 0,
                 .max_send_sge    = request->max_send_sge,
-                .max_recv_sge    = is_rc ? request->max_recv_sge : 0,
+                .max_recv_sge    = is_two_way ? request->max_recv_sge : 0,
                 .max_inline_data = request->max_inline_data
             };
     return error;
@@ -204,6 +211,7 @@ int sh_cmd_destroy_qp(const sh_command_t *command)
     int error = sh_uobject_destroy(command->device, SH_UOBJECT_QP,
                                    request->qp_handle, &last);
 
+    sh_counts_add_qps(-last.is_creator);
     response->events_reported = last.async_events;
     return error;
 }

@@ -58,7 +58,7 @@ typedef struct {
     uint32_t          completion_events, async_events; /* read so far */
     size_t            pinned;
     uint32_t          max_wr, max_sge; /* of its receive queue */
-    uint8_t           signals_all;
+    uint8_t           signals_all, is_creator;
 } sh_uobject_t;
 
 /* One command. Each part has zeroes beyond what the caller has given. */
@@ -122,9 +122,16 @@ int sh_uobject_pin(sh_uobject_t *uobject, uint64_t buffer, size_t size,
 /* The fabric has let go of them all. */
 void sh_uobjects_free(sh_file_t *device);
 
+/* counts.c: for XRCINLINE_SOFTHCA_COUNTS */
+void sh_counts_add_qps(int change);
+
+/* One with this code has succeeded. */
+void sh_counts_add_command(uint32_t code);
+
 /* device.c */
 sh_command_handler_t sh_cmd_get_context, sh_cmd_query_device,
-        sh_cmd_query_device_ex, sh_cmd_query_port;
+        sh_cmd_query_device_ex, sh_cmd_query_port, sh_cmd_create_ah,
+        sh_cmd_destroy_ah;
 
 __be64 sh_mlx5_guid(void);
 
@@ -134,7 +141,7 @@ sh_command_handler_t sh_cmd_alloc_pd, sh_cmd_dealloc_pd, sh_cmd_reg_mr,
 
 /* cq.c */
 sh_command_handler_t sh_cmd_create_comp_channel, sh_cmd_create_cq,
-        sh_cmd_destroy_cq;
+        sh_cmd_create_cq_ex, sh_cmd_destroy_cq;
 
 /* srq.c */
 sh_command_handler_t sh_cmd_create_srq, sh_cmd_create_xsrq, sh_cmd_modify_srq,
