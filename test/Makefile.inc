@@ -208,9 +208,11 @@ check_PROGRAMS += %D%/transport/transport
 	%D%/transport/soft_devices.cc \
 	%D%/transport/soft_faults.cc \
 	%D%/transport/soft_network.cc \
+	%D%/transport/soft_order.cc \
 	%D%/transport/soft_recovery.cc \
 	%D%/transport/soft_scale.cc \
 	%D%/transport/soft_sharing.cc \
+	%D%/transport/soft_site.cc \
 	%D%/transport/soft_soak.cc
 endif
 endif

@@ -15,7 +15,7 @@ build_release_ucx() (
     cp -a "$ucx_src/." "$scratch" && cd "$scratch" && autoreconf -fi &&
         ./configure "--prefix=$ucx_prefix" --enable-mt --enable-cma --enable-devel-headers \
             --disable-logging --disable-debug --disable-assertions --disable-params-check \
-            --disable-static --disable-numa --without-verbs --without-rdmacm --without-java \
+            --disable-static --disable-numa --without-mlx5-dv --without-rdmacm --without-java \
             --without-go --without-cuda --without-rocm --without-fuse3 &&
         make -j "$(nproc)" install && touch "$ucx_prefix/complete"
 )

@@ -74,9 +74,9 @@ static void request(input_t *input)
     uct_xrcinline_verbs_request_t request = {
         .hdr.kind    = UCT_XRCINLINE_ADDR_VERBS_REQUEST,
         .hdr.version = UCT_XRCINLINE_ADDR_VERSION,
-        .receiver_id =
+        .receiver_id = htobe64(UCT_XRCINLINE_VERBS_WIRE_GET(
                 ((const uct_xrcinline_verbs_iface_addr_t *)victim.address.iface)
-                        ->id
+                        ->id))
     };
     struct rdma_conn_param param = { .private_data = &request,
                                      .qp_num       = 0xffff };
@@ -104,14 +104,17 @@ static void reply(input_t *input, int accepts)
         .hdr.version = UCT_XRCINLINE_ADDR_VERSION
     };
     struct rdma_conn_param param = { .private_data = &reply, .qp_num = 0xffff };
-    node_address_t         address          = good.address;
-    uct_xrcinline_verbs_iface_addr_t *iface = (void *)address.iface;
-    struct rdma_cm_id                *id;
-    uct_ep_h                          ep;
+    node_address_t         address            = good.address;
+    uct_xrcinline_verbs_iface_addr_t  *iface  = (void *)address.iface;
+    uct_xrcinline_verbs_device_addr_t *device = (void *)address.device;
+    struct rdma_cm_id                 *id;
+    uct_ep_h                           ep;
 
     iface->service = rdma_get_src_port(listener);
-    iface->id      = ++num_peers;
-    iface->domain  = (iface->domain != 0) ? num_peers : 0;
+    UCT_XRCINLINE_VERBS_WIRE_PUT(iface->id, ++num_peers);
+    device->domain = htonl(num_peers);
+    uct_xrcinline_addr_seal(device, UCT_XRCINLINE_ADDR_VERBS_DEVICE,
+                            sizeof(*device));
     uct_xrcinline_addr_seal(&iface->hdr, UCT_XRCINLINE_ADDR_VERBS_IFACE,
                             sizeof(*iface));
     MUST(node_connect(&victim, &address, &ep));

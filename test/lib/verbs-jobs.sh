@@ -27,7 +27,7 @@ job() {
     done
     run mpirun --oversubscribe "${parts[@]:1}"
     prints "^$3: ok"
-    never_prints 'UCX +(ERROR|WARN)|leaked'
+    never_prints 'UCX +(ERROR|WARN)|leaked|has refused'
 }
 
 # perftest COUNTER OPTION...: the report of a port shows that its messages went that way

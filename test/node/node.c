@@ -15,7 +15,7 @@ void node_must(ucs_status_t status, const char *call)
     }
 }
 
-static uct_component_h node_find_component(void)
+static uct_component_h node_find_component(const char *name)
 {
     uct_component_attr_t attr = { .field_mask = UCT_COMPONENT_ATTR_FIELD_NAME };
     uct_component_h     *components, found = NULL;
@@ -24,18 +24,18 @@ static uct_component_h node_find_component(void)
     MUST(uct_query_components(&components, &count));
     for (i = 0; i < count; ++i) {
         MUST(uct_component_query(components[i], &attr));
-        if (strcmp(attr.name, "xrcinline") == 0) {
+        if (strcmp(attr.name, name) == 0) {
             found = components[i];
         }
     }
 
     uct_release_component_list(components);
-    node_must((found != NULL) ? UCS_OK : UCS_ERR_NO_DEVICE,
-              "xrcinline is not loaded");
+    node_must((found != NULL) ? UCS_OK : UCS_ERR_NO_DEVICE, name);
     return found;
 }
 
-static void node_open_md(node_t *node, const char *device)
+static void
+node_open_md(node_t *node, const char *component, const char *device)
 {
     char             name[UCT_MD_NAME_MAX] = "xrcinline";
     uct_md_config_t *config;
@@ -44,7 +44,7 @@ static void node_open_md(node_t *node, const char *device)
         snprintf(name, sizeof(name), "%.*s", (int)strcspn(device, ":"), device);
     }
 
-    node->component = node_find_component();
+    node->component = node_find_component(component);
     MUST(uct_md_config_read(node->component, NULL, NULL, &config));
     MUST(uct_md_open(node->component, name, config, &node->md));
     uct_config_release(config);
@@ -53,22 +53,30 @@ static void node_open_md(node_t *node, const char *device)
 void node_open(node_t *node, const char *device, uct_am_callback_t on_message,
                uct_error_handler_t on_failure)
 {
+    node_open_transport(node, "xrcinline", device, on_message, on_failure);
+}
+
+void node_open_transport(node_t *node, const char *transport,
+                         const char *device, uct_am_callback_t on_message,
+                         uct_error_handler_t on_failure)
+{
     uct_iface_params_t  params = { .field_mask =
                                            UCT_IFACE_PARAM_FIELD_OPEN_MODE |
                                            UCT_IFACE_PARAM_FIELD_DEVICE |
                                            UCT_IFACE_PARAM_FIELD_ERR_HANDLER,
                                    .open_mode   = UCT_IFACE_OPEN_MODE_DEVICE,
-                                   .mode.device = { "xrcinline", device },
+                                   .mode.device = { transport, device },
                                    .err_handler = on_failure };
     uct_iface_config_t *config;
     uint8_t             id;
 
     memset(node, 0, sizeof(*node));
-    node_open_md(node, device);
+    node_open_md(node, (strcmp(transport, "xrcinline") == 0) ? transport : "ib",
+                 device);
     MUST(ucs_async_context_create(UCS_ASYNC_MODE_THREAD_SPINLOCK,
                                   &node->async));
     MUST(uct_worker_create(node->async, UCS_THREAD_MODE_SINGLE, &node->worker));
-    MUST(uct_md_iface_config_read(node->md, "xrcinline", NULL, NULL, &config));
+    MUST(uct_md_iface_config_read(node->md, transport, NULL, NULL, &config));
     MUST(uct_iface_open(node->md, node->worker, &params, config, &node->iface));
     uct_config_release(config);
 

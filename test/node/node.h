@@ -32,6 +32,11 @@ void node_must(ucs_status_t status, const char *call);
 void node_open(node_t *node, const char *device, uct_am_callback_t on_message,
                uct_error_handler_t on_failure);
 
+/* The same for xrcinline or one of UCX's own verbs transports */
+void node_open_transport(node_t *node, const char *transport,
+                         const char *device, uct_am_callback_t on_message,
+                         uct_error_handler_t on_failure);
+
 void node_close(const node_t *node);
 
 ucs_status_t

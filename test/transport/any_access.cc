@@ -283,13 +283,55 @@ DEVICE_TEST(AnyAccess, ReadOnlyMemoryCanBeSent)
     EXPECT_TRUE(Log::take("mapped and readable"));
 }
 
-DEVICE_TEST(AnyAccess, AnInvalidatedKeyIsRefused)
+// UCP keeps the registration, and takes it to be writable.
+DEVICE_TEST(AnyAccess, MemoryThatWasReadOnlyCanLaterBeWritten)
+{
+    Entity   a, b;
+    uct_ep_h ep = a.connect(b.address());
+    Region   source(b, std::string(MAP_SIZE, 's'));
+
+    for (bool is_get : { true, false }) {
+        char      *bytes = map_filled(nullptr, '.');
+        uct_iov_t  iov   = { bytes, MAP_SIZE, nullptr, 0, 1 };
+        Completion comp;
+
+        ASSERT_EQ(mprotect(bytes, MAP_SIZE, PROT_READ), 0);
+        must_succeed(uct_md_mem_reg(a.md, bytes, MAP_SIZE,
+                                    UCT_MD_MEM_ACCESS_ALL, &iov.memh));
+        ASSERT_EQ(mprotect(bytes, MAP_SIZE, PROT_READ | PROT_WRITE), 0);
+
+        if (is_get) {
+            EXPECT_EQ(comp.wait(a, retry(a,
+                                         [&] {
+                                             return uct_ep_get_zcopy(
+                                                     ep, &iov, 1,
+                                                     source.address(),
+                                                     source.rkey, &comp);
+                                         })),
+                      UCS_OK);
+        } else {
+            uct_ep_h back = b.connect(a.address());
+
+            EXPECT_EQ(put(b, back, "s", uintptr_t(bytes),
+                          unpack_key(b, pack_key(a, iov.memh))),
+                      UCS_OK);
+            EXPECT_EQ(flush(b, back), UCS_OK);
+        }
+        EXPECT_EQ(bytes[0], 's');
+        uct_md_mem_dereg(a.md, iov.memh);
+    }
+}
+
+// mlx5 hands the same key to the next registration.
+DEVICE_TEST(AnyAccess,
+            AnInvalidatedKeyIsRefusedThoughItsMemoryIsRegisteredAgain)
 {
     for (const char *rcache : { "y", "n" }) {
         Entity                    a, b(Settings{ { "RCACHE", rcache } });
-        uct_ep_h                  ep    = a.connect(b.address());
+        uct_ep_h                  ep    = greet(a, b);
         char                     *bytes = map_filled(nullptr, '.');
         Completion                comp;
+        uct_md_attr_t             attr;
         uct_md_mem_dereg_params_t params = {
             UCT_MD_MEM_DEREG_FIELD_MEMH | UCT_MD_MEM_DEREG_FIELD_FLAGS |
                     UCT_MD_MEM_DEREG_FIELD_COMPLETION,
@@ -303,14 +345,18 @@ DEVICE_TEST(AnyAccess, AnInvalidatedKeyIsRefused)
         ASSERT_EQ(uct_md_mem_dereg_v2(b.md, &params), UCS_OK);
         EXPECT_EQ(comp.count, 0);
 
-        ASSERT_EQ(retry(a,
-                        [&] {
-                            return uct_ep_put_short(ep, "late", 4,
-                                                    uintptr_t(bytes), rkey);
-                        }),
-                  UCS_OK);
+        must_succeed(uct_md_query(b.md, &attr));
+        if ((attr.cap.flags & UCT_MD_FLAG_INVALIDATE) != 0) {
+            must_succeed(uct_md_mem_reg(b.md, bytes, MAP_SIZE,
+                                        UCT_MD_MEM_ACCESS_ALL, &params.memh));
+        }
+
+        ASSERT_EQ(put(a, ep, "late", uintptr_t(bytes), rkey), UCS_OK);
         EXPECT_NE(flush(a, ep), UCS_OK);
         EXPECT_EQ(bytes[0], '.');
+        if ((attr.cap.flags & UCT_MD_FLAG_INVALIDATE) != 0) {
+            uct_md_mem_dereg(b.md, params.memh);
+        }
     }
 }
 

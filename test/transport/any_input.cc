@@ -19,6 +19,8 @@ DEVICE_TEST(AnyInput, BadSettingsAreNamedAndLeakNothing)
         { "RX_QUEUE_LEN", "3" },
         { "CREDITS", "0" },
         { "TRAFFIC_CLASS", "256" },
+        { "SL", "16" },
+        { "KEEPALIVE_TIME", "1ms" },
         { "RETRY_COUNT", "8" },
         { "CONNECT_RETRIES", "16" },
         { "SUBNET_BITS", "129" },
@@ -49,6 +51,8 @@ DEVICE_TEST(AnyInput, BadSettingsAreNamedAndLeakNothing)
 DEVICE_TEST(AnyInput, FabricSettingsAreAccepted)
 {
     const Settings settings = { { "TRAFFIC_CLASS", "32" },
+                                { "SL", "0" },
+                                { "KEEPALIVE_TIME", "inf" },
                                 { "TIMEOUT", "2s" },
                                 { "RETRY_COUNT", "5" },
                                 { "RNR_TIMEOUT", "10us" },

@@ -7,8 +7,16 @@
 #define TEST_TRANSPORT_CM_CALLS_H_
 
 #include <cstddef>
+#include <infiniband/verbs.h>
 
+// For a QP. Keepalives do not count.
 size_t requests_made();
+
+size_t qp_queries_made();
+
+// What the last QP was connected with, and the last type of service, or -1
+ibv_ah_attr last_path();
+int         last_type_of_service();
 
 // Connections that it has accepted, and not yet destroyed
 size_t connections_accepted();

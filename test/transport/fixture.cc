@@ -52,6 +52,33 @@ Settings operator+(Settings first, const Settings &second)
     return first;
 }
 
+uct_ep_h greet(const Entity &sender, const Address &address, uint32_t stream)
+{
+    uct_ep_h ep = sender.connect(address);
+
+    must_succeed(sender.send(ep, numbered(stream, 0, STREAM_MAX_LENGTH)));
+    must_succeed(flush(sender, ep));
+    return ep;
+}
+
+uct_ep_h greet(const Entity &sender, Entity &receiver)
+{
+    uct_ep_h ep = greet(sender, receiver.address());
+
+    EXPECT_TRUE(receiver.progress_until(
+            [&] { return !receiver.received.empty(); }));
+    receiver.received.clear();
+    return ep;
+}
+
+ucs_status_t put(const Entity &sender, uct_ep_h ep, const std::string &bytes,
+                 uint64_t address, uct_rkey_t rkey)
+{
+    return retry(sender, [&] {
+        return uct_ep_put_short(ep, bytes.data(), bytes.size(), address, rkey);
+    });
+}
+
 Receiver::Receiver(const Variables &variables, const Settings &settings) :
     Child(on_device(variables,
                     [&](Channel &parent) {

@@ -34,6 +34,17 @@ const Settings &one_job();
 // The smallest queues that the settings allow
 extern const Settings TINY_QUEUES;
 
+// Returns an endpoint that has sent a numbered message, and has credits.
+uct_ep_h
+greet(const Entity &sender, const Address &address, uint32_t stream = 99);
+
+// The same for a receiver in this process, which it leaves with no message
+uct_ep_h greet(const Entity &sender, Entity &receiver);
+
+// A short put, once there are resources
+ucs_status_t put(const Entity &sender, uct_ep_h ep, const std::string &bytes,
+                 uint64_t address, uct_rkey_t rkey);
+
 // A process that receives numbered messages. It sends its address, and then
 // answers "count" with how many it has had, and "exit" by closing.
 class Receiver : public Child {

@@ -124,6 +124,25 @@ TEST(SoftDevices, ShortSendsKeepToTheGrantThoughAQueryReportsMore)
     });
 }
 
+// As hns does, this device grants more than the path MTU, and refuses to post
+// it.
+TEST(SoftDevices, ShortSendsKeepToThePathMtu)
+{
+    isolated({ { "PROFILE", "xrc-clamp-inline" }, { "MAX_INLINE", "4096" } },
+             [] {
+                 Entity      a(Settings{ { "MAX_INLINE", "inf" } });
+                 uct_ep_h    ep      = greet(a, a);
+                 std::string longest = pattern(a.attr.cap.am.max_short, 0);
+
+                 EXPECT_GE(longest.size(), 1024U);
+                 ASSERT_EQ(Entity::try_short(ep, longest), UCS_OK);
+                 ASSERT_EQ(flush(a, ep), UCS_OK);
+                 ASSERT_TRUE(
+                         a.progress_until([&] { return !a.received.empty(); }));
+                 EXPECT_EQ(a.received[0], longest);
+             });
+}
+
 TEST(SoftDevices, WithInlineOffNoQpAsksForAny)
 {
     // This device refuses any request but 0.
@@ -141,7 +160,7 @@ TEST(SoftDevices, WithInlineOffNoQpAsksForAny)
 }
 
 // The soft HCA reads a buffer only at the next poll.
-TEST(SoftDevices, FourBounceBuffersAreHeldUntilTheirCompletion)
+TEST(SoftDevices, BounceBuffersAreHeldUntilTheirCompletion)
 {
     isolated({ { "PROFILE", "rc-ignore-inline" } }, [] {
         Entity                sender(Settings{ { "TX_BUFS", "4" } });
@@ -158,17 +177,18 @@ TEST(SoftDevices, FourBounceBuffersAreHeldUntilTheirCompletion)
         ASSERT_EQ(sender.try_send(eps[0], pattern(100, 0)), UCS_OK);
         ASSERT_EQ(sender.try_send(eps[1], pattern(100, 1)), UCS_OK);
         ASSERT_EQ(sender.try_send(eps[2], pattern(100, 2)), UCS_OK);
-        ASSERT_EQ(sender.try_send(eps[2], pattern(100, 3)), UCS_OK);
-        Pending fifth([&] { return sender.try_send(eps[2], pattern(100, 4)); });
-        ASSERT_EQ(fifth.run(), UCS_ERR_NO_RESOURCE);
-        ASSERT_EQ(uct_ep_pending_add(eps[2], &fifth, 0), UCS_OK);
+
+        // The last is kept for other nodes.
+        Pending fourth(
+                [&] { return sender.try_send(eps[2], pattern(100, 3)); });
+        ASSERT_EQ(fourth.run(), UCS_ERR_NO_RESOURCE);
+        ASSERT_EQ(uct_ep_pending_add(eps[2], &fourth, 0), UCS_OK);
 
         ASSERT_TRUE(progress_until({ &sender, &receivers[2] }, [&] {
-            return receivers[2].received.size() == 3;
+            return receivers[2].received.size() == 2;
         }));
         EXPECT_EQ(receivers[2].received,
-                  (std::vector{ pattern(100, 2), pattern(100, 3),
-                                pattern(100, 4) }));
+                  (std::vector{ pattern(100, 2), pattern(100, 3) }));
         stream(sender, eps[2], receivers[2], 300);
         for (int i = 0; i < 2; ++i) {
             ASSERT_TRUE(receivers[i].progress_until(

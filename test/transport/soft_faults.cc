@@ -178,8 +178,8 @@ rdma_cm_event_type call_with(const Address &target, const std::string &data)
         return type;
     };
 
-    // The service follows the address's header of 6 bytes.
-    memcpy(&address.sin_port, target.iface + 6, sizeof(address.sin_port));
+    // The service follows the address's header of 3 bytes.
+    memcpy(&address.sin_port, target.iface + 3, sizeof(address.sin_port));
     param.private_data     = data.data();
     param.private_data_len = data.size();
     param.qp_num           = 0xffff;

@@ -163,7 +163,9 @@ TEST(SoftNetwork, APortMayHaveOnlyALinkLocalAddress)
 
         // A RoCE port has such a GID even if its interface lacks the address.
         EXPECT_EQ(Entity().status, UCS_ERR_NO_DEVICE);
-        EXPECT_TRUE(Log::take("no usable port"));
+        EXPECT_TRUE(contains(Log::take_all(),
+                             "skipping softhca0:1: its network "
+                             "interface has no IP address"));
         ASSERT_TRUE(add_address());
         talk_and_close({});
     });

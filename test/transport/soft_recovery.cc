@@ -12,28 +12,6 @@ namespace {
 
 const Settings ATOMICS = { { "ATOMICS", "y" } };
 
-// Returns its endpoint, which has its link, and credits.
-uct_ep_h
-greet(const Entity &sender, const Address &address, uint32_t stream = 99)
-{
-    uct_ep_h ep = sender.connect(address);
-
-    must_succeed(sender.send(ep, numbered(stream, 0, STREAM_MAX_LENGTH)));
-    must_succeed(flush(sender, ep));
-    return ep;
-}
-
-// The same for a receiver in this process, which it leaves with no message
-uct_ep_h greet(const Entity &sender, Entity &receiver)
-{
-    uct_ep_h ep = greet(sender, receiver.address());
-
-    EXPECT_TRUE(receiver.progress_until(
-            [&] { return !receiver.received.empty(); }));
-    receiver.received.clear();
-    return ep;
-}
-
 // Nothing is read before the sender next polls, so what follows stays behind
 // it.
 void send_to_the_dead(const Entity &sender, uct_ep_h ep)
@@ -306,7 +284,9 @@ TEST(SoftRecovery, APeerWhoseCountWasForgottenFailsAndRepeatsNothing)
                     ASSERT_TRUE(progress_until({ &other, &receiver }, [&] {
                         return other.try_send(brief, "brief") == UCS_OK;
                     }));
+                    ASSERT_EQ(flush(other, brief), UCS_OK);
                     uct_ep_destroy(brief);
+                    other.progress();
                 }
                 keep_doing([&] { other.progress(), receiver.progress(); }, 0.1);
 
@@ -403,6 +383,96 @@ DEVICE_TEST(SoftRecovery, TheNextOwnerOfAnSrqGetsNoMessageOfTheLast)
     EXPECT_EQ(sender.send(to_last, "too late"), UCS_ERR_CONNECTION_RESET);
 }
 
+// On mlx5 it gets the last one's keys too.
+DEVICE_TEST(SoftRecovery, NorAPutOfTheLast)
+{
+    const Settings settings = one_job() + Settings{ { "RCACHE", "n" } };
+    Entity         sender, creator(one_job());
+    auto           last = std::make_unique<Entity>(settings);
+    std::string    bytes(8, '.');
+    uct_mem_h      memh;
+    auto           expose = [&](const Entity &owner) {
+        must_succeed(uct_md_mem_reg(owner.md, bytes.data(), bytes.size(),
+                                              UCT_MD_MEM_ACCESS_ALL, &memh));
+    };
+
+    greet(sender, creator);
+    uct_ep_h to_last = greet(sender, *last);
+    expose(*last);
+    uct_rkey_t rkey = unpack_key(sender, pack_key(*last, memh));
+    uct_md_mem_dereg(last->md, memh);
+    last.reset();
+
+    // One of these has the old key, whatever else was freed after it.
+    Entity                 next(settings);
+    std::vector<uct_mem_h> regions;
+    while (regions.size() < 16) {
+        expose(next);
+        regions.push_back(memh);
+    }
+
+    ASSERT_EQ(uct_ep_put_short(to_last, "stale", 5, uintptr_t(bytes.data()),
+                               rkey),
+              UCS_OK);
+    EXPECT_NE(flush(sender, to_last), UCS_OK);
+    EXPECT_EQ(bytes, "........");
+    for (uct_mem_h region : regions) {
+        uct_md_mem_dereg(next.md, region);
+    }
+}
+
+// The dead node's QP goes unanswered for minutes.
+DEVICE_TEST(SoftRecovery, ANodeThatIsDownLeavesBounceBuffersForTheOthers)
+{
+    Receiver down(
+            Variables{ { "NODE", "1" }, { "CM_PACKETS", "lose:dreq:1-100" } }),
+            healthy(Variables{ { "NODE", "2" } });
+    Entity   sender(Settings{
+            { "TIMEOUT", "60s" }, { "LINGER", "0s" }, { "TX_BUFS", "32" } });
+    uct_ep_h to_down    = greet(sender, down.address),
+             to_healthy = greet(sender, healthy.address);
+    std::string bytes   = pattern(1000, 1);
+
+    down.kill();
+    keep_doing(
+            [&] {
+                uct_ep_put_bcopy(to_down, pack_string, &bytes, 8, 12345);
+                sender.progress();
+            },
+            0.1);
+
+    for (uint32_t number = 0; number < 100; ++number) {
+        ASSERT_TRUE(eventually(
+                [&] {
+                    sender.progress();
+                    return Entity::try_bcopy(
+                                   to_healthy,
+                                   numbered(0, number, STREAM_MAX_LENGTH)) ==
+                           UCS_OK;
+                },
+                10));
+    }
+    EXPECT_TRUE(sender.failures.empty());
+}
+
+// UCP sends no keepalive until that request is answered.
+DEVICE_TEST(SoftRecovery, APeerThatDiesBeforeItAnswersUcpsWireUpIsFoundOut)
+{
+    Receiver    victim;
+    Entity      sender;
+    uct_ep_h    ep      = greet(sender, victim.address);
+    std::string request = "\1\1 is a request in peer error mode";
+
+    victim.stop();
+    ASSERT_TRUE(sender.progress_until([&] {
+        return uct_ep_am_bcopy(ep, 1, pack_string, &request,
+                               UCT_SEND_FLAG_SIGNALED) > 0;
+    }));
+    ASSERT_EQ(flush(sender, ep), UCS_OK);
+    victim.kill();
+    EXPECT_TRUE(sleep_until(sender, [&] { return !sender.failures.empty(); }));
+}
+
 TEST(SoftRecovery, AStoppedProcessHoldsUpOnlyWhatIsSentToIt)
 {
     for (bool is_first : { true, false }) {
@@ -438,7 +508,7 @@ TEST(SoftRecovery, AStoppedProcessHoldsUpOnlyWhatIsSentToIt)
 DEVICE_TEST(SoftRecovery, TheBacklogOfAStoppedPeerKeepsNoBounceBuffer)
 {
     Receiver running, victim, stopped;
-    Entity   sender(Settings{ { "TX_BUFS", "4" } });
+    Entity   sender(Settings{ { "TX_BUFS", "8" } });
     uct_ep_h to_running = greet(sender, running.address),
              to_victim  = greet(sender, victim.address),
              to_stopped = greet(sender, stopped.address);
@@ -447,7 +517,7 @@ DEVICE_TEST(SoftRecovery, TheBacklogOfAStoppedPeerKeepsNoBounceBuffer)
     victim.kill();
     stopped.stop();
     send_to_the_dead(sender, to_victim);
-    for (uint32_t number = 0; number < 3; ++number) {
+    for (uint32_t number = 0; number < 5; ++number) {
         ASSERT_EQ(Entity::try_bcopy(to_stopped,
                                     numbered(0, number, STREAM_MAX_LENGTH)),
                   UCS_OK);
@@ -472,7 +542,7 @@ DEVICE_TEST(SoftRecovery, TheBacklogOfAStoppedPeerKeepsNoBounceBuffer)
 
     stopped.resume();
     EXPECT_EQ(flushed.wait(sender, UCS_INPROGRESS), UCS_OK);
-    EXPECT_TRUE(eventually([&] { return stopped.count() == 4; }));
+    EXPECT_TRUE(eventually([&] { return stopped.count() == 6; }));
 }
 
 // What follows the zero-copy message on that endpoint might have announced it.

@@ -4,6 +4,8 @@
 
 #include "fixture.h"
 
+#include "cm_calls.h"
+
 #include <deque>
 #include <infiniband/verbs.h>
 #include <sys/socket.h>
@@ -14,6 +16,12 @@ namespace {
 
 // Its 8 QPs show when something is left.
 const Variables SMALL_NODE = { { "PROFILE", "xrc-few-qps" }, { "NODE", "7" } };
+
+// For the processes that start after it
+void ask_senders_soon()
+{
+    setenv("UCX_XRCINLINE_KEEPALIVE_TIME", "100ms", 1);
+}
 
 // How many more QPs this process's node can have
 size_t free_qps()
@@ -206,6 +214,7 @@ TEST(SoftSharing, TheNodeKeepsOneReceiveQpWhenItsCreatorGoes)
 {
     for (bool is_killed : { false, true }) {
         isolated({}, [&] {
+            ask_senders_soon();
             Census   census;
             Receiver creator(SMALL_NODE), neighbour(SMALL_NODE),
                     latecomer(SMALL_NODE);
@@ -257,6 +266,7 @@ DEVICE_TEST(SoftSharing, APeerThatFindsTheQpGoneConnectsAfresh)
 TEST(SoftSharing, ABrokenQpIsReleasedByThoseThatJoinedIt)
 {
     isolated({}, [] {
+        ask_senders_soon();
         Census   census;
         Receiver creator(SMALL_NODE), victim(SMALL_NODE), idle(SMALL_NODE);
         Entity   sender;
@@ -304,6 +314,7 @@ TEST(SoftSharing, AnEndpointCanBeReplacedWhereAQpHasOneSlot)
 TEST(SoftSharing, ARepeatedOrLostPacketLeavesNoLinkBehind)
 {
     isolated({ { "CM_TIMEOUT", "100" }, { "CM_PACKETS", "repeat:req:1" } }, [] {
+        ask_senders_soon();
         Census   census;
         Receiver creator(SMALL_NODE),
                 joiner(Variables{ { "NODE", "7" },
@@ -340,49 +351,79 @@ DEVICE_TEST(SoftSharing, IsolatedPeersFailAlone)
     EXPECT_EQ(sender.failures.size(), 1U);
 }
 
-DEVICE_TEST(SoftSharing, TheLinksOfAKilledSenderAreReleased)
+// Nothing tells the joiner, and in the last two cases nothing tells the
+// creator.
+TEST(SoftSharing, TheQpOfASenderThatHasGoneIsReleased)
 {
-    Census   census;
-    Receiver creator(SMALL_NODE), joiner(SMALL_NODE);
-    Child    doomed(on_device({}, [&](Channel &parent) {
-        Entity sender;
+    enum Fate {
+        KILLED,
+        KILLED_WITH_THE_CREATOR,
+        UNHEARD
+    };
 
-        send_some(sender, sender.connect(creator.address), 0);
-        send_some(sender, sender.connect(joiner.address), 0);
-        parent.send();
-        parent.receive();
-    }));
+    for (Fate fate : { KILLED, KILLED_WITH_THE_CREATOR, UNHEARD }) {
+        SCOPED_TRACE(fate);
+        isolated({}, [&] {
+            ask_senders_soon();
+            Census   census;
+            Receiver creator(SMALL_NODE), joiner(SMALL_NODE);
+            Child    doomed(on_device(
+                       (fate == UNHEARD) ?
+                               Variables{ { "CM_PACKETS", "lose:dreq:1-100" } } :
+                               Variables{},
+                       [&](Channel &parent) {
+                        Entity sender;
 
-    doomed.receive();
-    EXPECT_EQ(census.in_use(), 1U);
-    doomed.kill();
-    EXPECT_TRUE(eventually([&] { return census.in_use() == 0; }, 20));
+                        send_some(sender, sender.connect(creator.address), 0);
+                        send_some(sender, sender.connect(joiner.address), 0);
+                        parent.send();
+                        parent.receive();
+                    }));
+
+            // One that only computes, or is stopped, keeps its QP.
+            doomed.receive();
+            usleep(500000);
+            doomed.stop();
+            usleep(200000);
+            EXPECT_EQ(census.in_use(), 1U);
+
+            if (fate == KILLED_WITH_THE_CREATOR) {
+                creator.kill();
+            }
+            doomed.kill();
+            EXPECT_TRUE(eventually([&] { return census.in_use() == 0; }, 20));
+        });
+    }
 }
 
-// Only the creator hears of a sender's death, so the sender must not keep a QP
-// whose creator has gone.
-DEVICE_TEST(SoftSharing, SoAreThoseOfOneThatOutlivedTheCreator)
+// A query is a command to the adapter's firmware.
+DEVICE_TEST(SoftSharing, JoiningQueriesNoQp)
 {
-    Census   census;
-    Receiver creator(SMALL_NODE), joiner(SMALL_NODE);
-    Child    doomed(on_device({}, [&](Channel &parent) {
-        Entity sender;
+    Entity sender, creator(one_job()), first(one_job()), second(one_job());
 
-        send_some(sender, sender.connect(creator.address), 0);
-        send_some(sender, sender.connect(joiner.address), 0);
-        parent.send();
-        parent.receive();
-        keep_doing([&] { sender.progress(); }, 1);
-        parent.send();
-        parent.receive();
-    }));
+    greet(sender, creator);
+    size_t before = qp_queries_made();
 
-    doomed.receive();
-    creator.kill();
-    doomed.send();
-    doomed.receive();
-    doomed.kill();
-    EXPECT_TRUE(eventually([&] { return census.in_use() == 0; }, 20));
+    greet(sender, first);
+    greet(sender, second);
+    EXPECT_EQ(qp_queries_made(), before);
+}
+
+// mlx5 logs each refusal in the kernel.
+DEVICE_TEST(SoftSharing, NoRequestIsRefusedWhenTheCreatorClosesFirst)
+{
+    testing::internal::CaptureStderr();
+    {
+        auto   creator = std::make_unique<Entity>(one_job());
+        Entity sender, joiner(one_job());
+
+        greet(sender, *creator);
+        uct_ep_h ep = greet(sender, joiner);
+        creator.reset();
+        keep_doing([&] { sender.progress(), joiner.progress(); }, 0.1);
+        stream(sender, ep, joiner, 20);
+    }
+    EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }
 
 } // namespace

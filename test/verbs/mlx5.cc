@@ -188,10 +188,10 @@ MLX5_TEST(WhatIsNotEmulatedFailsWithOneLine)
                           "is not emulated\n");
 
     ibv_qp_init_attr_ex attr = pair.device.rc_attr(pair.a.cq);
-    attr.qp_type             = IBV_QPT_UD;
+    attr.qp_type             = IBV_QPT_UC;
     EXPECT_EQ(failure(ibv_create_qp_ex(pair.device.context, &attr)),
               EOPNOTSUPP);
-    EXPECT_EQ(log.take(), "softhca: a QP of type 4 is not emulated\n");
+    EXPECT_EQ(log.take(), "softhca: a QP of type 3 is not emulated\n");
 
     pair.connect();
     ASSERT_EQ(post_receive(pair.b.qp, {}), 0);

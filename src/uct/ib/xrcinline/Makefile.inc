@@ -37,6 +37,7 @@ libxrcinline_la_SOURCES  = \
 	%D%/base/neighbours.c %D%/base/neighbours.h \
 	%D%/base/report.c %D%/base/report.h %D%/base/report_line.h \
 	%D%/base/settings.c %D%/base/settings.h \
+	%D%/base/site.c %D%/base/site.h \
 	%D%/base/vfs.c \
 	%D%/base/wakeup.c %D%/base/wakeup.h \
 	%D%/memory/md/alloc.c %D%/memory/md/alloc.h \
@@ -98,8 +99,10 @@ libxrcinline_la_SOURCES += \
 	%D%/verbs/conn/credit.c %D%/verbs/conn/credit.h \
 	%D%/verbs/conn/inbox.c %D%/verbs/conn/inbox.h \
 	%D%/verbs/conn/join.c %D%/verbs/conn/join.h \
+	%D%/verbs/conn/keepalive.c %D%/verbs/conn/keepalive.h \
 	%D%/verbs/conn/link.c %D%/verbs/conn/link.h \
 	%D%/verbs/conn/op.h \
+	%D%/verbs/conn/parting.c %D%/verbs/conn/parting.h \
 	%D%/verbs/conn/peer.c %D%/verbs/conn/peer.h \
 	%D%/verbs/conn/receiver.c %D%/verbs/conn/receiver.h \
 	%D%/verbs/conn/recv_qp.c %D%/verbs/conn/recv_qp.h \

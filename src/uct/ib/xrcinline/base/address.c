@@ -20,13 +20,23 @@ typedef enum {
     UCT_XRCINLINE_ADDR_CORRUPT
 } uct_xrcinline_addr_verdict_t;
 
+static size_t uct_xrcinline_addr_checksum_size(uint8_t kind)
+{
+    return ((kind == UCT_XRCINLINE_ADDR_VERBS_DEVICE) ||
+            (kind == UCT_XRCINLINE_ADDR_VERBS_IFACE)) ?
+                   1 :
+                   sizeof(uint32_t);
+}
+
 /* A large message has a key packed and unpacked, and ucs_crc32() would take
  * longer over it than all the rest of its set-up. */
 static uint32_t
 uct_xrcinline_addr_checksum(const uct_xrcinline_addr_hdr_t *hdr, size_t size)
 {
-    const uint8_t *next = (const uint8_t *)(hdr + 1);
-    size_t         left = size - sizeof(*hdr);
+    size_t start = offsetof(uct_xrcinline_addr_hdr_t, checksum) +
+                   uct_xrcinline_addr_checksum_size(hdr->kind);
+    const uint8_t *next = (const uint8_t *)hdr + start;
+    size_t         left = size - start;
     uint64_t       sum  = hdr->kind * UCT_XRCINLINE_ADDR_MIXER, word;
 
     while (left > 0) {
@@ -46,25 +56,34 @@ uct_xrcinline_addr_checksum(const uct_xrcinline_addr_hdr_t *hdr, size_t size)
     return htonl((sum * UCT_XRCINLINE_ADDR_MIXER) >> 32);
 }
 
-void uct_xrcinline_addr_seal(uct_xrcinline_addr_hdr_t *hdr,
-                             uct_xrcinline_addr_kind_t kind, size_t size)
+void uct_xrcinline_addr_seal(void *addr, uct_xrcinline_addr_kind_t kind,
+                             size_t size)
 {
-    hdr->kind     = kind;
-    hdr->version  = UCT_XRCINLINE_ADDR_VERSION;
-    hdr->checksum = uct_xrcinline_addr_checksum(hdr, size);
+    uct_xrcinline_addr_hdr_t *hdr = addr;
+    uint32_t                  checksum;
+
+    hdr->kind    = kind;
+    hdr->version = UCT_XRCINLINE_ADDR_VERSION;
+    checksum     = uct_xrcinline_addr_checksum(hdr, size);
+    memcpy(&hdr->checksum, &checksum, uct_xrcinline_addr_checksum_size(kind));
 }
 
 static uct_xrcinline_addr_verdict_t
 uct_xrcinline_addr_check(const uct_xrcinline_addr_hdr_t *hdr,
                          uct_xrcinline_addr_kind_t kind, size_t size)
 {
+    uint32_t checksum;
+
     if ((hdr == NULL) || (hdr->kind != kind)) {
         return UCT_XRCINLINE_ADDR_OTHER_KIND;
     }
     if (hdr->version != UCT_XRCINLINE_ADDR_VERSION) {
         return UCT_XRCINLINE_ADDR_OTHER_VERSION;
     }
-    if (hdr->checksum != uct_xrcinline_addr_checksum(hdr, size)) {
+
+    checksum = uct_xrcinline_addr_checksum(hdr, size);
+    if (memcmp(&hdr->checksum, &checksum,
+               uct_xrcinline_addr_checksum_size(kind)) != 0) {
         return UCT_XRCINLINE_ADDR_CORRUPT;
     }
     return UCT_XRCINLINE_ADDR_OK;

@@ -6,7 +6,8 @@
  * UCP offers an interface the addresses of all xrcinline devices, without their
  * lengths. So the kind and the version come first in every release, and nothing
  * after them is read unless both match. The kind may itself be corrupt, so
- * kinds that come by the same call are padded to one size.
+ * device addresses are padded to one size, and so are keys. An interface
+ * address is read only beside a device address of its kind.
  */
 
 #ifndef UCT_XRCINLINE_ADDRESS_H_
@@ -23,7 +24,6 @@
 
 /* UCP has room for no longer device address. */
 #define UCT_XRCINLINE_ADDR_DEVICE_SIZE 31
-#define UCT_XRCINLINE_ADDR_IFACE_SIZE  53
 #define UCT_XRCINLINE_ADDR_KEY_SIZE    95
 
 #define UCT_XRCINLINE_ADDR_ASSERT_SIZE(_type, _size) \
@@ -50,9 +50,38 @@ typedef struct {
     uint32_t checksum; /* of the kind and the body, big-endian */
 } UCS_S_PACKED uct_xrcinline_addr_hdr_t;
 
+/* For the two addresses of a verbs interface, which have no room for more */
+typedef struct {
+    uint8_t kind;
+    uint8_t version;
+    uint8_t checksum;
+} uct_xrcinline_addr_short_hdr_t;
+
+/*
+ * A connection through UCX's rdmacm carries no device address. UCP passes one
+ * in the format of UCX's own transports instead, which starts with these flags.
+ * No kind of ours is like them.
+ */
+enum {
+    UCT_XRCINLINE_ADDR_IB_GID_INDEX = UCS_BIT(0),
+    UCT_XRCINLINE_ADDR_IB_PATH_MTU  = UCS_BIT(1),
+    UCT_XRCINLINE_ADDR_IB_PKEY      = UCS_BIT(2),
+    UCT_XRCINLINE_ADDR_IB_ETHERNET  = UCS_BIT(3) /* and then comes the GID */
+};
+
+static inline int uct_xrcinline_addr_is_from_rdmacm(const void *device_addr)
+{
+    const unsigned always =
+            UCT_XRCINLINE_ADDR_IB_GID_INDEX | UCT_XRCINLINE_ADDR_IB_PATH_MTU;
+
+    return (device_addr != NULL) &&
+           ((*(const uint8_t *)device_addr &
+             (always | UCT_XRCINLINE_ADDR_IB_PKEY)) == always);
+}
+
 /* Fill in the header of an address of this size whose body is complete. */
-void uct_xrcinline_addr_seal(uct_xrcinline_addr_hdr_t *hdr,
-                             uct_xrcinline_addr_kind_t kind, size_t size);
+void uct_xrcinline_addr_seal(void *addr, uct_xrcinline_addr_kind_t kind,
+                             size_t size);
 
 /* Whether the address is a sound one of this kind. UCP asks many times for each
  * peer, so a bad one is logged only if *logged_p is 0, which it then sets.

@@ -42,9 +42,8 @@ uct_xrcinline_compat_md_query(uct_md_h md, uct_md_attr_t *attr)
     uct_xrcinline_compat_backend(md)->md_query(md, &ours);
 
     memset(attr, 0, sizeof(*attr));
-    UCT_XRCINLINE_MD_CAP(attr).flags = ours.flags | UCT_MD_FLAG_REG |
-                                       UCT_MD_FLAG_NEED_RKEY |
-                                       UCT_XRCINLINE_MD_FLAGS_REVOKE;
+    UCT_XRCINLINE_MD_CAP(attr).flags =
+            ours.flags | UCT_MD_FLAG_REG | UCT_MD_FLAG_NEED_RKEY;
     UCT_XRCINLINE_MD_CAP(attr).reg_mem_types =
             UCT_XRCINLINE_MD_CAP(attr).access_mem_types = host;
     UCT_XRCINLINE_MD_CAP(attr).max_reg                  = ours.max_reg;
@@ -245,8 +244,10 @@ uct_xrcinline_compat_distance(uct_xrcinline_iface_t                 *iface,
     const char *distance;
 
 #if XI_UCX_HAS_DEVICE_ADDR_LENGTH
-    if (UCT_XRCINLINE_REACH_VALUE(device_addr_length, DEVICE_ADDR_LENGTH,
-                                  SIZE_MAX) < UCT_XRCINLINE_ADDR_DEVICE_SIZE) {
+    if ((UCT_XRCINLINE_REACH_VALUE(device_addr_length, DEVICE_ADDR_LENGTH,
+                                   SIZE_MAX) <
+         UCT_XRCINLINE_ADDR_DEVICE_SIZE) &&
+        !uct_xrcinline_addr_is_from_rdmacm(device)) {
         return UCT_XRCINLINE_ADDR_FOREIGN;
     }
 #endif

@@ -97,4 +97,15 @@ uct_xrcinline_compat_name_device(ucs_sys_device_t device, const char *name)
 #endif
 }
 
+/* Whether a message is UCP's request to connect an endpoint in peer error mode.
+ * UCT has no other way to learn of that mode. The request's id is 1, and its
+ * second byte is the mode. */
+static inline int
+uct_xrcinline_compat_is_wireup_with_errors(uint8_t id, unsigned flags,
+                                           const uint8_t *data, size_t length)
+{
+    return (flags & UCT_SEND_FLAG_SIGNALED) && (id == 1) && (length >= 2) &&
+           (data[1] != 0);
+}
+
 #endif

@@ -33,8 +33,8 @@ struct uct_xrcinline_key {
 #define UCT_XRCINLINE_KEY_IS_NUMBER UCS_BIT(63)
 
 typedef struct {
-    uint64_t flags; /* beyond registering, and keys that can be revoked */
-    size_t   max_reg;
+    uint64_t          flags; /* beyond registering */
+    size_t            max_reg;
     ucs_linear_func_t reg_cost;
     int               pins_pages;    /* when it registers them */
     int               may_be_cached; /* by UCP; preset to 1 */

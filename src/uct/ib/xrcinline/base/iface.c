@@ -100,10 +100,11 @@ const char *uct_xrcinline_iface_compare_seg_size(uct_xrcinline_iface_t *iface,
 
     if (!iface->saw_other_seg_size) {
         iface->saw_other_seg_size = 1;
-        ucs_warn("xrcinline: %s cannot reach a peer whose bounce buffers have "
-                 "%u bytes, since ours have %zu: give every process the same "
-                 "UCX_XRCINLINE_SEG_SIZE",
-                 iface->device.device, peer_seg_size, iface->caps.bounce_size);
+        ucs_warn(
+                "xrcinline: %s cannot reach a peer whose bounce buffers do not "
+                "have %zu bytes, as ours do: give every process the same "
+                "UCX_XRCINLINE_SEG_SIZE",
+                iface->device.device, iface->caps.bounce_size);
     }
     return "it has another UCX_XRCINLINE_SEG_SIZE: give every process the same";
 }
@@ -113,10 +114,10 @@ uct_xrcinline_iface_check_seg_size(const uct_xrcinline_iface_t *iface,
                                    uint32_t                     peer_seg_size)
 {
     if (peer_seg_size < iface->caps.bounce_size) {
-        ucs_error(
-                "xrcinline: the peer's bounce buffers have %u bytes, and ours "
-                "have %zu: give every process the same UCX_XRCINLINE_SEG_SIZE",
-                peer_seg_size, iface->caps.bounce_size);
+        ucs_error("xrcinline: the peer's bounce buffers do not have %zu bytes, "
+                  "as "
+                  "ours do: give every process the same UCX_XRCINLINE_SEG_SIZE",
+                  iface->caps.bounce_size);
         return UCS_ERR_INVALID_PARAM;
     }
     return UCS_OK;
@@ -131,7 +132,6 @@ void uct_xrcinline_iface_query(uct_xrcinline_iface_t *iface,
     attr->cap.event_flags = UCT_IFACE_FLAG_EVENT_SEND_COMP |
                             UCT_IFACE_FLAG_EVENT_RECV | UCT_IFACE_FLAG_EVENT_FD;
     attr->device_addr_len = UCT_XRCINLINE_ADDR_DEVICE_SIZE;
-    attr->iface_addr_len  = UCT_XRCINLINE_ADDR_IFACE_SIZE;
     uct_xrcinline_caps_to_attr(&iface->caps, attr);
 }
 
@@ -150,7 +150,8 @@ int uct_xrcinline_iface_has_device_address(uct_xrcinline_iface_t   *iface,
 {
     char ours[UCT_XRCINLINE_ADDR_DEVICE_SIZE];
 
-    return (uct_iface_get_device_address(&iface->super.super,
+    return !uct_xrcinline_addr_is_from_rdmacm(device) &&
+           (uct_iface_get_device_address(&iface->super.super,
                                          (uct_device_addr_t *)ours) ==
             UCS_OK) &&
            (memcmp(ours, device, sizeof(ours)) == 0);

@@ -178,8 +178,15 @@ ucs_config_field_t uct_xrcinline_iface_config_table[] = {
 
     {"TRAFFIC_CLASS", "auto",
      "Type of service of each connection, from 0 to 255. It selects the traffic\n"
-     "class on RoCE, and the service level on InfiniBand. \"auto\" is the system's.",
+     "class on RoCE, and the service level on InfiniBand. \"auto\" is\n"
+     "UCX_IB_TRAFFIC_CLASS, or else the system's.",
      UCT_XRCINLINE_CONFIG_FIELD(verbs.traffic_class),
+     UCT_XRCINLINE_CONFIG_TYPE_COUNT},
+
+    {"SL", "auto",
+     "Service level of each QP, from 0 to 15. \"auto\" is UCX_IB_SL, or else the\n"
+     "route's.",
+     UCT_XRCINLINE_CONFIG_FIELD(verbs.service_level),
      UCT_XRCINLINE_CONFIG_TYPE_COUNT},
 
     {"TIMEOUT", "auto",
@@ -208,6 +215,12 @@ ucs_config_field_t uct_xrcinline_iface_config_table[] = {
      "How often a connection is tried again, from 0 to 15. \"auto\" is 4.",
      UCT_XRCINLINE_CONFIG_FIELD(verbs.connect_retries),
      UCT_XRCINLINE_CONFIG_TYPE_COUNT},
+
+    {"KEEPALIVE_TIME", "auto",
+     "How long a receive QP is silent before its sender is asked whether it still\n"
+     "uses it, from 10ms to 1000s. \"auto\" is 20s.",
+     UCT_XRCINLINE_CONFIG_FIELD(verbs.keepalive_time),
+     UCS_CONFIG_TYPE_TIME_UNITS},
 
     {"SUBNET_BITS", "auto",
      "A port reaches only IP addresses that have this many first bits in common\n"
@@ -255,13 +268,14 @@ ucs_config_field_t uct_xrcinline_md_config_table[] = {
      UCS_CONFIG_TYPE_STRING_ARRAY},
 
     {"GID_INDEX", "auto",
-     "The GID whose IP address a RoCE port uses. \"auto\" prefers IPv4.",
+     "The GID whose IP address a RoCE port uses. \"auto\" is UCX_IB_GID_INDEX, or\n"
+     "else prefers IPv4.",
      UCT_XRCINLINE_MD_CONFIG_FIELD(verbs.gid_index),
      UCT_XRCINLINE_CONFIG_TYPE_COUNT},
 
     {"PKEY", "auto",
      "The partition to use, such as 0x8001. An InfiniBand port needs an IPoIB\n"
-     "address in it. \"auto\" takes the first address.",
+     "address in it. \"auto\" is UCX_IB_PKEY, or else takes the first address.",
      UCT_XRCINLINE_MD_CONFIG_FIELD(verbs.pkey), UCS_CONFIG_TYPE_HEX},
 
     {"XRC_DOMAIN", "",

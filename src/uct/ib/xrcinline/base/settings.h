@@ -53,12 +53,14 @@ typedef struct {
         size_t               rx_queue_len;
         size_t               credits;
         size_t               traffic_class;
+        size_t               service_level;
         size_t               retry_count;
         size_t               connect_retries;
         size_t               subnet_bits;
         ucs_time_t           timeout;
         ucs_time_t           rnr_timeout;
         ucs_time_t           connect_timeout;
+        ucs_time_t           keepalive_time;
     } verbs;
 } uct_xrcinline_iface_config_t;
 

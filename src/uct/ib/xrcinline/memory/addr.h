@@ -24,13 +24,10 @@ typedef struct {
     uint32_t                 seg_size;
     int32_t                  pid;
     int32_t                  queue_fd;
-    uint8_t                  padding[19];
 } UCS_S_PACKED uct_xrcinline_shm_iface_addr_t;
 
 UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_shm_device_addr_t,
                                UCT_XRCINLINE_ADDR_DEVICE_SIZE);
-UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_shm_iface_addr_t,
-                               UCT_XRCINLINE_ADDR_IFACE_SIZE);
 
 _Static_assert(XI_LAYOUT_VERSION + XI_ATTACH_VERSION ==
                        UCT_XRCINLINE_ADDR_VERSION + 6,

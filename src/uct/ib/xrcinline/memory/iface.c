@@ -56,6 +56,7 @@ static ucs_status_t
 uct_xrcinline_shm_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
 {
     uct_xrcinline_iface_query(&uct_xrcinline_shm_iface(tl_iface)->super, attr);
+    attr->iface_addr_len = sizeof(uct_xrcinline_shm_iface_addr_t);
     attr->cap.flags |= UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE;
 
     attr->latency  = ucs_linear_func_make(UCT_XRCINLINE_SHM_LATENCY, 0);

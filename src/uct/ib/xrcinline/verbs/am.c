@@ -130,7 +130,7 @@ ucs_status_t uct_xrcinline_verbs_ep_am_short_iov(uct_ep_h tl_ep, uint8_t id,
 
 ssize_t uct_xrcinline_verbs_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
                                         uct_pack_callback_t pack_cb, void *arg,
-                                        unsigned flags UCS_V_UNUSED)
+                                        unsigned flags)
 {
     uct_xrcinline_verbs_ep_t *ep = uct_xrcinline_verbs_ep(tl_ep);
     size_t                    length;
@@ -150,6 +150,13 @@ ssize_t uct_xrcinline_verbs_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
     length = pack_cb(op + 1, arg);
     ucs_assert(length <=
                uct_xrcinline_verbs_ep_iface(ep)->super.caps.bounce_size);
+    if (ucs_unlikely(uct_xrcinline_compat_is_wireup_with_errors(
+                id, flags, (uint8_t *)(op + 1), length))) {
+        uct_xrcinline_verbs_sender_watch(
+                &uct_xrcinline_verbs_ep_iface(ep)->sender,
+                uct_xrcinline_verbs_ep_peer(ep));
+    }
+
     UCT_TL_EP_STAT_OP(&ep->super.super, AM, BCOPY, length);
     uct_xrcinline_verbs_am_post(ep, op, UCT_XRCINLINE_VERBS_OP_BOUNCE, id,
                                 length);
@@ -171,7 +178,8 @@ uct_xrcinline_verbs_ep_am_zcopy(uct_ep_h tl_ep, uint8_t id, const void *header,
 
     length = uct_xrcinline_verbs_am_check_id(ep, id) ?
                      uct_xrcinline_verbs_ep_gather(
-                             iov, iovcnt, iface->caps.max_iov, &gather) :
+                             ep, UCT_XRCINLINE_VERBS_OP_MESSAGE, iov, iovcnt,
+                             &gather) :
                      -1;
     if (length < 0) {
         return UCS_ERR_INVALID_PARAM;

@@ -118,8 +118,11 @@ uct_xrcinline_verbs_ep_procure(uct_xrcinline_verbs_ep_t *ep, unsigned needs)
         }
     }
 
-    return uct_xrcinline_verbs_qp_has_room(tx, peer->qp) &&
-           (!(needs & UCT_XRCINLINE_VERBS_NEED_BOUNCE) || (tx->free_bufs > 0));
+    return (!(needs & UCT_XRCINLINE_VERBS_NEED_ORDER) ||
+            uct_xrcinline_verbs_credits_let_write(peer)) &&
+           uct_xrcinline_verbs_qp_has_room(tx, peer->qp) &&
+           (!(needs & UCT_XRCINLINE_VERBS_NEED_BOUNCE) ||
+            uct_xrcinline_verbs_qp_has_bounce(tx, peer->qp));
 }
 
 int uct_xrcinline_verbs_ep_seek(uct_xrcinline_verbs_ep_t *ep, unsigned needs)
@@ -149,12 +152,18 @@ int uct_xrcinline_verbs_ep_is_ready(uct_xrcinline_ep_t *base_ep)
                     (ep->wants_credit ? UCT_XRCINLINE_VERBS_NEED_CREDIT : 0));
 }
 
-ssize_t uct_xrcinline_verbs_ep_gather(const uct_iov_t *iov, size_t iovcnt,
-                                      size_t                        max_iov,
+ssize_t uct_xrcinline_verbs_ep_gather(const uct_xrcinline_verbs_ep_t *ep,
+                                      uct_xrcinline_verbs_op_kind_t   kind,
+                                      const uct_iov_t *iov, size_t iovcnt,
                                       uct_xrcinline_verbs_gather_t *gather)
 {
-    const uct_xrcinline_verbs_region_t *region;
-    size_t                              total = 0, length, i;
+    const uct_xrcinline_iface_t *iface =
+            &uct_xrcinline_verbs_ep_iface(ep)->super;
+    size_t max_iov = (kind == UCT_XRCINLINE_VERBS_OP_GET) ?
+                             iface->caps.max_get_iov :
+                             iface->caps.max_iov;
+    size_t total   = 0, length, i;
+    uct_xrcinline_verbs_region_t *region;
 
     if (ucs_unlikely(iovcnt > max_iov)) {
         return uct_xrcinline_ep_too_large("iovcnt", iovcnt, max_iov);
@@ -173,9 +182,15 @@ ssize_t uct_xrcinline_verbs_ep_gather(const uct_iov_t *iov, size_t iovcnt,
             return UCS_ERR_INVALID_PARAM;
         }
 
+        if ((kind == UCT_XRCINLINE_VERBS_OP_GET) &&
+            ucs_unlikely(region->is_read_only)) {
+            uct_xrcinline_verbs_region_try_writable(
+                    uct_xrcinline_verbs_md(iface->super.md), region);
+        }
+
         gather->sges[gather->count++] =
-                (struct ibv_sge){ (uintptr_t)iov[i].buffer, length,
-                                  region->lkey };
+                (struct ibv_sge){ (uintptr_t)iov[i].buffer + region->offset,
+                                  length, region->lkey };
         total += length;
     }
     return (ssize_t)total;
@@ -201,6 +216,9 @@ ucs_status_t uct_xrcinline_verbs_ep_flush(uct_ep_h tl_ep, unsigned flags,
     if (!has_backlog && (peer->qp != NULL)) {
         seq = cancel ? uct_xrcinline_verbs_peer_last_signaled(peer) :
                        uct_xrcinline_verbs_peer_start_flush(peer);
+    }
+    if (seq == UCT_XRCINLINE_VERBS_FLUSH_LATER) {
+        return uct_xrcinline_ep_refuse(&ep->super);
     }
     if (!has_backlog && (seq == 0)) {
         UCT_TL_EP_STAT_FLUSH(&ep->super.super);
@@ -228,7 +246,6 @@ ucs_status_t uct_xrcinline_verbs_ep_flush(uct_ep_h tl_ep, unsigned flags,
     return UCS_INPROGRESS;
 }
 
-/* A QP keeps its order, except that a request may pass a read or an atomic. */
 ucs_status_t
 uct_xrcinline_verbs_ep_fence(uct_ep_h tl_ep, unsigned flags UCS_V_UNUSED)
 {
@@ -236,13 +253,13 @@ uct_xrcinline_verbs_ep_fence(uct_ep_h tl_ep, unsigned flags UCS_V_UNUSED)
     uct_xrcinline_verbs_qp_t *qp = uct_xrcinline_verbs_ep_peer(ep)->qp;
 
     if (qp != NULL) {
-        qp->next_flags = IBV_SEND_FENCE;
+        uct_xrcinline_verbs_qp_fence(qp);
     }
     UCT_TL_EP_STAT_FENCE(&ep->super.super);
     return UCS_OK;
 }
 
-/* A failure goes to the error handler. Any request under way would find one. */
+/* A failure goes to the error handler. */
 ucs_status_t uct_xrcinline_verbs_ep_check(uct_ep_h tl_ep, unsigned flags,
                                           uct_completion_t *comp)
 {
@@ -254,15 +271,8 @@ ucs_status_t uct_xrcinline_verbs_ep_check(uct_ep_h tl_ep, unsigned flags,
     }
 
     peer->is_watched = 1;
-
-    if (uct_xrcinline_verbs_ep_is_connected(ep) &&
-        (peer->last_post <= peer->qp->acked) &&
-        uct_xrcinline_verbs_qp_has_room(&peer->sender->tx, peer->qp)) {
-        uct_xrcinline_verbs_credits_read(peer);
-    } else {
-        uct_xrcinline_verbs_peer_start_flush(peer);
-    }
-
+    uct_xrcinline_verbs_peer_stop_checking(peer);
+    uct_xrcinline_verbs_peer_check(peer);
     uct_xrcinline_ep_report_failure(&ep->super);
     return UCS_OK;
 }

@@ -12,7 +12,9 @@
 /* What an operation needs beside room in the QP */
 enum {
     UCT_XRCINLINE_VERBS_NEED_CREDIT = UCS_BIT(0),
-    UCT_XRCINLINE_VERBS_NEED_BOUNCE = UCS_BIT(1)
+    UCT_XRCINLINE_VERBS_NEED_BOUNCE = UCS_BIT(1),
+    UCT_XRCINLINE_VERBS_NEED_ORDER =
+            UCS_BIT(2) /* behind the writes before a fence */
 };
 
 typedef struct {
@@ -39,8 +41,9 @@ int uct_xrcinline_verbs_ep_seek(uct_xrcinline_verbs_ep_t *ep, unsigned needs);
 
 /* Fill a gather list from the user's registered memory, and check it. Returns
  * the bytes in it, or an error. */
-ssize_t uct_xrcinline_verbs_ep_gather(const uct_iov_t *iov, size_t iovcnt,
-                                      size_t                        max_iov,
+ssize_t uct_xrcinline_verbs_ep_gather(const uct_xrcinline_verbs_ep_t *ep,
+                                      uct_xrcinline_verbs_op_kind_t   kind,
+                                      const uct_iov_t *iov, size_t iovcnt,
                                       uct_xrcinline_verbs_gather_t *gather);
 
 static UCS_F_ALWAYS_INLINE uct_xrcinline_verbs_ep_t *
@@ -74,7 +77,10 @@ uct_xrcinline_verbs_ep_has_at_hand(const uct_xrcinline_verbs_ep_t *ep,
            (!(needs & UCT_XRCINLINE_VERBS_NEED_CREDIT) ||
             uct_xrcinline_verbs_credits_at_hand(peer)) &&
            uct_xrcinline_verbs_qp_has_room(tx, peer->qp) &&
-           (!(needs & UCT_XRCINLINE_VERBS_NEED_BOUNCE) || (tx->free_bufs > 0));
+           (!(needs & UCT_XRCINLINE_VERBS_NEED_BOUNCE) ||
+            uct_xrcinline_verbs_qp_has_bounce(tx, peer->qp)) &&
+           (!(needs & UCT_XRCINLINE_VERBS_NEED_ORDER) ||
+            uct_xrcinline_verbs_qp_may_write(peer->qp));
 }
 
 /* The op for an operation that may go ahead, or else NULL */

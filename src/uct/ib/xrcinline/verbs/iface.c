@@ -26,6 +26,9 @@
 
 #define UCT_XRCINLINE_VERBS_LINGER_NAP_USEC 100
 
+/* A packet that is lost would be repeated only after seconds. */
+#define UCT_XRCINLINE_VERBS_MAX_LEAVE_SEC 1
+
 static ucs_status_t
 uct_xrcinline_verbs_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
 {
@@ -33,6 +36,7 @@ uct_xrcinline_verbs_iface_query(uct_iface_h tl_iface, uct_iface_attr_t *attr)
     int shares_qps = (iface->domain != NULL) && !iface->sender.isolate_peers;
 
     uct_xrcinline_iface_query(&iface->super, attr);
+    attr->iface_addr_len = sizeof(uct_xrcinline_verbs_iface_addr_t);
 
     attr->cap.flags |= UCT_IFACE_FLAG_ERRHANDLE_PEER_FAILURE |
                        UCT_XRCINLINE_IFACE_FLAGS_NETWORK;
@@ -144,7 +148,8 @@ static void uct_xrcinline_verbs_iface_fail(uct_xrcinline_verbs_task_t *task)
 }
 
 static void uct_xrcinline_verbs_iface_on_device_event(
-        uct_xrcinline_verbs_watcher_t *watcher, enum ibv_event_type event)
+        uct_xrcinline_verbs_watcher_t *watcher, enum ibv_event_type event,
+        uint32_t qp_num)
 {
     uct_xrcinline_verbs_iface_t *iface =
             ucs_container_of(watcher, uct_xrcinline_verbs_iface_t, watcher);
@@ -152,6 +157,11 @@ static void uct_xrcinline_verbs_iface_on_device_event(
     if ((event == IBV_EVENT_DEVICE_FATAL) || (event == IBV_EVENT_CQ_ERR) ||
         (event == IBV_EVENT_SRQ_ERR)) {
         uct_xrcinline_verbs_inbox_post(&iface->inbox, &iface->fail);
+    } else if (event == IBV_EVENT_QP_LAST_WQE_REACHED) {
+        uct_xrcinline_verbs_inbox_lock(&iface->inbox);
+        uct_xrcinline_verbs_recv_qps_on_drained(&iface->receiver.links.qps,
+                                                qp_num);
+        uct_xrcinline_verbs_inbox_unlock(&iface->inbox);
     }
 }
 
@@ -175,6 +185,8 @@ static void uct_xrcinline_verbs_iface_on_tick(uct_xrcinline_verbs_tick_t *tick)
     uct_xrcinline_verbs_inbox_lock(&iface->inbox);
     uct_xrcinline_verbs_receiver_answer_doorbells(&iface->receiver);
     uct_xrcinline_verbs_recv_qps_tick(&iface->receiver.links.qps);
+    uct_xrcinline_verbs_keepalive_tick(&iface->receiver.keepalive);
+    uct_xrcinline_verbs_sender_tick(&iface->sender);
     uct_xrcinline_verbs_connects_admit(&iface->cm);
     uct_xrcinline_verbs_inbox_unlock(&iface->inbox);
 }
@@ -228,8 +240,6 @@ uct_xrcinline_verbs_iface_start(uct_xrcinline_verbs_iface_t *iface)
         uct_xrcinline_gauge_up(&iface->super.counters.srqs);
     }
 
-    iface->cm.ip              = iface->port->ip;
-    iface->cm.scope           = iface->port->scope;
     iface->cm.listener.handle = uct_xrcinline_verbs_iface_on_request;
     iface->tick.run           = uct_xrcinline_verbs_iface_on_tick;
 
@@ -279,6 +289,7 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_verbs_iface_t, uct_md_h tl_md,
     self->device         = &md->device;
     self->port           = port;
     self->cm.device      = self->device;
+    self->cm.port        = port;
     self->cm.inbox       = &self->inbox;
     self->fail.run       = uct_xrcinline_verbs_iface_fail;
     self->watcher.notify = uct_xrcinline_verbs_iface_on_device_event;
@@ -333,10 +344,32 @@ static void uct_xrcinline_verbs_iface_linger(uct_xrcinline_verbs_iface_t *iface)
     }
 }
 
+/* Needs the async thread, and no call by any application. */
+static void
+uct_xrcinline_verbs_iface_take_leave(uct_xrcinline_verbs_iface_t *iface)
+{
+    ucs_time_t deadline =
+            ucs_get_time() +
+            ucs_min(iface->super.linger,
+                    ucs_time_from_sec(UCT_XRCINLINE_VERBS_MAX_LEAVE_SEC));
+    int is_waiting = (iface->failure == UCS_OK);
+
+    while (is_waiting && (ucs_get_time() < deadline)) {
+        uct_xrcinline_verbs_inbox_lock(&iface->inbox);
+        is_waiting = uct_xrcinline_verbs_recv_qps_take_leave(
+                &iface->receiver.links.qps);
+        uct_xrcinline_verbs_inbox_unlock(&iface->inbox);
+        if (is_waiting) {
+            usleep(UCT_XRCINLINE_VERBS_LINGER_NAP_USEC);
+        }
+    }
+}
+
 static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_verbs_iface_t)
 {
     uct_xrcinline_iface_shut_down(&self->super);
     uct_xrcinline_verbs_iface_linger(self);
+    uct_xrcinline_verbs_iface_take_leave(self);
     uct_xrcinline_verbs_device_unwatch(self->device, &self->watcher);
     uct_xrcinline_verbs_iface_release(self);
 }

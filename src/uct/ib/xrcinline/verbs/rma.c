@@ -16,7 +16,7 @@ uct_xrcinline_verbs_rma_init(uct_xrcinline_verbs_op_t     *op,
                              uint64_t address, uct_rkey_t rkey)
 {
     uct_xrcinline_verbs_op_init(op, home, kind, ep);
-    op->address = address;
+    op->address = address + (rkey & UCT_XRCINLINE_VERBS_OFFSET_MASK);
     op->rkey    = rkey;
 }
 
@@ -61,7 +61,8 @@ ucs_status_t uct_xrcinline_verbs_ep_put_short(uct_ep_h    tl_ep,
     }
 
     op = uct_xrcinline_verbs_ep_begin(
-            ep, is_inline ? 0 : UCT_XRCINLINE_VERBS_NEED_BOUNCE);
+            ep, UCT_XRCINLINE_VERBS_NEED_ORDER |
+                        (is_inline ? 0 : UCT_XRCINLINE_VERBS_NEED_BOUNCE));
     if (ucs_unlikely(op == NULL)) {
         return uct_xrcinline_ep_refuse(&ep->super);
     }
@@ -84,7 +85,9 @@ ssize_t uct_xrcinline_verbs_ep_put_bcopy(uct_ep_h            tl_ep,
     size_t                    length;
     uct_xrcinline_verbs_op_t *op;
 
-    op = uct_xrcinline_verbs_ep_begin(ep, UCT_XRCINLINE_VERBS_NEED_BOUNCE);
+    op = uct_xrcinline_verbs_ep_begin(ep,
+                                      UCT_XRCINLINE_VERBS_NEED_ORDER |
+                                              UCT_XRCINLINE_VERBS_NEED_BOUNCE);
     if (ucs_unlikely(op == NULL)) {
         return uct_xrcinline_ep_refuse(&ep->super);
     }
@@ -146,11 +149,7 @@ static UCS_F_ALWAYS_INLINE ucs_status_t uct_xrcinline_verbs_rma_zcopy(
     ssize_t                      length;
     uct_xrcinline_verbs_op_t    *op;
 
-    length = uct_xrcinline_verbs_ep_gather(
-            iov, iovcnt,
-            (kind == UCT_XRCINLINE_VERBS_OP_PUT) ? iface->caps.max_iov :
-                                                   iface->caps.max_get_iov,
-            &gather);
+    length = uct_xrcinline_verbs_ep_gather(ep, kind, iov, iovcnt, &gather);
     if (ucs_unlikely(length <= 0)) {
         return (length == 0) ? uct_xrcinline_verbs_rma_skip(ep) :
                                (ucs_status_t)length;
@@ -160,7 +159,10 @@ static UCS_F_ALWAYS_INLINE ucs_status_t uct_xrcinline_verbs_rma_zcopy(
                                           iface->caps.max_zcopy);
     }
 
-    op = uct_xrcinline_verbs_ep_begin(ep, 0);
+    op = uct_xrcinline_verbs_ep_begin(ep,
+                                      (kind == UCT_XRCINLINE_VERBS_OP_PUT) ?
+                                              UCT_XRCINLINE_VERBS_NEED_ORDER :
+                                              0);
     if (ucs_unlikely(op == NULL)) {
         return uct_xrcinline_ep_refuse(&ep->super);
     }
@@ -227,7 +229,9 @@ uct_xrcinline_verbs_atomic(uct_xrcinline_verbs_ep_t     *ep,
         return UCS_ERR_INVALID_PARAM;
     }
 
-    op = uct_xrcinline_verbs_ep_begin(ep, UCT_XRCINLINE_VERBS_NEED_BOUNCE);
+    op = uct_xrcinline_verbs_ep_begin(ep,
+                                      UCT_XRCINLINE_VERBS_NEED_ORDER |
+                                              UCT_XRCINLINE_VERBS_NEED_BOUNCE);
     if (ucs_unlikely(op == NULL)) {
         return uct_xrcinline_ep_refuse(&ep->super);
     }

@@ -8,6 +8,7 @@
 
 #include <ucs/sys/string.h>
 #include <ucs/time/time.h>
+#include <uct/ib/xrcinline/base/site.h>
 
 /* Enough for an MPI header and a few numbers, in two cache lines of queue. */
 #define UCT_XRCINLINE_VERBS_AUTO_INLINE 64
@@ -92,6 +93,53 @@ static int uct_xrcinline_verbs_setup_timeout_code(uint32_t usec)
     return code;
 }
 
+/* Our own settings outrank the site's. On InfiniBand, our traffic class chooses
+ * the service level, and the site's is only for routers. */
+static int
+uct_xrcinline_verbs_setup_read_class(uct_xrcinline_verbs_iface_t        *iface,
+                                     const uct_xrcinline_iface_config_t *config)
+{
+    const uct_xrcinline_verbs_port_t  *port     = iface->port;
+    uct_xrcinline_verbs_cm_settings_t *settings = &iface->cm.settings;
+    int      is_roce   = (port->attr.link_layer == IBV_LINK_LAYER_ETHERNET);
+    int      has_class = (config->verbs.traffic_class != UCS_MEMUNITS_AUTO);
+    uint32_t traffic_class, level;
+
+    if (!uct_xrcinline_verbs_setup_get_size("TRAFFIC_CLASS",
+                                            config->verbs.traffic_class, 0, 0,
+                                            UINT8_MAX, &traffic_class) ||
+        !uct_xrcinline_verbs_setup_get_size("SL", config->verbs.service_level,
+                                            0, 0, 15, &level)) {
+        return 0;
+    }
+
+    settings->traffic_class =
+            has_class ? -1 :
+                        uct_xrcinline_site_get("TRAFFIC_CLASS", port->name,
+                                               UINT8_MAX);
+    settings->type_of_service =
+            has_class ? (int)traffic_class :
+                        (is_roce ? settings->traffic_class : -1);
+    if (config->verbs.service_level != UCS_MEMUNITS_AUTO) {
+        settings->service_level = (int)level;
+    } else {
+        settings->service_level =
+                (has_class && !is_roce) ?
+                        -1 :
+                        uct_xrcinline_site_get("SL", port->name, 15);
+    }
+
+    if (port->lacks_site_gid) {
+        uct_xrcinline_site_warn("GID_INDEX", port->name,
+                                "rdma_cm has no IP address with that GID");
+    }
+    if (port->lacks_site_pkey) {
+        uct_xrcinline_site_warn("PKEY", port->name,
+                                "it has no IP address in that partition");
+    }
+    return 1;
+}
+
 static int uct_xrcinline_verbs_setup_read_network(
         uct_xrcinline_verbs_iface_t        *iface,
         const uct_xrcinline_iface_config_t *config)
@@ -104,12 +152,15 @@ static int uct_xrcinline_verbs_setup_read_network(
     static const uct_xrcinline_range_t connect_range = {
         "CONNECT_TIMEOUT", 1000, UCT_XRCINLINE_MAX_USEC, .automatic = 5000000
     };
-    uint32_t traffic_class, retry_count, connect_retries, subnet_bits;
-    uint32_t timeout, rnr, connect;
+    static const uct_xrcinline_range_t keepalive_range = {
+        "KEEPALIVE_TIME", 10000, UCT_XRCINLINE_MAX_USEC, .automatic = 20000000
+    };
+    uint32_t retry_count, connect_retries, subnet_bits;
+    uint32_t timeout, rnr, connect, keepalive;
 
-    if (!uct_xrcinline_verbs_setup_get_size("TRAFFIC_CLASS",
-                                            config->verbs.traffic_class, 0, 0,
-                                            UINT8_MAX, &traffic_class) ||
+    if ((uct_xrcinline_setting_get_usec(&keepalive_range,
+                                        config->verbs.keepalive_time,
+                                        &keepalive) != UCS_OK) ||
         !uct_xrcinline_verbs_setup_get_size("RETRY_COUNT",
                                             config->verbs.retry_count, 0, 7, 7,
                                             &retry_count) ||
@@ -132,9 +183,6 @@ static int uct_xrcinline_verbs_setup_read_network(
     iface->subnet =
             uct_xrcinline_verbs_subnet_around(&iface->port->ip, subnet_bits);
     iface->cm.settings = (uct_xrcinline_verbs_cm_settings_t){
-        .traffic_class   = (config->verbs.traffic_class == UCS_MEMUNITS_AUTO) ?
-                                   -1 :
-                                   (int)traffic_class,
         .ack_timeout     = (config->verbs.timeout == UCS_TIME_AUTO) ?
                                    -1 :
                                    uct_xrcinline_verbs_setup_timeout_code(timeout),
@@ -143,7 +191,8 @@ static int uct_xrcinline_verbs_setup_read_network(
         .resolve_msec    = connect / 1000,
         .connect_retries = connect_retries
     };
-    return 1;
+    iface->receiver.keepalive.period = ucs_time_from_usec(keepalive);
+    return uct_xrcinline_verbs_setup_read_class(iface, config);
 }
 
 static ucs_status_t

@@ -90,7 +90,8 @@ void uct_xrcinline_shm_md_close(uct_md_h tl_md)
 void uct_xrcinline_shm_md_query(uct_md_h                 tl_md UCS_V_UNUSED,
                                 uct_xrcinline_md_attr_t *attr)
 {
-    attr->flags    = UCT_MD_FLAG_ALLOC | UCT_MD_FLAG_FIXED;
+    attr->flags = UCT_MD_FLAG_ALLOC | UCT_MD_FLAG_FIXED |
+                  UCT_XRCINLINE_MD_FLAGS_REVOKE;
     attr->max_reg  = SIZE_MAX;
     attr->reg_cost = ucs_linear_func_make(UCT_XRCINLINE_SHM_REG_OVERHEAD, 0);
 }

@@ -4,19 +4,21 @@
 
 #include "accept.h"
 
-static uct_xrcinline_verbs_recv_qp_t *
-uct_xrcinline_verbs_accept_create_qp(uct_xrcinline_verbs_receiver_t *receiver,
-                                     uct_xrcinline_verbs_connect_kind_t kind,
-                                     int has_own_queue)
+static uct_xrcinline_verbs_recv_qp_t *uct_xrcinline_verbs_accept_create_qp(
+        uct_xrcinline_verbs_receiver_t       *receiver,
+        const uct_xrcinline_verbs_cm_event_t *event, int has_own_queue)
 {
-    uct_xrcinline_verbs_windows_t *windows = &receiver->links.windows;
-    uct_xrcinline_verbs_qp_shape_t rc      = {
-             .type       = IBV_QPT_RC,
-             .send_cq    = receiver->send_cq,
-             .recv_cq    = receiver->rx.cq,
-             .send_depth = 1,
-             .srq        = has_own_queue ? NULL : receiver->rx.srq,
-             .recv_depth = has_own_queue ? windows->max_size : 0
+    const uct_xrcinline_verbs_join_t join      = event->request.join;
+    unsigned                         kind      = event->request.kind;
+    struct in6_addr                  sender_ip = IN6ADDR_ANY_INIT;
+    uct_xrcinline_verbs_windows_t   *windows   = &receiver->links.windows;
+    uct_xrcinline_verbs_qp_shape_t   rc        = {
+                 .type       = IBV_QPT_RC,
+                 .send_cq    = receiver->send_cq,
+                 .recv_cq    = receiver->rx.cq,
+                 .send_depth = 1,
+                 .srq        = has_own_queue ? NULL : receiver->rx.srq,
+                 .recv_depth = has_own_queue ? windows->max_size : 0
     };
 
     if (has_own_queue &&
@@ -28,20 +30,25 @@ uct_xrcinline_verbs_accept_create_qp(uct_xrcinline_verbs_receiver_t *receiver,
         return NULL;
     }
 
+    uct_xrcinline_verbs_ip_from_sockaddr(rdma_get_peer_addr(event->id),
+                                         &sender_ip);
     return uct_xrcinline_verbs_recv_qp_create(
             &receiver->links.qps,
             (kind == UCT_XRCINLINE_VERBS_CONNECT_RC) ? &rc : NULL,
-            kind == UCT_XRCINLINE_VERBS_CONNECT_SHARED);
+            kind == UCT_XRCINLINE_VERBS_CONNECT_SHARED, &join, &sender_ip);
 }
 
 static void
-uct_xrcinline_verbs_accept_reply(uct_xrcinline_verbs_recv_qp_t *qp,
-                                 struct rdma_cm_id             *id,
-                                 uct_xrcinline_verbs_answer_t   answer,
-                                 struct rdma_conn_param         param)
+uct_xrcinline_verbs_accept_reply(const uct_xrcinline_verbs_receiver_t *receiver,
+                                 uct_xrcinline_verbs_recv_qp_t        *qp,
+                                 struct rdma_cm_id                    *id,
+                                 uct_xrcinline_verbs_answer_t          answer,
+                                 struct rdma_conn_param                param)
 {
     uct_xrcinline_verbs_reply_t reply = { .recv_qp_num = htonl(qp->ibv->qp_num),
-                                          .answer      = answer };
+                                          .control_address = htobe64(
+                                                  receiver->control_address),
+                                          .answer = answer };
 
     uct_xrcinline_addr_seal(&reply.hdr, UCT_XRCINLINE_ADDR_VERBS_REPLY,
                             sizeof(reply));
@@ -86,8 +93,7 @@ static uct_xrcinline_verbs_verdict_t uct_xrcinline_verbs_accept_connection(
         return UCT_XRCINLINE_VERBS_VERDICT_CLOSED;
     }
 
-    qp = uct_xrcinline_verbs_accept_create_qp(receiver, event->request.kind,
-                                              has_own_queue);
+    qp = uct_xrcinline_verbs_accept_create_qp(receiver, event, has_own_queue);
     if (qp == NULL) {
         return UCT_XRCINLINE_VERBS_VERDICT_FAILED;
     }
@@ -102,7 +108,8 @@ static uct_xrcinline_verbs_verdict_t uct_xrcinline_verbs_accept_connection(
     }
 
     if (answer.verdict == UCT_XRCINLINE_VERBS_VERDICT_OK) {
-        uct_xrcinline_verbs_accept_reply(qp, event->id, answer, param);
+        uct_xrcinline_verbs_accept_reply(receiver, qp, event->id, answer,
+                                         param);
     } else {
         uct_xrcinline_verbs_recv_qp_release(qp);
     }
@@ -115,12 +122,17 @@ void uct_xrcinline_verbs_receiver_accept(
 {
     const uct_xrcinline_verbs_request_t *request = &event->request;
     uct_xrcinline_verbs_verdict_t verdict = UCT_XRCINLINE_VERBS_VERDICT_CLOSED;
+    const uct_xrcinline_verbs_join_t join = request->join;
+    int                              is_sound = uct_xrcinline_addr_is_sound(
+                                         request, UCT_XRCINLINE_ADDR_VERBS_REQUEST, sizeof(*request),
+                                         &receiver->saw_bad_request);
 
-    if (uct_xrcinline_addr_is_sound(request, UCT_XRCINLINE_ADDR_VERBS_REQUEST,
-                                    sizeof(*request),
-                                    &receiver->saw_bad_request) &&
-        (be64toh(request->receiver_id) == receiver->id) &&
-        (request->kind <= UCT_XRCINLINE_VERBS_CONNECT_SHARED)) {
+    if (is_sound && (request->kind == UCT_XRCINLINE_VERBS_CONNECT_KEEPALIVE) &&
+        uct_xrcinline_verbs_connects_use(receiver->cm, &join)) {
+        verdict = UCT_XRCINLINE_VERBS_VERDICT_IN_USE;
+    } else if (is_sound &&
+               (request->kind <= UCT_XRCINLINE_VERBS_CONNECT_SHARED) &&
+               (be64toh(request->receiver_id) == receiver->id)) {
         verdict = uct_xrcinline_verbs_accept_connection(receiver, event);
     }
     if (verdict != UCT_XRCINLINE_VERBS_VERDICT_OK) {

@@ -6,6 +6,7 @@
 
 #include <ucs/sys/sys.h>
 #include <uct/ib/xrcinline/base/async.h>
+#include <uct/ib/xrcinline/base/site.h>
 
 #include <fcntl.h>
 
@@ -70,7 +71,7 @@ uct_xrcinline_verbs_cm_on_readable(int                   fd UCS_V_UNUSED,
 ucs_status_t uct_xrcinline_verbs_cm_create_id(uct_xrcinline_verbs_cm_t   *cm,
                                               uct_xrcinline_verbs_conn_t *conn)
 {
-    uint8_t tos = cm->settings.traffic_class;
+    uint8_t tos = cm->settings.type_of_service;
 
     if (rdma_create_id(cm->channel, &conn->id, conn, RDMA_PS_TCP) != 0) {
         conn->id = NULL;
@@ -78,7 +79,7 @@ ucs_status_t uct_xrcinline_verbs_cm_create_id(uct_xrcinline_verbs_cm_t   *cm,
                                                  errno);
     }
 
-    if ((cm->settings.traffic_class >= 0) &&
+    if ((cm->settings.type_of_service >= 0) &&
         (rdma_set_option(conn->id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos,
                          sizeof(tos)) != 0)) {
         return uct_xrcinline_verbs_device_failed(cm->device, "rdma_set_option",
@@ -101,12 +102,13 @@ void uct_xrcinline_verbs_cm_destroy_id(uct_xrcinline_verbs_cm_t *cm,
 
 ucs_status_t uct_xrcinline_verbs_cm_start(uct_xrcinline_verbs_cm_t *cm)
 {
-    uct_xrcinline_verbs_sockaddr_t addr =
-            uct_xrcinline_verbs_ip_to_sockaddr(&cm->ip, 0, cm->scope);
+    uct_xrcinline_verbs_sockaddr_t addr = uct_xrcinline_verbs_ip_to_sockaddr(
+            &cm->port->ip, 0, cm->port->scope);
     ucs_status_t status;
 
     ucs_list_head_init(&cm->queued);
     ucs_list_head_init(&cm->recent);
+    ucs_list_head_init(&cm->connected);
     ucs_list_head_init(&cm->closing);
     cm->channel = rdma_create_event_channel();
     if (cm->channel == NULL) {
@@ -154,6 +156,18 @@ void uct_xrcinline_verbs_cm_cleanup(uct_xrcinline_verbs_cm_t *cm)
     }
 }
 
+/* EINVAL: the other side has disconnected. */
+int uct_xrcinline_verbs_cm_disconnect(uct_xrcinline_verbs_cm_t *cm,
+                                      struct rdma_cm_id        *id)
+{
+    int ret = rdma_disconnect(id);
+
+    if ((ret != 0) && (errno != EINVAL)) {
+        uct_xrcinline_verbs_device_failed(cm->device, "rdma_disconnect", errno);
+    }
+    return ret == 0;
+}
+
 void uct_xrcinline_verbs_cm_reject(uct_xrcinline_verbs_cm_t     *cm,
                                    struct rdma_cm_id            *id,
                                    uct_xrcinline_verbs_verdict_t verdict)
@@ -190,6 +204,19 @@ uct_xrcinline_verbs_cm_qp_attr(const uct_xrcinline_verbs_cm_t *cm,
     attr->rnr_retry     = UCT_XRCINLINE_VERBS_RNR_RETRY_FOREVER;
     if (cm->settings.ack_timeout >= 0) {
         attr->timeout = cm->settings.ack_timeout;
+    }
+    if (cm->settings.service_level >= 0) {
+        attr->ah_attr.sl = cm->settings.service_level;
+    }
+    if (cm->settings.traffic_class >= 0) {
+        attr->ah_attr.grh.traffic_class = cm->settings.traffic_class;
+    }
+
+    if ((state == IBV_QPS_RTR) && (cm->port->site_gid_index >= 0) &&
+        (cm->port->site_gid_index != attr->ah_attr.grh.sgid_index)) {
+        uct_xrcinline_site_warn("GID_INDEX", cm->port->name,
+                                "rdma_cm takes another RoCE version for its "
+                                "address: set default_roce_mode in configfs");
     }
     return UCS_OK;
 }

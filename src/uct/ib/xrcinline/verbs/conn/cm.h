@@ -14,7 +14,7 @@
 #include "inbox.h"
 #include "wire.h"
 
-#include <uct/ib/xrcinline/verbs/md/ip.h>
+#include <uct/ib/xrcinline/verbs/md/port.h>
 
 #include <rdma/rdma_cma.h>
 
@@ -38,10 +38,19 @@ struct uct_xrcinline_verbs_conn {
                    const uct_xrcinline_verbs_cm_event_t *event);
 };
 
+/* Where an interface takes requests */
 typedef struct {
-    int      traffic_class; /* or -1 */
-    int      ack_timeout;   /* as a QP takes it, or -1 to follow the route */
-    uint8_t  rnr_timer;     /* as a QP takes it */
+    struct in6_addr ip;
+    __be16          service;
+    uint8_t         is_ambiguous; /* that address: see arp.h */
+} uct_xrcinline_verbs_listener_t;
+
+typedef struct {
+    int      type_of_service; /* for rdma_cm; this and the next two may be -1 */
+    int      traffic_class;   /* in place of the route's */
+    int      service_level;   /* likewise */
+    int      ack_timeout;     /* as a QP takes it, or -1 to follow the route */
+    uint8_t  rnr_timer;       /* as a QP takes it */
     uint8_t  retry_count;
     unsigned resolve_msec;
     unsigned connect_retries;
@@ -51,8 +60,7 @@ typedef struct {
     uct_xrcinline_verbs_device_t     *device;
     uct_xrcinline_verbs_inbox_t      *inbox;
     uct_xrcinline_verbs_cm_settings_t settings;
-    struct in6_addr                   ip;
-    uint32_t                          scope; /* of link-local addresses */
+    const uct_xrcinline_verbs_port_t *port;
     struct rdma_event_channel        *channel;
     uct_xrcinline_verbs_conn_t        listener;
     __be16                            service;
@@ -60,11 +68,12 @@ typedef struct {
 
     /* Our own connection requests */
     ucs_list_link_t queued;
-    ucs_list_link_t recent;  /* those that count against the pace */
-    ucs_list_link_t closing; /* connections that we are disconnecting */
+    ucs_list_link_t recent;    /* those that count against the pace */
+    ucs_list_link_t connected; /* until we close them */
+    ucs_list_link_t closing;   /* connections that we are disconnecting */
 } uct_xrcinline_verbs_cm_t;
 
-/* Set the device, the inbox, the settings, the ip, the scope and the listener's
+/* Set the device, the inbox, the settings, the port and the listener's
  * handler first. The handler owns the id of each request. */
 ucs_status_t uct_xrcinline_verbs_cm_start(uct_xrcinline_verbs_cm_t *cm);
 
@@ -79,6 +88,10 @@ ucs_status_t uct_xrcinline_verbs_cm_create_id(uct_xrcinline_verbs_cm_t   *cm,
 /* Disconnects, and waits for a handler that is running. The id may be NULL. */
 void uct_xrcinline_verbs_cm_destroy_id(uct_xrcinline_verbs_cm_t *cm,
                                        struct rdma_cm_id       **id_p);
+
+/* Returns whether an event will follow. */
+int uct_xrcinline_verbs_cm_disconnect(uct_xrcinline_verbs_cm_t *cm,
+                                      struct rdma_cm_id        *id);
 
 /* Reject a request, and destroy its id. */
 void uct_xrcinline_verbs_cm_reject(uct_xrcinline_verbs_cm_t     *cm,

@@ -25,6 +25,10 @@
 #define UCT_XRCINLINE_VERBS_CONNECT_WAS_CUT \
     "it disconnected: check whether it has ended"
 
+/* A keepalive has no QP. With a connected one's number, it would end that
+ * connection as stale, so it names the port's management QP. */
+#define UCT_XRCINLINE_VERBS_CONNECT_NO_QP 1
+
 /* InfiniBand's reasons for a rejection */
 enum {
     UCT_XRCINLINE_VERBS_REJECT_NO_SERVICE = 8,
@@ -76,11 +80,18 @@ static void
 uct_xrcinline_verbs_connect_end(uct_xrcinline_verbs_connect_t *connect,
                                 ucs_status_t status, const char *why)
 {
+    int is_connected = (status == UCS_OK) && (connect->reply.answer.verdict ==
+                                              UCT_XRCINLINE_VERBS_VERDICT_OK);
+
+    ucs_debug("xrcinline: request %p to %s has ended: %s, verdict %u", connect,
+              uct_xrcinline_verbs_ip_text(&connect->params.target.ip).text,
+              ucs_status_string(status), connect->reply.answer.verdict);
     connect->status = status;
     connect->why    = why;
-    uct_xrcinline_verbs_connect_stop(
-            connect, (status == UCS_OK) && (connect->reply.answer.verdict ==
-                                            UCT_XRCINLINE_VERBS_VERDICT_OK));
+    uct_xrcinline_verbs_connect_stop(connect, is_connected);
+    if (is_connected) {
+        ucs_list_add_tail(&connect->cm->connected, &connect->list);
+    }
     atomic_store_explicit(&connect->has_ended, 1, memory_order_release);
     uct_xrcinline_verbs_inbox_post(connect->cm->inbox, connect->params.on_end);
 }
@@ -99,19 +110,21 @@ uct_xrcinline_verbs_connect_fail(uct_xrcinline_verbs_connect_t *connect,
 static void
 uct_xrcinline_verbs_connect_resolve(uct_xrcinline_verbs_connect_t *connect)
 {
-    uct_xrcinline_verbs_cm_t      *cm = connect->cm;
-    uct_xrcinline_verbs_sockaddr_t source =
-            uct_xrcinline_verbs_ip_to_sockaddr(&cm->ip, 0, cm->scope);
+    uct_xrcinline_verbs_cm_t      *cm     = connect->cm;
+    uct_xrcinline_verbs_sockaddr_t source = uct_xrcinline_verbs_ip_to_sockaddr(
+            &cm->port->ip, 0, cm->port->scope);
     uct_xrcinline_verbs_sockaddr_t target = uct_xrcinline_verbs_ip_to_sockaddr(
-            &connect->params.ip, connect->params.service, cm->scope);
+            &connect->params.target.ip, connect->params.target.service,
+            cm->port->scope);
+    int          needs_qp = (connect->params.shape != NULL);
     ucs_status_t status;
 
-    if (connect->qp == NULL) {
+    if (needs_qp && (connect->qp == NULL)) {
         connect->qp = uct_xrcinline_verbs_device_create_qp(
                 cm->device, connect->params.shape);
     }
 
-    status = (connect->qp == NULL) ?
+    status = (needs_qp && (connect->qp == NULL)) ?
                      uct_xrcinline_verbs_device_qp_failed(cm->device, errno) :
                      uct_xrcinline_verbs_cm_create_id(cm, &connect->conn);
     if (status != UCS_OK) {
@@ -210,7 +223,8 @@ uct_xrcinline_verbs_connect_retry(uct_xrcinline_verbs_connect_t *connect,
     }
 
     ucs_debug("xrcinline: connecting to %s again: %s",
-              uct_xrcinline_verbs_ip_text(&connect->params.ip).text, why);
+              uct_xrcinline_verbs_ip_text(&connect->params.target.ip).text,
+              why);
     if (with_new_qp) {
         connect->stale[connect->retries] = connect->qp;
         connect->qp                      = NULL;
@@ -230,7 +244,8 @@ uct_xrcinline_verbs_connect_send(uct_xrcinline_verbs_connect_t *connect)
                  .initiator_depth = ucs_min(cm->device->attr.max_qp_init_rd_atom,
                                             UCT_XRCINLINE_VERBS_CONNECT_READ_DEPTH),
                  .retry_count     = cm->settings.retry_count,
-                 .qp_num          = connect->qp->qp_num
+                 .qp_num = (connect->qp != NULL) ? connect->qp->qp_num :
+                                                   UCT_XRCINLINE_VERBS_CONNECT_NO_QP
     };
 
     if (rdma_connect(connect->conn.id, &param) != 0) {
@@ -245,9 +260,10 @@ static void uct_xrcinline_verbs_connect_on_acceptance(
     ucs_status_t status;
 
     connect->reply = event->reply;
-    if (uct_xrcinline_addr_require(&connect->reply,
-                                   UCT_XRCINLINE_ADDR_VERBS_REPLY,
-                                   sizeof(connect->reply)) == NULL) {
+    if ((connect->qp == NULL) ||
+        (uct_xrcinline_addr_require(&connect->reply,
+                                    UCT_XRCINLINE_ADDR_VERBS_REPLY,
+                                    sizeof(connect->reply)) == NULL)) {
         uct_xrcinline_verbs_connect_end(connect, UCS_ERR_UNREACHABLE,
                                         "another program has its address now: "
                                         "check whether it has ended");
@@ -280,7 +296,7 @@ static void uct_xrcinline_verbs_connect_on_rejection(
 
     connect->reply = event->reply;
     if ((event->status == UCT_XRCINLINE_VERBS_REJECT_NO_SERVICE) &&
-        connect->params.is_ambiguous) {
+        connect->params.target.is_ambiguous) {
         /* Another try would find the same entry in the ARP cache. */
         uct_xrcinline_verbs_connect_end(
                 connect, UCS_ERR_UNREACHABLE,
@@ -314,6 +330,7 @@ static void
 uct_xrcinline_verbs_connect_step(uct_xrcinline_verbs_connect_t        *connect,
                                  const uct_xrcinline_verbs_cm_event_t *event)
 {
+    connect->last_event = event->type;
     switch (event->type) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:
         if (rdma_resolve_route(connect->conn.id,
@@ -415,19 +432,6 @@ void uct_xrcinline_verbs_connect_watch(
     uct_xrcinline_verbs_inbox_unlock(connect->cm->inbox);
 }
 
-/* EINVAL: the other side has disconnected. */
-static int
-uct_xrcinline_verbs_connect_disconnect(uct_xrcinline_verbs_connect_t *connect)
-{
-    int ret = rdma_disconnect(connect->conn.id);
-
-    if ((ret != 0) && (errno != EINVAL)) {
-        uct_xrcinline_verbs_device_failed(connect->cm->device,
-                                          "rdma_disconnect", errno);
-    }
-    return ret == 0;
-}
-
 /* Destroying the id would send the request to disconnect only once. If that is
  * lost, the other side keeps its QP. */
 void uct_xrcinline_verbs_connect_close(uct_xrcinline_verbs_connect_t *connect)
@@ -441,14 +445,29 @@ void uct_xrcinline_verbs_connect_close(uct_xrcinline_verbs_connect_t *connect)
 
     if (uct_xrcinline_verbs_connect_has_ended(connect) &&
         (connect->conn.id != NULL) &&
-        uct_xrcinline_verbs_connect_disconnect(connect)) {
+        uct_xrcinline_verbs_cm_disconnect(cm, connect->conn.id)) {
         uct_xrcinline_verbs_connect_drop_qp(connect, &connect->qp);
         connect->is_closing = 1;
+        ucs_list_del(&connect->list);
         ucs_list_add_tail(&cm->closing, &connect->list);
     } else {
         uct_xrcinline_verbs_connect_free(connect);
     }
     uct_xrcinline_verbs_inbox_unlock(cm->inbox);
+}
+
+int uct_xrcinline_verbs_connects_use(uct_xrcinline_verbs_cm_t         *cm,
+                                     const uct_xrcinline_verbs_join_t *join)
+{
+    uct_xrcinline_verbs_connect_t *connect;
+
+    ucs_list_for_each(connect, &cm->connected, list) {
+        if ((connect->params.request.join.token == join->token) &&
+            (connect->reply.recv_qp_num == join->recv_qp_num)) {
+            return 1;
+        }
+    }
+    return 0;
 }
 
 void uct_xrcinline_verbs_connects_cleanup(uct_xrcinline_verbs_cm_t *cm)

@@ -19,12 +19,10 @@
 #define UCT_XRCINLINE_VERBS_CONNECT_MAX_RETRIES 15
 
 typedef struct {
-    uct_xrcinline_verbs_request_t request;
-    struct in6_addr               ip;
-    __be16                        service;
-    uint8_t                       is_ambiguous; /* that address: see arp.h */
-    unsigned                      max_retries;
-    const uct_xrcinline_verbs_qp_shape_t *shape;
+    uct_xrcinline_verbs_request_t         request;
+    uct_xrcinline_verbs_listener_t        target;
+    unsigned                              max_retries;
+    const uct_xrcinline_verbs_qp_shape_t *shape; /* NULL for a keepalive */
     uct_xrcinline_verbs_task_t           *on_end;
 } uct_xrcinline_verbs_connect_params_t;
 
@@ -33,6 +31,7 @@ typedef struct {
     ucs_status_t                status; /* UCS_OK if there is a reply */
     const char                 *why;    /* if there is none */
     uct_xrcinline_verbs_reply_t reply;
+    enum rdma_cm_event_type     last_event;
     struct ibv_qp *qp; /* if one was connected; the caller may take it */
 
     atomic_int                           has_ended;
@@ -64,6 +63,11 @@ void uct_xrcinline_verbs_connect_watch(
 
 /* End the request or its connection, and free it. */
 void uct_xrcinline_verbs_connect_close(uct_xrcinline_verbs_connect_t *connect);
+
+/* Whether we have the connection that a keepalive asks about. Needs the lock.
+ */
+int uct_xrcinline_verbs_connects_use(uct_xrcinline_verbs_cm_t         *cm,
+                                     const uct_xrcinline_verbs_join_t *join);
 
 /* Wait no longer for those that are disconnecting. Call it after cm_stop(). */
 void uct_xrcinline_verbs_connects_cleanup(uct_xrcinline_verbs_cm_t *cm);

@@ -69,20 +69,26 @@ void uct_xrcinline_verbs_control_write(uct_xrcinline_verbs_peer_t *peer,
             peer, UCT_XRCINLINE_VERBS_OP_CONTROL_WRITE,
             uct_xrcinline_verbs_control_sge(peer, local, length), address, rkey,
             uct_xrcinline_verbs_control_on_written);
+    uct_xrcinline_verbs_control_ring(peer, doorbell);
+}
+
+void uct_xrcinline_verbs_control_ring(uct_xrcinline_verbs_peer_t *peer,
+                                      uint32_t                    doorbell)
+{
     peer->controls.owes_doorbell =
             1 + (int)(doorbell % UCT_XRCINLINE_VERBS_NUM_DOORBELLS);
     uct_xrcinline_verbs_control_may_post(peer);
 }
 
-void uct_xrcinline_verbs_control_notify(uct_xrcinline_verbs_peer_t       *peer,
-                                        uct_xrcinline_verbs_notice_kind_t kind)
+/* Until the receiver has seen it, the link's words go on saying that we must
+ * ask. */
+void uct_xrcinline_verbs_control_ask_for_credits(
+        uct_xrcinline_verbs_peer_t *peer)
 {
-    uct_xrcinline_verbs_notice_t *notice =
-            &peer->controls.scratch->state.notice;
+    __be32  *notice  = &peer->controls.scratch->state.notice;
     uint32_t link_id = uct_xrcinline_verbs_peer_link_id(peer);
 
-    *notice =
-            uct_xrcinline_verbs_notice_make(kind, link_id, peer->credits.sent);
+    *notice = uct_xrcinline_verbs_notice(link_id);
     uct_xrcinline_verbs_control_write(
             peer, notice, sizeof(*notice),
             peer->state_address +

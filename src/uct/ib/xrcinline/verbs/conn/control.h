@@ -25,8 +25,12 @@ void uct_xrcinline_verbs_control_write(uct_xrcinline_verbs_peer_t *peer,
                                        uint64_t address, uint32_t rkey,
                                        uint32_t doorbell);
 
-void uct_xrcinline_verbs_control_notify(uct_xrcinline_verbs_peer_t       *peer,
-                                        uct_xrcinline_verbs_notice_kind_t kind);
+/* Owe that doorbell again, since it may have landed before the write. */
+void uct_xrcinline_verbs_control_ring(uct_xrcinline_verbs_peer_t *peer,
+                                      uint32_t                    doorbell);
+
+void uct_xrcinline_verbs_control_ask_for_credits(
+        uct_xrcinline_verbs_peer_t *peer);
 
 /* Ring a doorbell that is owed, and return whether there is then room for
  * another request. This one needs none. */

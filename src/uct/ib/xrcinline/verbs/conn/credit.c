@@ -78,9 +78,8 @@ static void uct_xrcinline_verbs_credits_on_read(void       *arg,
 
     uct_xrcinline_verbs_control_done(peer);
     if (state.link_name !=
-        uct_xrcinline_verbs_link_name(&peer->joining.request)) {
-        /* Another process has its SRQ's number, and has dropped our messages.
-         */
+        uct_xrcinline_verbs_link_name(&peer->joining.request.join)) {
+        /* The receiver has ended the link. */
         uct_xrcinline_verbs_peer_fail(peer, UCS_ERR_CONNECTION_RESET,
                                       UCT_XRCINLINE_VERBS_HAS_CLOSED);
         uct_xrcinline_verbs_peer_report_loss(peer);
@@ -114,6 +113,15 @@ void uct_xrcinline_verbs_credits_read(uct_xrcinline_verbs_peer_t *peer)
             uct_xrcinline_verbs_credits_on_read);
 }
 
+int uct_xrcinline_verbs_credits_let_write(uct_xrcinline_verbs_peer_t *peer)
+{
+    if (!uct_xrcinline_verbs_qp_may_write(peer->qp) &&
+        uct_xrcinline_verbs_qp_has_room(&peer->sender->tx, peer->qp)) {
+        uct_xrcinline_verbs_credits_read(peer);
+    }
+    return uct_xrcinline_verbs_qp_may_write(peer->qp);
+}
+
 int uct_xrcinline_verbs_credits_seek(uct_xrcinline_verbs_peer_t *peer)
 {
     uct_xrcinline_verbs_credits_t *credits = &peer->credits;
@@ -125,8 +133,7 @@ int uct_xrcinline_verbs_credits_seek(uct_xrcinline_verbs_peer_t *peer)
         if (credits->must_ask &&
             (uct_xrcinline_verbs_credits_left(credits) == 0)) {
             credits->must_ask = 0;
-            uct_xrcinline_verbs_control_notify(
-                    peer, UCT_XRCINLINE_VERBS_NOTICE_NEEDS_CREDIT);
+            uct_xrcinline_verbs_control_ask_for_credits(peer);
         } else {
             uct_xrcinline_verbs_credits_read(peer);
         }

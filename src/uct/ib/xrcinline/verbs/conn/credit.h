@@ -23,6 +23,10 @@ void uct_xrcinline_verbs_credits_start(
  * Needs room for a request. */
 void uct_xrcinline_verbs_credits_read(uct_xrcinline_verbs_peer_t *peer);
 
+/* Make such a read if a put or an atomic needs one before it, and return
+ * whether that may follow. */
+int uct_xrcinline_verbs_credits_let_write(uct_xrcinline_verbs_peer_t *peer);
+
 /* For a peer with a link and no credit at hand: fetch more if that is due, and
  * return whether there is one now. It may use up the QP's room. */
 int uct_xrcinline_verbs_credits_seek(uct_xrcinline_verbs_peer_t *peer);

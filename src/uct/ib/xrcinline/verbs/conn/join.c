@@ -17,26 +17,30 @@ void uct_xrcinline_verbs_join_prepare(uct_xrcinline_verbs_peer_t *peer)
     uct_xrcinline_verbs_sender_t *sender = peer->sender;
     uint32_t                      link_id =
             ++sender->last_link_id & UCT_XRCINLINE_VERBS_LINK_ID_MASK;
-    uct_xrcinline_verbs_join_t join = { .stream  = peer->joining.request.stream,
-                                        .link_id = htonl(link_id),
-                                        .first   = htonl(peer->credits.sent),
-                                        .backlog =
-                                                htons(peer->backlog_messages),
-                                        .must_resume = peer->is_in_doubt };
+    uct_xrcinline_verbs_route_t    *route = uct_xrcinline_verbs_route(peer->qp);
+    uct_xrcinline_verbs_slot_join_t request = {
+        .join = { .stream       = peer->joining.request.join.stream,
+                  .link_id      = htonl(link_id),
+                  .first        = htonl(peer->credits.sent),
+                  .backlog      = htons(peer->backlog_messages),
+                  .service      = sender->cm->service,
+                  .must_resume  = peer->is_in_doubt,
+                  .is_ambiguous = sender->cm->port->is_ambiguous },
+        .ip   = sender->cm->port->ip
+    };
 
-    if (peer->qp->ibv != NULL) {
-        join.send_qp_num = htonl(peer->qp->ibv->qp_num);
-        join.recv_qp_num =
-                htonl(uct_xrcinline_verbs_route(peer->qp)->recv_qp_num);
+    if (route->connection != NULL) {
+        request.join.token       = route->connection->params.request.join.token;
+        request.join.recv_qp_num = htonl(route->recv_qp_num);
     }
-    join.check = UCT_XRCINLINE_VERBS_SLOT_CHECK(peer->remote.id, &join);
+    request.check = UCT_XRCINLINE_VERBS_SLOT_CHECK(peer->remote.id, &request);
 
     peer->imm             = link_id << UCT_XRCINLINE_VERBS_IMM_LINK_SHIFT;
     peer->credits.read_at = ucs_get_time();
     peer->joining         = (uct_xrcinline_verbs_joining_t){
                 .slot = uct_xrcinline_verbs_sender_random(sender) %
                         UCT_XRCINLINE_VERBS_NUM_SLOTS,
-                .request = join
+                .request = request
     };
 }
 
@@ -67,7 +71,6 @@ void uct_xrcinline_verbs_join_finish(uct_xrcinline_verbs_peer_t         *peer,
     switch (answer->verdict) {
     case UCT_XRCINLINE_VERBS_VERDICT_OK:
         peer->wants_link    = 0;
-        peer->has_left      = 0;
         peer->replay_end    = 0;
         peer->state_rkey    = ntohl(answer->state_rkey);
         peer->state_address = be64toh(answer->state_address);
@@ -126,7 +129,7 @@ uct_xrcinline_verbs_join_on_collision(uct_xrcinline_verbs_peer_t *peer)
             (joining->collisions < UCT_XRCINLINE_VERBS_JOIN_MAX_WAIT_SHIFT);
     joining->slot = uct_xrcinline_verbs_sender_random(peer->sender) %
                     UCT_XRCINLINE_VERBS_NUM_SLOTS;
-    joining->phase               = UCT_XRCINLINE_VERBS_JOIN_WRITE;
+    joining->has_written         = 0;
     peer->controls.waiting_since = 0;
     peer->controls.retry_at =
             ucs_get_time() +
@@ -139,18 +142,14 @@ static void uct_xrcinline_verbs_join_examine(uct_xrcinline_verbs_peer_t *peer)
     uct_xrcinline_verbs_joining_t   *joining = &peer->joining;
 
     joining->has_read = 0;
-    if (be64toh(slot.receiver_id) != peer->remote.id) {
-        /* Another process has its SRQ's number and its key. */
-        uct_xrcinline_verbs_peer_fail(peer, UCS_ERR_CONNECTION_RESET,
-                                      UCT_XRCINLINE_VERBS_HAS_CLOSED);
-    } else if (joining->phase == UCT_XRCINLINE_VERBS_JOIN_IDENTIFY) {
-        joining->phase = UCT_XRCINLINE_VERBS_JOIN_WRITE;
-    } else if ((slot.answer.link_name ==
-                uct_xrcinline_verbs_link_name(&joining->request)) &&
-               (slot.answer.check == UCT_XRCINLINE_VERBS_SLOT_CHECK(
-                                             peer->remote.id, &slot.answer))) {
+    if ((slot.answer.link_name ==
+         uct_xrcinline_verbs_link_name(&joining->request.join)) &&
+        (slot.answer.check ==
+         UCT_XRCINLINE_VERBS_SLOT_CHECK(peer->remote.id, &slot.answer))) {
         uct_xrcinline_verbs_join_finish(peer, &slot.answer);
-    } else if (memcmp(&slot.join, &joining->request, sizeof(slot.join)) == 0) {
+    } else if (memcmp(&slot.request, &joining->request, sizeof(slot.request)) ==
+               0) {
+        uct_xrcinline_verbs_control_ring(peer, joining->slot);
         uct_xrcinline_verbs_control_back_off(peer);
     } else {
         uct_xrcinline_verbs_join_on_collision(peer);
@@ -174,13 +173,13 @@ ucs_time_t uct_xrcinline_verbs_join_step(uct_xrcinline_verbs_peer_t *peer)
         return peer->controls.retry_at;
     }
 
-    if (joining->phase == UCT_XRCINLINE_VERBS_JOIN_WRITE) {
-        joining->phase = UCT_XRCINLINE_VERBS_JOIN_POLL;
-        slot->join     = joining->request;
+    if (!joining->has_written) {
+        joining->has_written = 1;
+        slot->request        = joining->request;
         uct_xrcinline_verbs_control_write(
-                peer, &slot->join, sizeof(slot->join),
+                peer, &slot->request, sizeof(slot->request),
                 uct_xrcinline_verbs_join_slot_address(peer) +
-                        offsetof(uct_xrcinline_verbs_slot_t, join),
+                        offsetof(uct_xrcinline_verbs_slot_t, request),
                 peer->remote.control_rkey, joining->slot);
     } else {
         uct_xrcinline_verbs_control_read(

@@ -23,60 +23,26 @@ uct_xrcinline_verbs_links_get(uct_xrcinline_verbs_links_t *links, uint64_t key)
 void uct_xrcinline_verbs_link_end(uct_xrcinline_verbs_links_t *links,
                                   uct_xrcinline_verbs_link_t  *link)
 {
+    int is_draining = 0;
+
     if (link->has_ended) {
         return;
     }
 
-    link->has_ended = 1;
-    ucs_list_del(&link->list);
-    ucs_list_add_tail(&links->ended, &link->list);
     uct_xrcinline_verbs_window_shut(&links->windows, &link->window);
-
     if (!link->qp->is_shared) {
         uct_xrcinline_verbs_inbox_lock(links->inbox);
         uct_xrcinline_verbs_recv_qp_end(link->qp);
+        is_draining = (link->qp->state == UCT_XRCINLINE_VERBS_RECV_QP_DRAINING);
         uct_xrcinline_verbs_inbox_unlock(links->inbox);
     }
-}
 
-static int
-uct_xrcinline_verbs_link_has_notice(const uct_xrcinline_verbs_link_t *link,
-                                    uct_xrcinline_verbs_notice_t      notice,
-                                    uct_xrcinline_verbs_notice_kind_t kind)
-{
-    return notice.whole == uct_xrcinline_verbs_notice_make(kind,
-                                                           (uint32_t)link->key,
-                                                           ntohl(notice.count))
-                                   .whole;
-}
-
-/* The acquire keeps our later polls of the CQ behind it. */
-static uct_xrcinline_verbs_notice_t
-uct_xrcinline_verbs_link_notice(const uct_xrcinline_verbs_link_t *link)
-{
-    return (uct_xrcinline_verbs_notice_t){
-        .whole = __atomic_load_n(&link->window.words->state.notice.whole,
-                                 __ATOMIC_ACQUIRE)
-    };
-}
-
-/* Its last messages may become visible after the notice that it leaves. */
-static void
-uct_xrcinline_verbs_link_end_if_left(uct_xrcinline_verbs_links_t *links,
-                                     uct_xrcinline_verbs_link_t  *link)
-{
-    uct_xrcinline_verbs_notice_t notice = uct_xrcinline_verbs_link_notice(link);
-
-    if (!uct_xrcinline_verbs_link_has_notice(
-                link, notice, UCT_XRCINLINE_VERBS_NOTICE_LEAVES)) {
-        return;
-    }
-
-    if (ntohl(notice.count) == link->window.received) {
-        uct_xrcinline_verbs_link_end(links, link);
-    } else {
-        uct_xrcinline_verbs_window_shut(&links->windows, &link->window);
-        link->window.top_up_at = ntohl(notice.count);
+    /* Otherwise this is called again, when the CQ has its last buffer. */
+    if (!is_draining) {
+        ucs_debug("xrcinline: link 0x%lx has ended", link->key);
+        link->has_ended = 1;
+        ucs_list_del(&link->list);
+        ucs_list_add_tail(&links->ended, &link->list);
     }
 }
 
@@ -87,26 +53,21 @@ void uct_xrcinline_verbs_link_top_up(uct_xrcinline_verbs_links_t *links,
     if (ucs_unlikely(!uct_xrcinline_verbs_window_top_up(&links->windows,
                                                         &link->window))) {
         uct_xrcinline_verbs_link_end(links, link);
-    } else if (ucs_unlikely(link->window.is_shut)) {
-        uct_xrcinline_verbs_link_end_if_left(links, link);
     }
 }
 
 void uct_xrcinline_verbs_links_read_notices(uct_xrcinline_verbs_links_t *links,
                                             unsigned doorbell)
 {
-    uct_xrcinline_verbs_link_t  *link, *next;
-    uct_xrcinline_verbs_notice_t notice;
+    uct_xrcinline_verbs_link_t *link;
+    __be32                      notice;
 
-    ucs_list_for_each_safe(link, next, &links->by_doorbell[doorbell], list) {
-        notice = uct_xrcinline_verbs_link_notice(link);
-        if (!uct_xrcinline_verbs_link_has_notice(
-                    link, notice, UCT_XRCINLINE_VERBS_NOTICE_NEEDS_CREDIT)) {
-            uct_xrcinline_verbs_link_end_if_left(links, link);
-        } else if (__atomic_compare_exchange_n(
-                           &link->window.words->state.notice.whole,
-                           &notice.whole, 0, 0, __ATOMIC_RELAXED,
-                           __ATOMIC_RELAXED)) {
+    ucs_list_for_each(link, &links->by_doorbell[doorbell], list) {
+        notice = uct_xrcinline_verbs_notice((uint32_t)link->key);
+        if (!link->window.is_shut &&
+            __atomic_compare_exchange_n(&link->window.words->state.notice,
+                                        &notice, 0, 0, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED)) {
             uct_xrcinline_verbs_window_on_request(&links->windows,
                                                   &link->window);
         }
@@ -201,11 +162,12 @@ uct_xrcinline_verbs_link_open(uct_xrcinline_verbs_links_t      *links,
     words  = link->window.words;
     credit = uct_xrcinline_verbs_window_published(&link->window);
     return (uct_xrcinline_verbs_answer_t){
-        .state_address = htobe64((uintptr_t)&words->state),
-        .state_rkey    = htonl(words->super.rkey),
-        .limit         = credit.limit,
-        .floor         = credit.floor,
-        .verdict       = UCT_XRCINLINE_VERBS_VERDICT_OK
+        .state_address =
+                htobe64((uintptr_t)&words->state + links->windows.words.offset),
+        .state_rkey = htonl(words->super.rkey),
+        .limit      = credit.limit,
+        .floor      = credit.floor,
+        .verdict    = UCT_XRCINLINE_VERBS_VERDICT_OK
     };
 }
 
@@ -245,6 +207,24 @@ void uct_xrcinline_verbs_links_free_ended(uct_xrcinline_verbs_links_t *links)
     uct_xrcinline_verbs_inbox_unlock(links->inbox);
 }
 
+/* A sender has one peer for us at a time, and counts its links up. */
+static void
+uct_xrcinline_verbs_link_end_earlier(uct_xrcinline_verbs_links_t      *links,
+                                     const uct_xrcinline_verbs_link_t *link)
+{
+    uct_xrcinline_verbs_link_t *other;
+
+    ucs_list_for_each(other, &link->qp->links, qp_list) {
+        if (other == link) {
+            return;
+        }
+        if (((link->key - other->key) & UCT_XRCINLINE_VERBS_LINK_ID_MASK) <=
+            UCT_XRCINLINE_VERBS_LINK_ID_MASK / 2) {
+            uct_xrcinline_verbs_link_end(links, other);
+        }
+    }
+}
+
 static void uct_xrcinline_verbs_link_adopt(uct_xrcinline_verbs_links_t *links,
                                            uct_xrcinline_verbs_link_t  *link)
 {
@@ -264,7 +244,10 @@ static void uct_xrcinline_verbs_link_adopt(uct_xrcinline_verbs_links_t *links,
 
     kh_value(&links->by_key, slot) = link;
     uct_xrcinline_verbs_window_open(&links->windows, &link->window);
-    if (!link->qp->has_ended) {
+    ucs_debug("xrcinline: link 0x%lx begins at message %u", link->key,
+              link->window.received);
+    uct_xrcinline_verbs_link_end_earlier(links, link);
+    if (link->qp->state < UCT_XRCINLINE_VERBS_RECV_QP_DRAINING) {
         uct_xrcinline_verbs_link_top_up(links, link);
     }
 }

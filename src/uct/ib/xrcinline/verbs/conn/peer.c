@@ -52,7 +52,10 @@ static const struct {
                                                          UCT_XRCINLINE_VERBS_TO(
                                                                  FAILED) },
     [UCT_XRCINLINE_VERBS_PEER_DISCONNECTING] = { "disconnecting",
-                                                 UCT_XRCINLINE_VERBS_TO(IDLE) |
+                                                 UCT_XRCINLINE_VERBS_TO(
+                                                         CONNECTED) |
+                                                         UCT_XRCINLINE_VERBS_TO(
+                                                                 IDLE) |
                                                          UCT_XRCINLINE_VERBS_TO(
                                                                  FAILED) },
     [UCT_XRCINLINE_VERBS_PEER_FAILED]        = { "failed",
@@ -67,7 +70,7 @@ void uct_xrcinline_verbs_peer_set_state(uct_xrcinline_verbs_peer_t      *peer,
             uct_xrcinline_verbs_peer_states[peer->state].next & UCS_BIT(state),
             "%s -> %s", uct_xrcinline_verbs_peer_states[peer->state].name,
             uct_xrcinline_verbs_peer_states[state].name);
-    ucs_trace("xrcinline: peer %p: %s -> %s", peer,
+    ucs_debug("xrcinline: peer %p: %s -> %s", peer,
               uct_xrcinline_verbs_peer_states[peer->state].name,
               uct_xrcinline_verbs_peer_states[state].name);
     peer->state = state;
@@ -89,12 +92,14 @@ static void uct_xrcinline_verbs_peer_on_wake(uct_xrcinline_verbs_task_t *task)
 }
 
 static uct_xrcinline_verbs_peer_t *
-uct_xrcinline_verbs_peers_get(uct_xrcinline_verbs_sender_t *sender, uint64_t id)
+uct_xrcinline_verbs_peers_get(uct_xrcinline_verbs_sender_t *sender,
+                              uint64_t                      name)
 {
-    khiter_t slot = kh_get(uct_xrcinline_verbs_peers, &sender->by_id, id);
+    khiter_t slot = kh_get(uct_xrcinline_verbs_peers, &sender->by_name, name);
 
-    return (slot == kh_end(&sender->by_id)) ? NULL :
-                                              kh_value(&sender->by_id, slot);
+    return (slot == kh_end(&sender->by_name)) ?
+                   NULL :
+                   kh_value(&sender->by_name, slot);
 }
 
 /* Give it no more endpoints. Needs the interface's lock. */
@@ -102,11 +107,32 @@ static void uct_xrcinline_verbs_peer_unlist(uct_xrcinline_verbs_peer_t *peer)
 {
     uct_xrcinline_verbs_sender_t *sender = peer->sender;
 
-    if (uct_xrcinline_verbs_peers_get(sender, peer->remote.id) == peer) {
-        kh_del(uct_xrcinline_verbs_peers, &sender->by_id,
-               kh_get(uct_xrcinline_verbs_peers, &sender->by_id,
-                      peer->remote.id));
+    if (uct_xrcinline_verbs_peers_get(sender, peer->remote.name) == peer) {
+        kh_del(uct_xrcinline_verbs_peers, &sender->by_name,
+               kh_get(uct_xrcinline_verbs_peers, &sender->by_name,
+                      peer->remote.name));
     }
+}
+
+int uct_xrcinline_verbs_peer_is_unused(uct_xrcinline_verbs_peer_t *peer)
+{
+    int has_eps;
+
+    uct_xrcinline_iface_lock(peer->sender->iface);
+    has_eps = !ucs_list_is_empty(&peer->eps);
+    uct_xrcinline_iface_unlock(peer->sender->iface);
+    return !has_eps && ucs_queue_is_empty(&peer->backlog);
+}
+
+void uct_xrcinline_verbs_peer_close(uct_xrcinline_verbs_peer_t *peer)
+{
+    uct_xrcinline_iface_lock(peer->sender->iface);
+    if (ucs_list_is_empty(&peer->eps) && ucs_queue_is_empty(&peer->backlog)) {
+        uct_xrcinline_verbs_peer_unlist(peer);
+        uct_xrcinline_verbs_peer_set_state(peer,
+                                           UCT_XRCINLINE_VERBS_PEER_CLOSED);
+    }
+    uct_xrcinline_iface_unlock(peer->sender->iface);
 }
 
 static void uct_xrcinline_verbs_peer_tell_eps(uct_xrcinline_verbs_peer_t *peer)
@@ -150,10 +176,11 @@ void uct_xrcinline_verbs_peer_fail(uct_xrcinline_verbs_peer_t *peer,
         return;
     }
 
-    ucs_snprintf_safe(peer->reason, sizeof(peer->reason),
-                      "%s cannot send to %s port %u: %s", iface->device.device,
-                      uct_xrcinline_verbs_ip_text(&peer->remote.ip).text,
-                      ntohs(peer->remote.service), why);
+    ucs_snprintf_safe(
+            peer->reason, sizeof(peer->reason),
+            "%s cannot send to %s port %u: %s", iface->device.device,
+            uct_xrcinline_verbs_ip_text(&peer->remote.listener.ip).text,
+            ntohs(peer->remote.listener.service), why);
     peer->super.reason  = peer->reason;
     peer->super.failure = status;
     uct_xrcinline_verbs_peer_set_state(peer, UCT_XRCINLINE_VERBS_PEER_FAILED);
@@ -229,9 +256,9 @@ void uct_xrcinline_verbs_peer_detach(uct_xrcinline_verbs_peer_t *peer)
 
     uct_xrcinline_verbs_peer_close_connect(peer);
     ucs_mpool_put(peer->controls.scratch);
-    peer->qp        = NULL;
-    peer->last_post = 0;
-    route->has_creator &= (peer->remote.id != route->creator.id);
+    peer->qp          = NULL;
+    peer->last_post   = 0;
+    peer->has_written = 0;
     ucs_list_del(&peer->route_list);
     if (ucs_list_is_empty(&route->peers)) {
         uct_xrcinline_verbs_route_destroy(route);
@@ -248,7 +275,7 @@ uct_xrcinline_verbs_peer_create(uct_xrcinline_verbs_sender_t       *sender,
     khiter_t slot = 0;
 
     if (peer != NULL) {
-        slot = kh_put(uct_xrcinline_verbs_peers, &sender->by_id, remote->id,
+        slot = kh_put(uct_xrcinline_verbs_peers, &sender->by_name, remote->name,
                       &ret);
     }
     if (ret == UCS_KH_PUT_FAILED) {
@@ -257,13 +284,14 @@ uct_xrcinline_verbs_peer_create(uct_xrcinline_verbs_sender_t       *sender,
         return NULL;
     }
 
-    kh_value(&sender->by_id, slot) = peer;
-    peer->sender                   = sender;
-    peer->remote                   = *remote;
-    peer->wake.run                 = uct_xrcinline_verbs_peer_on_wake;
-    peer->credits.sent             = UCT_XRCINLINE_VERBS_FIRST_COUNT;
-    peer->joining.request.stream   = ucs_generate_uuid((uintptr_t)peer);
+    kh_value(&sender->by_name, slot)  = peer;
+    peer->sender                      = sender;
+    peer->remote                      = *remote;
+    peer->wake.run                    = uct_xrcinline_verbs_peer_on_wake;
+    peer->credits.sent                = UCT_XRCINLINE_VERBS_FIRST_COUNT;
+    peer->joining.request.join.stream = ucs_generate_uuid((uintptr_t)peer);
     ucs_queue_head_init(&peer->backlog);
+    ucs_list_head_init(&peer->unchecked_list);
     ucs_list_head_init(&peer->eps);
     ucs_list_add_tail(&sender->all, &peer->list);
     return peer;
@@ -273,7 +301,9 @@ void uct_xrcinline_verbs_peer_destroy(uct_xrcinline_verbs_peer_t *peer)
 {
     uct_xrcinline_verbs_sender_t *sender = peer->sender;
 
+    ucs_assert((peer->qp == NULL) && ucs_queue_is_empty(&peer->backlog));
     uct_xrcinline_verbs_inbox_cancel(sender->cm->inbox, &peer->wake);
+    uct_xrcinline_verbs_peer_stop_checking(peer);
     if (peer->is_active) {
         ucs_list_del(&peer->active_list);
     }
@@ -292,7 +322,7 @@ uct_xrcinline_verbs_peer_add_ep(uct_xrcinline_verbs_sender_t       *sender,
     uct_xrcinline_verbs_peer_t *peer;
 
     uct_xrcinline_iface_lock(sender->iface);
-    peer = uct_xrcinline_verbs_peers_get(sender, remote->id);
+    peer = uct_xrcinline_verbs_peers_get(sender, remote->name);
     if (peer == NULL) {
         peer = uct_xrcinline_verbs_peer_create(sender, remote);
     }
@@ -312,7 +342,6 @@ void uct_xrcinline_verbs_peer_remove_ep(uct_xrcinline_verbs_peer_t *peer,
     uct_xrcinline_iface_lock(sender->iface);
     ucs_list_del(&ep->list);
     if (ucs_list_is_empty(&peer->eps)) {
-        uct_xrcinline_verbs_peer_unlist(peer);
         uct_xrcinline_verbs_inbox_post(sender->cm->inbox, &peer->wake);
     }
     uct_xrcinline_iface_unlock(sender->iface);
@@ -320,7 +349,7 @@ void uct_xrcinline_verbs_peer_remove_ep(uct_xrcinline_verbs_peer_t *peer,
 
 void uct_xrcinline_verbs_peers_cleanup(uct_xrcinline_verbs_sender_t *sender)
 {
-    kh_destroy_inplace(uct_xrcinline_verbs_peers, &sender->by_id);
+    kh_destroy_inplace(uct_xrcinline_verbs_peers, &sender->by_name);
 }
 
 /* The application's own generator must not notice us. */

@@ -5,8 +5,9 @@
  *
  *           first use       QP is up       answered         backlog is posted
  *     IDLE ---------> CONNECTING ---> JOINING ---> REPLAYING ---> CONNECTED
- *      ^                  |                           ^              | no
- *      |                  '-- its own request --------'              v endpoint
+ *      ^                  |                           ^        a new ^ | no
+ *      |                  '-- its own request --------'     endpoint | v
+ * endpoint
  *      '---- the QP breaks, in any state with one ---------- DISCONNECTING
  *                                                                    |
  *     FAILED, from any state ---------------------------------> CLOSED
@@ -51,9 +52,14 @@ typedef struct {
     ucs_status_t                 failure; /* for good */
     const char                  *why;
 
+    /* Peers that we check, until the user does */
+    ucs_list_link_t    unchecked;
+    _Atomic ucs_time_t check_at; /* for the tick, which then posts the task */
+    uct_xrcinline_verbs_task_t check;
+
     /* Under the interface's lock */
     khash_t(uct_xrcinline_verbs_peers)
-                    by_id; /* those that a new endpoint may use */
+                    by_name; /* all that have neither failed nor closed */
     ucs_list_link_t all;
 
     /* From the interface */
@@ -96,16 +102,11 @@ typedef struct {
 } uct_xrcinline_verbs_controls_t;
 
 typedef struct {
-    enum {
-        UCT_XRCINLINE_VERBS_JOIN_IDENTIFY, /* read the slot, to see whose memory
-                                              it is */
-        UCT_XRCINLINE_VERBS_JOIN_WRITE,
-        UCT_XRCINLINE_VERBS_JOIN_POLL
-    } phase;
-    int                        has_read; /* and not yet looked at the result */
-    unsigned                   slot;
-    unsigned                   collisions;
-    uct_xrcinline_verbs_join_t request;
+    int      has_written; /* to its slot */
+    int      has_read;    /* and not yet looked at the result */
+    unsigned slot;
+    unsigned collisions;
+    uct_xrcinline_verbs_slot_join_t request;
 } uct_xrcinline_verbs_joining_t;
 
 struct uct_xrcinline_verbs_peer {
@@ -113,11 +114,12 @@ struct uct_xrcinline_verbs_peer {
     uct_xrcinline_verbs_qp_t        *qp; /* of its route, or NULL */
     uct_xrcinline_verbs_peer_state_t state;
     uint32_t                         max_inline;
-    uint32_t                         imm; /* the link's id, in place */
-    uint64_t                         last_post;
-    uct_xrcinline_verbs_credits_t    credits;
-    uct_xrcinline_verbs_remote_t     remote;
-    uct_xrcinline_verbs_sender_t    *sender;
+    uint32_t                         imm;       /* the link's id, in place */
+    uint64_t                         last_post; /* that a flush waits for */
+    int has_written; /* a put or an atomic, since the last flush */
+    uct_xrcinline_verbs_credits_t credits;
+    uct_xrcinline_verbs_remote_t  remote;
+    uct_xrcinline_verbs_sender_t *sender;
 
     uint32_t                       state_rkey; /* of the link's words */
     uint64_t                       state_address;
@@ -135,8 +137,9 @@ struct uct_xrcinline_verbs_peer {
     int             wants_link;
     int             is_watched; /* the user has asked whether it is alive */
     int             has_lost;   /* it failed with something undone */
-    int             has_left;
     int             is_active;
+    ucs_time_t      watched_since, check_at; /* while it is unchecked */
+    ucs_list_link_t unchecked_list;
     ucs_list_link_t eps;
     ucs_list_link_t route_list;
     ucs_list_link_t active_list;
@@ -159,6 +162,13 @@ uct_xrcinline_verbs_peer_add_ep(uct_xrcinline_verbs_sender_t       *sender,
 
 void uct_xrcinline_verbs_peer_remove_ep(uct_xrcinline_verbs_peer_t *peer,
                                         uct_xrcinline_verbs_ep_t   *ep);
+
+/* Whether it has no endpoint and no backlog. Another thread may add an endpoint
+ * at any time. */
+int uct_xrcinline_verbs_peer_is_unused(uct_xrcinline_verbs_peer_t *peer);
+
+/* Does nothing unless it is unused. */
+void uct_xrcinline_verbs_peer_close(uct_xrcinline_verbs_peer_t *peer);
 
 void uct_xrcinline_verbs_peer_destroy(uct_xrcinline_verbs_peer_t *peer);
 
@@ -195,6 +205,13 @@ uct_xrcinline_verbs_peer_link_id(const uct_xrcinline_verbs_peer_t *peer)
     return peer->imm >> UCT_XRCINLINE_VERBS_IMM_LINK_SHIFT;
 }
 
+static inline void
+uct_xrcinline_verbs_peer_stop_checking(uct_xrcinline_verbs_peer_t *peer)
+{
+    ucs_list_del(&peer->unchecked_list);
+    ucs_list_head_init(&peer->unchecked_list);
+}
+
 /* Its last request that gives a completion, or 0 if that has finished */
 static inline uint64_t
 uct_xrcinline_verbs_peer_last_signaled(const uct_xrcinline_verbs_peer_t *peer)
@@ -210,11 +227,15 @@ uct_xrcinline_verbs_peer_post(uct_xrcinline_verbs_tx_t   *tx,
                               uct_xrcinline_verbs_op_t *op, unsigned flags)
 {
     int is_message = (op->kind == UCT_XRCINLINE_VERBS_OP_MESSAGE);
+    int is_write   = uct_xrcinline_verbs_op_writes_memory(op);
 
     op->peer        = peer;
     peer->last_post = uct_xrcinline_verbs_qp_post(
             tx, peer->qp, op, peer->remote.srq_num, peer->imm, flags);
     peer->credits.sent += is_message;
+    if (is_write) {
+        peer->has_written = 1;
+    }
 }
 
 #endif

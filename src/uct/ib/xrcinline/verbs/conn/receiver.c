@@ -8,11 +8,13 @@
 #include <ucs/arch/cpu.h>
 #include <ucs/sys/sys.h>
 
+#include <sys/mman.h>
+
 #define UCT_XRCINLINE_VERBS_LINK_WORDS_PER_CHUNK 1024
 
-static uct_xrcinline_verbs_answer_t
-uct_xrcinline_verbs_receiver_join(uct_xrcinline_verbs_receiver_t   *receiver,
-                                  const uct_xrcinline_verbs_join_t *join)
+static uct_xrcinline_verbs_answer_t uct_xrcinline_verbs_receiver_join(
+        uct_xrcinline_verbs_receiver_t        *receiver,
+        const uct_xrcinline_verbs_slot_join_t *request)
 {
     uct_xrcinline_verbs_links_t   *links = &receiver->links;
     uct_xrcinline_verbs_answer_t   answer;
@@ -24,14 +26,15 @@ uct_xrcinline_verbs_receiver_join(uct_xrcinline_verbs_receiver_t   *receiver,
         };
     }
 
-    qp = uct_xrcinline_verbs_recv_qp_join(&links->qps, join);
+    qp = uct_xrcinline_verbs_recv_qp_join(&links->qps, &request->join,
+                                          &request->ip);
     if (qp == NULL) {
         return (uct_xrcinline_verbs_answer_t){
             .verdict = UCT_XRCINLINE_VERBS_VERDICT_FAILED
         };
     }
 
-    answer = uct_xrcinline_verbs_link_open(links, qp, join, 0);
+    answer = uct_xrcinline_verbs_link_open(links, qp, &request->join, 0);
     uct_xrcinline_verbs_recv_qp_release(qp);
     return answer;
 }
@@ -41,17 +44,19 @@ static void uct_xrcinline_verbs_receiver_answer_slot(
         uct_xrcinline_verbs_receiver_t *receiver,
         uct_xrcinline_verbs_slot_t     *slot)
 {
-    const uct_xrcinline_verbs_join_t join =
-            *(volatile uct_xrcinline_verbs_join_t *)&slot->join;
+    const uct_xrcinline_verbs_slot_join_t request =
+            *(volatile uct_xrcinline_verbs_slot_join_t *)&slot->request;
     uct_xrcinline_verbs_answer_t answer;
 
-    if ((uct_xrcinline_verbs_link_name(&join) == slot->answer.link_name) ||
-        (join.check != UCT_XRCINLINE_VERBS_SLOT_CHECK(receiver->id, &join))) {
+    if ((uct_xrcinline_verbs_link_name(&request.join) ==
+         slot->answer.link_name) ||
+        (request.check !=
+         UCT_XRCINLINE_VERBS_SLOT_CHECK(receiver->id, &request))) {
         return;
     }
 
-    answer           = uct_xrcinline_verbs_receiver_join(receiver, &join);
-    answer.link_name = uct_xrcinline_verbs_link_name(&join);
+    answer           = uct_xrcinline_verbs_receiver_join(receiver, &request);
+    answer.link_name = uct_xrcinline_verbs_link_name(&request.join);
     answer.check     = UCT_XRCINLINE_VERBS_SLOT_CHECK(receiver->id, &answer);
 
     /* The sender's adapter may read the link's words as soon as it has this. */
@@ -62,10 +67,9 @@ static void uct_xrcinline_verbs_receiver_answer_slot(
 static int uct_xrcinline_verbs_receiver_is_rung(
         const uct_xrcinline_verbs_receiver_t *receiver)
 {
-    const volatile uint64_t *words =
-            (const void *)receiver->control->region.doorbells;
-    uint64_t any = 0;
-    size_t   i;
+    const volatile uint64_t *words = (const void *)receiver->control->doorbells;
+    uint64_t                 any   = 0;
+    size_t                   i;
 
     for (i = 0; i < UCT_XRCINLINE_VERBS_NUM_DOORBELLS / sizeof(*words); ++i) {
         any |= words[i];
@@ -76,7 +80,7 @@ static int uct_xrcinline_verbs_receiver_is_rung(
 void uct_xrcinline_verbs_receiver_answer_doorbells(
         uct_xrcinline_verbs_receiver_t *receiver)
 {
-    uct_xrcinline_verbs_control_t *region = &receiver->control->region;
+    uct_xrcinline_verbs_control_t *region = receiver->control;
     unsigned                       doorbell, slot;
 
     if (!uct_xrcinline_verbs_receiver_is_rung(receiver)) {
@@ -144,55 +148,74 @@ void uct_xrcinline_verbs_receiver_init(uct_xrcinline_verbs_receiver_t *receiver,
                                        uct_xrcinline_verbs_cm_t       *cm,
                                        const char                     *name)
 {
-    receiver->cm               = cm;
-    receiver->name             = name;
-    receiver->id               = ucs_generate_uuid((uintptr_t)receiver);
+    receiver->cm   = cm;
+    receiver->name = name;
+    receiver->id   = ucs_generate_uuid((uintptr_t)receiver) &
+                   UCS_MASK(UCT_XRCINLINE_VERBS_ID_BITS);
     receiver->read_notices.run = uct_xrcinline_verbs_receiver_read_notices;
     uct_xrcinline_verbs_links_init(&receiver->links, &receiver->rx, cm);
+    uct_xrcinline_verbs_keepalive_init(&receiver->keepalive,
+                                       &receiver->links.qps);
+}
+
+#define UCT_XRCINLINE_VERBS_RECEIVER_ACCESS \
+    (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE)
+
+static ucs_status_t uct_xrcinline_verbs_receiver_open_control(
+        uct_xrcinline_verbs_receiver_t *receiver)
+{
+    uct_xrcinline_verbs_device_t *device = receiver->cm->device;
+    size_t                        size   = sizeof(*receiver->control);
+    void *region = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (region == MAP_FAILED) {
+        return uct_xrcinline_verbs_device_failed(device, "mmap", errno);
+    }
+
+    /* As for a pool */
+    madvise(region, size, MADV_DONTFORK);
+    receiver->control = region;
+    receiver->control_address =
+            uct_xrcinline_verbs_device_has_offsets(device) ?
+                    uct_xrcinline_verbs_control_address(receiver->id) :
+                    (uintptr_t)region;
+    receiver->control_mr = uct_xrcinline_verbs_device_register(
+            device, region, size, UCT_XRCINLINE_VERBS_RECEIVER_ACCESS,
+            receiver->control_address - (uintptr_t)region);
+    return (receiver->control_mr != NULL) ?
+                   UCS_OK :
+                   uct_xrcinline_verbs_device_pin_failed(
+                           device, UCS_LOG_LEVEL_ERROR, "ibv_reg_mr", errno,
+                           size);
 }
 
 ucs_status_t
 uct_xrcinline_verbs_receiver_open(uct_xrcinline_verbs_receiver_t *receiver)
 {
-    uct_xrcinline_verbs_pool_params_t params = {
-        .name         = "xrcinline control region",
-        .size         = sizeof(uct_xrcinline_verbs_control_buffer_t),
-        .align_offset = offsetof(uct_xrcinline_verbs_control_buffer_t, region),
-        .align        = UCS_SYS_CACHE_LINE_SIZE,
-        .per_chunk    = 1,
-        .max          = 1,
-        .access       = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ |
-                  IBV_ACCESS_REMOTE_WRITE
+    uct_xrcinline_verbs_pool_params_t words = {
+        .name      = "xrcinline link words",
+        .size      = sizeof(uct_xrcinline_verbs_link_words_t),
+        .align     = sizeof(uint64_t),
+        .per_chunk = UCT_XRCINLINE_VERBS_LINK_WORDS_PER_CHUNK,
+        .max       = UINT_MAX,
+        .access    = UCT_XRCINLINE_VERBS_RECEIVER_ACCESS,
+        .offset    = uct_xrcinline_verbs_device_new_offset(receiver->cm->device)
     };
-    ucs_status_t status;
-    unsigned     i;
+    ucs_status_t status = uct_xrcinline_verbs_receiver_open_control(receiver);
 
-    status = uct_xrcinline_verbs_pool_init(&receiver->control_pool,
-                                           receiver->cm->device, &params);
     if (status != UCS_OK) {
         return status;
     }
 
-    receiver->control = uct_xrcinline_verbs_pool_get(&receiver->control_pool);
-    memset(&receiver->control->region, 0, sizeof(receiver->control->region));
-    for (i = 0; i < UCT_XRCINLINE_VERBS_NUM_SLOTS; ++i) {
-        receiver->control->region.slots[i].receiver_id = htobe64(receiver->id);
-    }
-
-    params.name         = "xrcinline link words";
-    params.size         = sizeof(uct_xrcinline_verbs_link_words_t);
-    params.align_offset = 0;
-    params.align        = sizeof(uint64_t);
-    params.per_chunk    = UCT_XRCINLINE_VERBS_LINK_WORDS_PER_CHUNK;
-    params.max          = UINT_MAX;
     uct_xrcinline_verbs_windows_renew_spare(&receiver->links.windows);
     return uct_xrcinline_verbs_pool_init(&receiver->links.windows.words,
-                                         receiver->cm->device, &params);
+                                         receiver->cm->device, &words);
 }
 
 size_t uct_xrcinline_verbs_receiver_fixed_bytes(void)
 {
-    return sizeof(uct_xrcinline_verbs_control_buffer_t) +
+    return sizeof(uct_xrcinline_verbs_control_t) +
            (UCT_XRCINLINE_VERBS_LINK_WORDS_PER_CHUNK *
             (sizeof(ucs_mpool_elem_t) +
              sizeof(uct_xrcinline_verbs_link_words_t)));
@@ -204,5 +227,11 @@ void uct_xrcinline_verbs_receiver_cleanup(
     uct_xrcinline_verbs_links_cleanup(&receiver->links);
     uct_xrcinline_verbs_rx_cleanup(&receiver->rx);
     uct_xrcinline_verbs_pool_cleanup(&receiver->links.windows.words);
-    uct_xrcinline_verbs_pool_cleanup(&receiver->control_pool);
+    if (receiver->control_mr != NULL) {
+        uct_xrcinline_verbs_device_deregister(receiver->cm->device,
+                                              receiver->control_mr);
+    }
+    if (receiver->control != NULL) {
+        munmap(receiver->control, sizeof(*receiver->control));
+    }
 }

@@ -10,28 +10,25 @@
 #ifndef UCT_XRCINLINE_VERBS_CONN_RECEIVER_H_
 #define UCT_XRCINLINE_VERBS_CONN_RECEIVER_H_
 
-#include "link.h"
+#include "keepalive.h"
 
 typedef struct {
-    uct_xrcinline_verbs_buffer_t  super;
-    uct_xrcinline_verbs_control_t region;
-} uct_xrcinline_verbs_control_buffer_t;
-
-typedef struct {
-    uct_xrcinline_verbs_rx_t              rx;
-    uct_xrcinline_verbs_links_t           links;
-    uct_xrcinline_verbs_control_buffer_t *control;
-    uct_xrcinline_verbs_pool_t            control_pool;
-    uct_xrcinline_verbs_cm_t             *cm;
-    uint64_t                              id;
-    const char                           *name; /* of its port */
-    int                                   xrc_only;
-    struct ibv_cq             *send_cq; /* which an RC QP must have */
-    uct_xrcinline_verbs_task_t read_notices;
+    uct_xrcinline_verbs_rx_t       rx;
+    uct_xrcinline_verbs_links_t    links;
+    uct_xrcinline_verbs_control_t *control;
+    struct ibv_mr                 *control_mr;
+    uint64_t                       control_address; /* for senders */
+    uct_xrcinline_verbs_cm_t      *cm;
+    uint64_t                       id;
+    const char                    *name; /* of its port */
+    int                            xrc_only;
+    struct ibv_cq                 *send_cq; /* which an RC QP must have */
+    uct_xrcinline_verbs_task_t     read_notices;
 
     /* Under the lock */
     uint64_t rung; /* doorbells whose links' notices are still to be read */
     int      saw_bad_request;
+    uct_xrcinline_verbs_keepalive_t keepalive;
 } uct_xrcinline_verbs_receiver_t;
 
 /* Give it zeroed memory. It can then be cleaned up. */

@@ -6,24 +6,65 @@
 
 #include <ucs/debug/memtrack_int.h>
 
-#define UCT_XRCINLINE_VERBS_QUERY_PERIOD_SEC 1
-
-/* More than one, so that ended QPs cannot pile up faster than they are found */
-#define UCT_XRCINLINE_VERBS_QUERIES_PER_JOIN 2
+/* For a device that does not say when a QP has drained */
+#define UCT_XRCINLINE_VERBS_MAX_DRAIN_SEC 1
 
 /* NOLINTBEGIN(clang-analyzer-*): khash's own code */
-KHASH_IMPL(uct_xrcinline_verbs_recv_qps, khint32_t,
-           uct_xrcinline_verbs_recv_qp_t *, 1, kh_int_hash_func,
-           kh_int_hash_equal)
+KHASH_IMPL(uct_xrcinline_verbs_recv_qps, khint64_t,
+           uct_xrcinline_verbs_recv_qp_t *, 1, kh_int64_hash_func,
+           kh_int64_hash_equal)
 /* NOLINTEND(clang-analyzer-*) */
 
-static void uct_xrcinline_verbs_recv_qp_move(uct_xrcinline_verbs_recv_qp_t *qp,
-                                             ucs_list_link_t *list)
+/* A QP ends with its last holder, so the number in a late join may be another
+ * sender's by now. The token keeps the two apart. */
+static uint64_t
+uct_xrcinline_verbs_recv_qp_key(uint32_t qp_num, int is_shared, __be64 token)
 {
+    return qp_num ^ (is_shared ? token : 0);
+}
+
+static uct_xrcinline_verbs_recv_qp_t *
+uct_xrcinline_verbs_recv_qps_find(uct_xrcinline_verbs_recv_qps_t *qps,
+                                  uint64_t                        key)
+{
+    khiter_t slot = kh_get(uct_xrcinline_verbs_recv_qps, &qps->by_key, key);
+
+    return (slot == kh_end(&qps->by_key)) ? NULL : kh_value(&qps->by_key, slot);
+}
+
+void uct_xrcinline_verbs_recv_qp_move(uct_xrcinline_verbs_recv_qp_t *qp,
+                                      ucs_list_link_t               *list)
+{
+    if (qp->keepalive != NULL) {
+        uct_xrcinline_verbs_connect_close(qp->keepalive);
+        qp->keepalive = NULL;
+    }
+
+    qp->listed_at = ucs_get_time();
     ucs_list_del(&qp->list);
     ucs_list_head_init(&qp->list);
     if (list != NULL) {
         ucs_list_add_tail(list, &qp->list);
+    }
+}
+
+static void
+uct_xrcinline_verbs_recv_qp_enter(uct_xrcinline_verbs_recv_qp_t      *qp,
+                                  uct_xrcinline_verbs_recv_qp_state_t state)
+{
+    static const char *const        names[] = { "new", "connected", "draining",
+                                                "ended" };
+    uct_xrcinline_verbs_recv_qps_t *qps     = qp->owner;
+    ucs_list_link_t *lists[] = { NULL, &qps->connected, &qps->draining,
+                                 &qps->ended };
+
+    ucs_assert(state > qp->state);
+    ucs_debug("xrcinline: receive QP %u: %s -> %s", qp->ibv->qp_num,
+              names[qp->state], names[state]);
+    qp->state = state;
+    uct_xrcinline_verbs_recv_qp_move(qp, lists[state]);
+    if (state == UCT_XRCINLINE_VERBS_RECV_QP_ENDED) {
+        uct_xrcinline_verbs_inbox_post(qps->cm->inbox, qps->on_end);
     }
 }
 
@@ -32,22 +73,73 @@ void uct_xrcinline_verbs_recv_qp_end(uct_xrcinline_verbs_recv_qp_t *qp)
     struct ibv_qp_attr        attr = { .qp_state = IBV_QPS_ERR };
     uct_xrcinline_verbs_cm_t *cm   = qp->owner->cm;
 
-    if (qp->has_ended) {
+    if (qp->state >= UCT_XRCINLINE_VERBS_RECV_QP_DRAINING) {
         return;
     }
 
-    /* That tells those who have joined, and gives back a buffer that it has
-     * taken. */
-    if (qp->is_ours) {
+    /* That gives back a buffer that it has taken. But if it is we who leave,
+     * requests for the others may be under way. */
+    if (qp->is_ours && !qp->owner->is_closing) {
         uct_xrcinline_verbs_device_release_failed(
                 cm->device, "ibv_modify_qp",
                 ibv_modify_qp(qp->ibv, &attr, IBV_QP_STATE));
     }
 
-    qp->has_ended = 1;
     uct_xrcinline_verbs_cm_destroy_id(cm, &qp->conn.id);
-    uct_xrcinline_verbs_recv_qp_move(qp, &qp->owner->ended);
-    uct_xrcinline_verbs_inbox_post(cm->inbox, qp->owner->on_end);
+    uct_xrcinline_verbs_recv_qp_enter(
+            qp,
+            ((qp->xrc == NULL) && (qp->ibv->srq != NULL) && !qp->is_drained) ?
+                    UCT_XRCINLINE_VERBS_RECV_QP_DRAINING :
+                    UCT_XRCINLINE_VERBS_RECV_QP_ENDED);
+}
+
+void uct_xrcinline_verbs_recv_qps_on_drained(
+        uct_xrcinline_verbs_recv_qps_t *qps, uint32_t qp_num)
+{
+    uct_xrcinline_verbs_recv_qp_t *qp = uct_xrcinline_verbs_recv_qps_find(
+            qps, uct_xrcinline_verbs_recv_qp_key(qp_num, 0, 0));
+
+    if (qp != NULL) {
+        qp->is_drained = 1;
+        if (qp->state == UCT_XRCINLINE_VERBS_RECV_QP_DRAINING) {
+            uct_xrcinline_verbs_recv_qp_enter(
+                    qp, UCT_XRCINLINE_VERBS_RECV_QP_ENDED);
+        }
+    }
+}
+
+void uct_xrcinline_verbs_recv_qps_tick(uct_xrcinline_verbs_recv_qps_t *qps)
+{
+    uct_xrcinline_verbs_recv_qp_t *qp, *next;
+
+    ucs_list_for_each_safe(qp, next, &qps->draining, list) {
+        if (ucs_get_time() >=
+            qp->listed_at +
+                    ucs_time_from_sec(UCT_XRCINLINE_VERBS_MAX_DRAIN_SEC)) {
+            uct_xrcinline_verbs_recv_qp_enter(
+                    qp, UCT_XRCINLINE_VERBS_RECV_QP_ENDED);
+        }
+    }
+}
+
+int uct_xrcinline_verbs_recv_qps_take_leave(uct_xrcinline_verbs_recv_qps_t *qps)
+{
+    int                            is_waiting = 0;
+    uct_xrcinline_verbs_recv_qp_t *qp;
+
+    kh_foreach_value(
+            &qps->by_key, qp,
+            {
+                if (qp->is_ours && qp->is_shared &&
+                    (qp->state == UCT_XRCINLINE_VERBS_RECV_QP_CONNECTED)) {
+                    is_waiting |= qps->is_closing ||
+                                  uct_xrcinline_verbs_cm_disconnect(
+                                          qps->cm, qp->conn.id);
+                }
+            })
+
+            qps->is_closing = 1;
+    return is_waiting;
 }
 
 uct_xrcinline_verbs_recv_qp_t *
@@ -64,59 +156,21 @@ uct_xrcinline_verbs_recv_qps_next_ended(uct_xrcinline_verbs_recv_qps_t *qps)
     return qp;
 }
 
-static int uct_xrcinline_verbs_recv_qp_query(uct_xrcinline_verbs_recv_qp_t *qp,
-                                             struct ibv_qp_attr *attr)
-{
-    int ret = uct_xrcinline_verbs_shared_qp_query(qp->xrc, attr);
-
-    if (ret != 0) {
-        uct_xrcinline_verbs_device_failed(qp->owner->cm->device, "ibv_query_qp",
-                                          uct_xrcinline_verbs_errno(ret));
-    }
-    qp->queried_at = ucs_get_time();
-    uct_xrcinline_verbs_recv_qp_move(qp, &qp->owner->shared);
-    return ret == 0;
-}
-
-/* While a job starts, none is old enough. */
-static void
-uct_xrcinline_verbs_recv_qps_query_oldest(uct_xrcinline_verbs_recv_qps_t *qps)
-{
-    struct ibv_qp_attr             attr;
-    uct_xrcinline_verbs_recv_qp_t *qp;
-
-    if (ucs_list_is_empty(&qps->shared)) {
-        return;
-    }
-
-    qp = ucs_list_head(&qps->shared, uct_xrcinline_verbs_recv_qp_t, list);
-    if ((ucs_get_time() >=
-         qp->queried_at +
-                 ucs_time_from_sec(UCT_XRCINLINE_VERBS_QUERY_PERIOD_SEC)) &&
-        uct_xrcinline_verbs_recv_qp_query(qp, &attr) &&
-        (attr.qp_state == IBV_QPS_ERR)) {
-        uct_xrcinline_verbs_recv_qp_end(qp);
-    }
-}
-
-void uct_xrcinline_verbs_recv_qps_tick(uct_xrcinline_verbs_recv_qps_t *qps)
-{
-    ucs_time_t now = ucs_get_time();
-
-    if (now >= qps->query_at) {
-        qps->query_at =
-                now + ucs_time_from_sec(UCT_XRCINLINE_VERBS_QUERY_PERIOD_SEC);
-        uct_xrcinline_verbs_recv_qps_query_oldest(qps);
-    }
-}
-
 static void uct_xrcinline_verbs_recv_qp_on_event(
         uct_xrcinline_verbs_conn_t           *conn,
         const uct_xrcinline_verbs_cm_event_t *event)
 {
+    uct_xrcinline_verbs_recv_qp_t *qp =
+            ucs_container_of(conn, uct_xrcinline_verbs_recv_qp_t, conn);
+
     if (event->type != RDMA_CM_EVENT_ESTABLISHED) {
-        uct_xrcinline_verbs_recv_qp_end(
-                ucs_container_of(conn, uct_xrcinline_verbs_recv_qp_t, conn));
+        uct_xrcinline_verbs_recv_qp_end(qp);
+    } else if (qp->state == UCT_XRCINLINE_VERBS_RECV_QP_NEW) {
+        uct_xrcinline_verbs_recv_qp_enter(
+                qp, UCT_XRCINLINE_VERBS_RECV_QP_CONNECTED);
+        if (qp->owner->is_closing) {
+            uct_xrcinline_verbs_cm_disconnect(qp->owner->cm, conn->id);
+        }
     }
 }
 
@@ -129,46 +183,51 @@ void uct_xrcinline_verbs_recv_qp_watch(uct_xrcinline_verbs_recv_qp_t *qp,
     id->context = &qp->conn;
 }
 
-static void
-uct_xrcinline_verbs_recv_qps_close_handle(uct_xrcinline_verbs_recv_qps_t  *qps,
-                                          struct ibv_qp                   *ibv,
-                                          uct_xrcinline_verbs_shared_qp_t *xrc)
+static void uct_xrcinline_verbs_recv_qp_close_handle(
+        const uct_xrcinline_verbs_recv_qp_t *qp)
 {
-    if (xrc != NULL) {
-        uct_xrcinline_verbs_shared_qp_close(qps->domain, xrc);
+    if (qp->xrc != NULL) {
+        uct_xrcinline_verbs_shared_qp_close(qp->owner->domain, qp->xrc);
     } else {
-        uct_xrcinline_verbs_device_destroy_qp(qps->cm->device, ibv);
+        uct_xrcinline_verbs_device_destroy_qp(qp->owner->cm->device, qp->ibv);
     }
 }
 
-/* It takes the handle over, even if it fails. */
+/* It copies the draft, and takes its handle over even if it fails. */
 static uct_xrcinline_verbs_recv_qp_t *
-uct_xrcinline_verbs_recv_qps_add(uct_xrcinline_verbs_recv_qps_t  *qps,
-                                 struct ibv_qp                   *ibv,
-                                 uct_xrcinline_verbs_shared_qp_t *xrc)
+uct_xrcinline_verbs_recv_qps_add(const uct_xrcinline_verbs_recv_qp_t *draft,
+                                 const uct_xrcinline_verbs_join_t    *join,
+                                 const struct in6_addr               *sender_ip)
 {
-    uct_xrcinline_verbs_recv_qp_t *qp =
+    uct_xrcinline_verbs_recv_qps_t *qps = draft->owner;
+    uct_xrcinline_verbs_recv_qp_t  *qp =
             ucs_malloc(sizeof(*qp), "xrcinline receive qp");
     int      ret  = UCS_KH_PUT_FAILED;
     khiter_t slot = 0;
 
     if (qp != NULL) {
-        slot = kh_put(uct_xrcinline_verbs_recv_qps, &qps->by_number,
-                      ibv->qp_num, &ret);
+        slot = kh_put(uct_xrcinline_verbs_recv_qps, &qps->by_key,
+                      uct_xrcinline_verbs_recv_qp_key(draft->ibv->qp_num,
+                                                      draft->is_shared,
+                                                      join->token),
+                      &ret);
     }
-    if (ret == UCS_KH_PUT_FAILED) {
-        uct_xrcinline_verbs_device_failed(qps->cm->device, "malloc", ENOMEM);
-        uct_xrcinline_verbs_recv_qps_close_handle(qps, ibv, xrc);
+    if ((ret == UCS_KH_PUT_FAILED) || (ret == UCS_KH_PUT_KEY_PRESENT)) {
+        uct_xrcinline_verbs_device_failed(qps->cm->device, "keeping a QP",
+                                          (ret == UCS_KH_PUT_FAILED) ? ENOMEM :
+                                                                       EEXIST);
+        uct_xrcinline_verbs_recv_qp_close_handle(draft);
         ucs_free(qp);
         return NULL;
     }
 
-    *qp = (uct_xrcinline_verbs_recv_qp_t){
-        .ibv = ibv, .xrc = xrc, .owner = qps, .queried_at = ucs_get_time()
-    };
+    *qp        = *draft;
+    qp->token  = join->token;
+    qp->sender = (uct_xrcinline_verbs_listener_t){ *sender_ip, join->service,
+                                                   join->is_ambiguous };
     ucs_list_head_init(&qp->links);
     ucs_list_head_init(&qp->list);
-    kh_value(&qps->by_number, slot) = qp;
+    kh_value(&qps->by_key, slot) = qp;
     return qp;
 }
 
@@ -177,11 +236,13 @@ uct_xrcinline_verbs_recv_qp_destroy(uct_xrcinline_verbs_recv_qp_t *qp)
 {
     uct_xrcinline_verbs_recv_qps_t *qps = qp->owner;
 
-    kh_del(uct_xrcinline_verbs_recv_qps, &qps->by_number,
-           kh_get(uct_xrcinline_verbs_recv_qps, &qps->by_number,
-                  qp->ibv->qp_num));
-    ucs_list_del(&qp->list);
-    uct_xrcinline_verbs_recv_qps_close_handle(qps, qp->ibv, qp->xrc);
+    ucs_assert(ucs_list_is_empty(&qp->links));
+    kh_del(uct_xrcinline_verbs_recv_qps, &qps->by_key,
+           kh_get(uct_xrcinline_verbs_recv_qps, &qps->by_key,
+                  uct_xrcinline_verbs_recv_qp_key(qp->ibv->qp_num,
+                                                  qp->is_shared, qp->token)));
+    uct_xrcinline_verbs_recv_qp_move(qp, NULL);
+    uct_xrcinline_verbs_recv_qp_close_handle(qp);
     uct_xrcinline_verbs_cm_destroy_id(qps->cm, &qp->conn.id);
     ucs_free(qp);
 }
@@ -195,43 +256,47 @@ void uct_xrcinline_verbs_recv_qp_release(uct_xrcinline_verbs_recv_qp_t *qp)
 
 uct_xrcinline_verbs_recv_qp_t *uct_xrcinline_verbs_recv_qp_create(
         uct_xrcinline_verbs_recv_qps_t       *qps,
-        const uct_xrcinline_verbs_qp_shape_t *rc_shape, int is_shared)
+        const uct_xrcinline_verbs_qp_shape_t *rc_shape, int is_shared,
+        const uct_xrcinline_verbs_join_t *join,
+        const struct in6_addr            *sender_ip)
 {
-    uct_xrcinline_verbs_shared_qp_t *xrc = NULL;
-    struct ibv_qp                   *ibv;
-    uct_xrcinline_verbs_recv_qp_t   *qp;
+    uct_xrcinline_verbs_recv_qp_t draft = { .owner     = qps,
+                                            .is_ours   = 1,
+                                            .is_shared = is_shared };
 
     if (rc_shape != NULL) {
-        ibv = uct_xrcinline_verbs_device_create_qp(qps->cm->device, rc_shape);
+        draft.ibv =
+                uct_xrcinline_verbs_device_create_qp(qps->cm->device, rc_shape);
     } else {
-        xrc = uct_xrcinline_verbs_shared_qp_create(qps->domain);
-        ibv = (xrc != NULL) ? xrc->ibv : NULL;
+        draft.xrc = uct_xrcinline_verbs_shared_qp_create(qps->domain);
+        draft.ibv = (draft.xrc != NULL) ? draft.xrc->ibv : NULL;
     }
-    if (ibv == NULL) {
+    if (draft.ibv == NULL) {
         uct_xrcinline_verbs_device_qp_failed(qps->cm->device, errno);
         return NULL;
     }
-
-    qp = uct_xrcinline_verbs_recv_qps_add(qps, ibv, xrc);
-    if (qp != NULL) {
-        qp->is_ours   = 1;
-        qp->is_shared = is_shared;
-        uct_xrcinline_verbs_recv_qp_move(qp, is_shared ? &qps->shared : NULL);
-    }
-    return qp;
+    return uct_xrcinline_verbs_recv_qps_add(&draft, join, sender_ip);
 }
 
-/* A QP ends with its last holder, and its number may be another's by now. */
-static uct_xrcinline_verbs_recv_qp_t *
-uct_xrcinline_verbs_recv_qp_open(uct_xrcinline_verbs_recv_qps_t   *qps,
-                                 const uct_xrcinline_verbs_join_t *join)
+uct_xrcinline_verbs_recv_qp_t *
+uct_xrcinline_verbs_recv_qp_join(uct_xrcinline_verbs_recv_qps_t   *qps,
+                                 const uct_xrcinline_verbs_join_t *join,
+                                 const struct in6_addr            *sender_ip)
 {
-    uct_xrcinline_verbs_shared_qp_t *xrc = uct_xrcinline_verbs_shared_qp_open(
-            qps->domain, ntohl(join->recv_qp_num));
-    struct ibv_qp_attr             attr;
-    uct_xrcinline_verbs_recv_qp_t *qp;
+    uint32_t                       qp_num = ntohl(join->recv_qp_num);
+    uct_xrcinline_verbs_recv_qp_t  draft  = { .owner = qps, .is_shared = 1 };
+    uct_xrcinline_verbs_recv_qp_t *qp     = uct_xrcinline_verbs_recv_qps_find(
+                qps, uct_xrcinline_verbs_recv_qp_key(qp_num, 1, join->token));
 
-    if (xrc == NULL) {
+    if (qp != NULL) {
+        return (qp->is_shared &&
+                (qp->state < UCT_XRCINLINE_VERBS_RECV_QP_DRAINING)) ?
+                       qp :
+                       NULL;
+    }
+
+    draft.xrc = uct_xrcinline_verbs_shared_qp_open(qps->domain, qp_num);
+    if (draft.xrc == NULL) {
         if (errno != EINVAL) {
             uct_xrcinline_verbs_device_failed(qps->cm->device, "ibv_open_qp",
                                               errno);
@@ -239,39 +304,13 @@ uct_xrcinline_verbs_recv_qp_open(uct_xrcinline_verbs_recv_qps_t   *qps,
         return NULL;
     }
 
-    qp = uct_xrcinline_verbs_recv_qps_add(qps, xrc->ibv, xrc);
-    if (qp == NULL) {
-        return NULL;
-    }
-
-    qp->is_shared = 1;
-    if (!uct_xrcinline_verbs_recv_qp_query(qp, &attr) ||
-        (attr.qp_state != IBV_QPS_RTR) ||
-        (attr.dest_qp_num != ntohl(join->send_qp_num))) {
-        uct_xrcinline_verbs_recv_qp_destroy(qp);
-        return NULL;
+    draft.ibv = draft.xrc->ibv;
+    qp        = uct_xrcinline_verbs_recv_qps_add(&draft, join, sender_ip);
+    if (qp != NULL) {
+        uct_xrcinline_verbs_recv_qp_enter(
+                qp, UCT_XRCINLINE_VERBS_RECV_QP_CONNECTED);
     }
     return qp;
-}
-
-uct_xrcinline_verbs_recv_qp_t *
-uct_xrcinline_verbs_recv_qp_join(uct_xrcinline_verbs_recv_qps_t   *qps,
-                                 const uct_xrcinline_verbs_join_t *join)
-{
-    khiter_t slot = kh_get(uct_xrcinline_verbs_recv_qps, &qps->by_number,
-                           ntohl(join->recv_qp_num));
-    uct_xrcinline_verbs_recv_qp_t *qp;
-    int                            i;
-
-    if (slot != kh_end(&qps->by_number)) {
-        qp = kh_value(&qps->by_number, slot);
-        return (qp->is_shared && !qp->has_ended) ? qp : NULL;
-    }
-
-    for (i = 0; i < UCT_XRCINLINE_VERBS_QUERIES_PER_JOIN; ++i) {
-        uct_xrcinline_verbs_recv_qps_query_oldest(qps);
-    }
-    return uct_xrcinline_verbs_recv_qp_open(qps, join);
 }
 
 void uct_xrcinline_verbs_recv_qps_init(uct_xrcinline_verbs_recv_qps_t *qps,
@@ -280,7 +319,9 @@ void uct_xrcinline_verbs_recv_qps_init(uct_xrcinline_verbs_recv_qps_t *qps,
 {
     qps->cm     = cm;
     qps->on_end = on_end;
-    ucs_list_head_init(&qps->shared);
+    ucs_list_head_init(&qps->connected);
+    ucs_list_head_init(&qps->asked);
+    ucs_list_head_init(&qps->draining);
     ucs_list_head_init(&qps->ended);
 }
 
@@ -288,7 +329,8 @@ void uct_xrcinline_verbs_recv_qps_cleanup(uct_xrcinline_verbs_recv_qps_t *qps)
 {
     uct_xrcinline_verbs_recv_qp_t *qp;
 
-    kh_foreach_value(&qps->by_number, qp, {
-        uct_xrcinline_verbs_recv_qp_destroy(qp);
-    }) kh_destroy_inplace(uct_xrcinline_verbs_recv_qps, &qps->by_number);
+    kh_foreach_value(&qps->by_key, qp,
+                     { uct_xrcinline_verbs_recv_qp_destroy(qp); })
+
+            kh_destroy_inplace(uct_xrcinline_verbs_recv_qps, &qps->by_key);
 }

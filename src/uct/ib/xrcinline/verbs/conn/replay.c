@@ -35,8 +35,7 @@ static void uct_xrcinline_verbs_replay_fail_those_at_fault(
             peer->timeouts = 0;
         }
         peer->timeouts += (qp->outcome == UCT_XRCINLINE_VERBS_QP_TIMED_OUT) &&
-                          (route->stop_at == 0) &&
-                          (peer->last_post > qp->acked);
+                          !qp->is_stopping && (peer->last_post > qp->acked);
         if (!route->is_shared ||
             (qp->outcome == UCT_XRCINLINE_VERBS_QP_UNUSABLE) ||
             (peer->timeouts == UCT_XRCINLINE_VERBS_REPLAY_MAX_TIMEOUTS)) {
@@ -119,7 +118,7 @@ static void uct_xrcinline_verbs_replay_count_fallback(
         ucs_diag("xrcinline: %s: repeating operations for %s on a new QP, "
                  "since %s",
                  peer->sender->iface->device.device,
-                 uct_xrcinline_verbs_ip_text(&peer->remote.ip).text,
+                 uct_xrcinline_verbs_ip_text(&peer->remote.listener.ip).text,
                  (peer->qp->outcome == UCT_XRCINLINE_VERBS_QP_TIMED_OUT) ?
                          "the old one timed out" :
                          "another peer on the old one has gone or failed");
@@ -152,7 +151,7 @@ void uct_xrcinline_verbs_replay_save(uct_xrcinline_verbs_route_t *route)
         /* Right across the wrap of the count, since a backlog is short */
         peer->is_in_doubt &= (peer->doubt_end - peer->credits.sent - 1) <
                              peer->backlog_messages;
-        peer->wants_link |= peer->is_watched && (route->stop_at != 0) &&
+        peer->wants_link |= peer->is_watched && route->qp.is_stopping &&
                             (peer->remote.id == route->creator.id);
         if (peer->state != UCT_XRCINLINE_VERBS_PEER_FAILED) {
             uct_xrcinline_verbs_replay_count_fallback(peer);
@@ -201,8 +200,8 @@ static void uct_xrcinline_verbs_replay_post(uct_xrcinline_verbs_peer_t *peer,
                               UCT_XRCINLINE_VERBS_OP_PLAIN;
     uct_xrcinline_verbs_peer_post(tx, peer, op,
                                   IBV_SEND_SIGNALED | IBV_SEND_FENCE);
-    peer->replay_end     = peer->last_post;
-    peer->qp->next_flags = IBV_SEND_FENCE;
+    peer->replay_end = peer->last_post;
+    uct_xrcinline_verbs_qp_fence(peer->qp);
 }
 
 /* For an op at the head of the backlog that has no request */
@@ -253,9 +252,11 @@ ucs_time_t uct_xrcinline_verbs_replay_step(uct_xrcinline_verbs_peer_t *peer)
             !uct_xrcinline_verbs_credits_seek(peer)) {
             return uct_xrcinline_verbs_credits_due(peer);
         }
-        if (!uct_xrcinline_verbs_qp_has_room(tx, peer->qp) ||
+        if ((uct_xrcinline_verbs_op_writes_memory(op) &&
+             !uct_xrcinline_verbs_credits_let_write(peer)) ||
+            !uct_xrcinline_verbs_qp_has_room(tx, peer->qp) ||
             (uct_xrcinline_verbs_replay_needs_bounce(peer, op) &&
-             (tx->free_bufs == 0))) {
+             !uct_xrcinline_verbs_qp_has_bounce(tx, peer->qp))) {
             break;
         }
         uct_xrcinline_verbs_replay_post(peer, op);

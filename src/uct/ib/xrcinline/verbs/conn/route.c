@@ -4,20 +4,22 @@
 
 #include "route.h"
 
-/* How long the last request may go unanswered before we take it that nobody
- * holds the receive QP */
-#define UCT_XRCINLINE_VERBS_ROUTE_GRACE_MSEC 200
-
 /* NOLINTBEGIN(clang-analyzer-*): khash's own code */
 KHASH_IMPL(uct_xrcinline_verbs_routes, khint64_t, uct_xrcinline_verbs_route_t *,
            1, kh_int64_hash_func, kh_int64_hash_equal)
 /* NOLINTEND(clang-analyzer-*) */
 
+static uint32_t
+uct_xrcinline_verbs_route_node(const uct_xrcinline_verbs_remote_t *remote)
+{
+    return ucs_crc32(0, &remote->listener.ip, sizeof(remote->listener.ip));
+}
+
 static uint64_t
 uct_xrcinline_verbs_route_key(const uct_xrcinline_verbs_remote_t *remote)
 {
     return remote->domain ^
-           ((uint64_t)ucs_crc32(0, &remote->ip, sizeof(remote->ip)) << 32);
+           ((uint64_t)uct_xrcinline_verbs_route_node(remote) << 32);
 }
 
 /* Let no more peers join. */
@@ -48,19 +50,12 @@ uct_xrcinline_verbs_route_find(uct_xrcinline_verbs_routes_t       *routes,
     route = kh_value(&routes->joinable, slot);
     if ((route->qp.failure == UCS_OK) &&
         (route->creator.domain == remote->domain) &&
-        IN6_ARE_ADDR_EQUAL(&route->creator.ip, &remote->ip)) {
+        IN6_ARE_ADDR_EQUAL(&route->creator.listener.ip, &remote->listener.ip)) {
         return route;
     }
 
     uct_xrcinline_verbs_route_unlist(route);
     return NULL;
-}
-
-static int
-uct_xrcinline_verbs_route_has_only_creator(uct_xrcinline_verbs_route_t *route)
-{
-    return route->has_creator &&
-           ucs_list_is_only(&route->peers, route->peers.next);
 }
 
 static void
@@ -69,86 +64,33 @@ uct_xrcinline_verbs_route_on_disconnect(uct_xrcinline_verbs_task_t *task)
     uct_xrcinline_verbs_route_t *route =
             ucs_container_of(task, uct_xrcinline_verbs_route_t, on_disconnect);
 
+    ucs_debug("xrcinline: route %p has lost its connection", route);
     uct_xrcinline_verbs_route_unlist(route);
-    route->stop_at = ucs_get_time();
-    if (!uct_xrcinline_verbs_route_has_only_creator(route)) {
-        route->stop_at +=
-                ucs_time_from_msec(UCT_XRCINLINE_VERBS_ROUTE_GRACE_MSEC);
-    }
+    route->qp.is_stopping = 1;
+    route->qp.room        = 0;
     ucs_list_add_tail(&route->routes->ending, &route->list);
 }
 
-/*
- * A read that must be refused. If other processes still hold the receive QP,
- * the NAK tells us exactly what has run, and leaves that QP in the error state,
- * by which they know to release it.
- */
-static void
-uct_xrcinline_verbs_route_post_last_request(uct_xrcinline_verbs_route_t *route)
+void uct_xrcinline_verbs_route_read_back(uct_xrcinline_verbs_route_t *route)
 {
-    uct_xrcinline_verbs_tx_t *tx = route->qp.tx;
-    uct_xrcinline_verbs_op_t *op = uct_xrcinline_verbs_tx_get_bounce(tx);
+    uct_xrcinline_verbs_inbox_t *inbox = route->connection->cm->inbox;
+    uct_xrcinline_verbs_qp_t    *qp    = &route->qp;
+    uct_xrcinline_verbs_op_t    *op;
 
-    uct_xrcinline_verbs_op_init(op, UCT_XRCINLINE_VERBS_OP_BOUNCE,
-                                UCT_XRCINLINE_VERBS_OP_CONTROL_READ, NULL);
-    op->peer                = NULL;
-    op->length              = 1;
-    op->address             = 0;
-    op->rkey                = route->creator.control_rkey;
-    route->has_last_request = 1;
-    uct_xrcinline_verbs_qp_post(tx, &route->qp, op, route->creator.srq_num, 0,
-                                IBV_SEND_SIGNALED);
-}
-
-/* Stopping would leave it unknown whether that has run, for a live peer too. */
-static int
-uct_xrcinline_verbs_route_has_shared_write(uct_xrcinline_verbs_route_t *route)
-{
-    uct_xrcinline_verbs_op_t *op;
-
-    if (!uct_xrcinline_verbs_route_has_only_creator(route)) {
-        uct_xrcinline_verbs_ops_for_each(op, &route->qp.ops) {
-            if (uct_xrcinline_verbs_op_writes_memory(op)) {
-                return 1;
-            }
-        }
+    /* The async thread answers the creator as it destroys the id. */
+    uct_xrcinline_verbs_inbox_lock(inbox);
+    if ((route->connection->conn.id != NULL) &&
+        ((op = uct_xrcinline_verbs_qp_get_plain(qp->tx, qp)) != NULL)) {
+        uct_xrcinline_verbs_op_init(op, UCT_XRCINLINE_VERBS_OP_PLAIN,
+                                    UCT_XRCINLINE_VERBS_OP_CONTROL_READ, NULL);
+        op->peer                 = NULL;
+        op->address              = route->creator.control_address;
+        op->rkey                 = route->creator.control_rkey;
+        op->sges[op->num_sges++] = route->routes->sink;
+        uct_xrcinline_verbs_qp_post(qp->tx, qp, op, route->creator.srq_num, 0,
+                                    IBV_SEND_SIGNALED);
     }
-    return 0;
-}
-
-/* The adapter takes many seconds to give up on a receive QP that has gone. */
-static ucs_time_t
-uct_xrcinline_verbs_route_end(uct_xrcinline_verbs_route_t *route)
-{
-    uct_xrcinline_verbs_qp_t *qp = &route->qp;
-
-    if (!route->has_last_request && (qp->room > 0) && (qp->tx->free_bufs > 0)) {
-        uct_xrcinline_verbs_route_post_last_request(route);
-    }
-
-    if ((qp->failure != UCS_OK) || qp->is_stopping ||
-        (qp->signaled <= qp->acked)) {
-        return UCS_TIME_INFINITY;
-    }
-    if (ucs_get_time() < route->stop_at) {
-        return route->stop_at;
-    }
-    if (!uct_xrcinline_verbs_route_has_shared_write(route)) {
-        uct_xrcinline_verbs_qp_stop(qp);
-    }
-    return UCS_TIME_INFINITY;
-}
-
-ucs_time_t uct_xrcinline_verbs_routes_step(uct_xrcinline_verbs_routes_t *routes)
-{
-    ucs_time_t                   due = UCS_TIME_INFINITY, time;
-    uct_xrcinline_verbs_route_t *route;
-
-    ucs_list_for_each(route, &routes->ending, list) {
-        time = uct_xrcinline_verbs_route_end(route);
-        due  = ucs_min(due, time);
-    }
-    return due;
+    uct_xrcinline_verbs_inbox_unlock(inbox);
 }
 
 static uct_xrcinline_verbs_route_t *
@@ -165,7 +107,9 @@ uct_xrcinline_verbs_route_create(uct_xrcinline_verbs_routes_t       *routes,
         uct_xrcinline_verbs_device_failed(routes->tx->device, "calloc", ENOMEM);
         return NULL;
     }
-    if (uct_xrcinline_verbs_qp_init(&route->qp, routes->tx) != UCS_OK) {
+    if (uct_xrcinline_verbs_qp_init(&route->qp, routes->tx,
+                                    uct_xrcinline_verbs_route_node(remote)) !=
+        UCS_OK) {
         ucs_free(route);
         return NULL;
     }
@@ -219,8 +163,10 @@ uct_xrcinline_verbs_route_start(uct_xrcinline_verbs_route_t        *route,
     route->attempt     = NULL;
     route->connection  = connection;
     route->creator     = *creator;
-    route->has_creator = 1;
     route->recv_qp_num = ntohl(connection->reply.recv_qp_num);
+    ucs_debug("xrcinline: route %p has QP %u, to QP %u at %s", route,
+              route->qp.ibv->qp_num, route->recv_qp_num,
+              uct_xrcinline_verbs_ip_text(&creator->listener.ip).text);
     uct_xrcinline_verbs_connect_watch(connection, &route->on_disconnect);
     return UCS_OK;
 }
@@ -228,7 +174,7 @@ uct_xrcinline_verbs_route_start(uct_xrcinline_verbs_route_t        *route,
 void uct_xrcinline_verbs_route_destroy(uct_xrcinline_verbs_route_t *route)
 {
     uct_xrcinline_verbs_route_unlist(route);
-    if (route->stop_at != 0) {
+    if (route->qp.is_stopping) {
         ucs_list_del(&route->list);
     }
 

@@ -5,7 +5,8 @@
  * the peers in one domain of one node; otherwise there is only one.
  *
  * A route lasts no longer than its connection, whose other end is the process
- * that created the receive QP. That process is the only one to hear if we die.
+ * that created the receive QP. That process is the only one to hear at once if
+ * we die.
  */
 
 #ifndef UCT_XRCINLINE_VERBS_CONN_ROUTE_H_
@@ -18,14 +19,13 @@
 
 /* What a peer's two addresses say */
 typedef struct {
-    struct in6_addr ip;
-    __be16          service;
-    uint8_t         is_ambiguous; /* see arp.h */
-    uint64_t        id;
-    uint64_t        domain; /* 0 unless both sides have XRC */
-    uint32_t        srq_num;
-    uint32_t        control_rkey;
-    uint64_t        control_address;
+    uct_xrcinline_verbs_listener_t listener;
+    uint64_t                       name; /* tells it from any other interface */
+    uint64_t                       id;
+    uint64_t                       domain; /* 0 unless both sides have XRC */
+    uint32_t                       srq_num;
+    uint32_t                       control_rkey;
+    uint64_t                       control_address;
 } uct_xrcinline_verbs_remote_t;
 
 typedef struct uct_xrcinline_verbs_route uct_xrcinline_verbs_route_t;
@@ -38,6 +38,7 @@ typedef struct {
     ucs_list_link_t           ending; /* those whose connection has gone */
     uct_xrcinline_verbs_tx_t *tx;
     uct_xrcinline_gauge_t    *gauge;
+    struct ibv_sge            sink; /* for reads whose bytes are of no use */
 } uct_xrcinline_verbs_routes_t;
 
 struct uct_xrcinline_verbs_route {
@@ -47,7 +48,6 @@ struct uct_xrcinline_verbs_route {
     uint32_t                      recv_qp_num; /* at the other end */
     int                           is_shared;
     int                           is_joinable;
-    int                           has_creator; /* among its peers */
     uct_xrcinline_verbs_routes_t *routes;
     uct_xrcinline_verbs_remote_t
             creator; /* until it is connected, any of its peers */
@@ -56,9 +56,8 @@ struct uct_xrcinline_verbs_route {
     uct_xrcinline_verbs_connect_t *connection; /* or NULL */
     uct_xrcinline_verbs_task_t     on_disconnect;
 
-    /* Once that has gone */
-    ucs_time_t      stop_at; /* or 0 */
-    int             has_last_request;
+    /* Once that has gone, and so its QP is stopping */
+    ucs_time_t      stopped_by; /* at the latest, or 0 */
     ucs_list_link_t list;
 };
 
@@ -75,11 +74,6 @@ void uct_xrcinline_verbs_routes_init(uct_xrcinline_verbs_routes_t *routes,
 
 void uct_xrcinline_verbs_routes_cleanup(uct_xrcinline_verbs_routes_t *routes);
 
-/* Go on with ending the routes whose connection has gone. Returns when to call
- * again, unless a completion comes first. */
-ucs_time_t
-uct_xrcinline_verbs_routes_step(uct_xrcinline_verbs_routes_t *routes);
-
 /* The shared route to there, connected or not, or else a new one. Logs an error
  * if it returns NULL. */
 uct_xrcinline_verbs_route_t *
@@ -92,6 +86,15 @@ ucs_status_t
 uct_xrcinline_verbs_route_start(uct_xrcinline_verbs_route_t        *route,
                                 uct_xrcinline_verbs_connect_t      *connection,
                                 const uct_xrcinline_verbs_remote_t *creator);
+
+/*
+ * Post a signalled read behind all its requests, unless its connection has
+ * gone. Needs room for a request.
+ *
+ * Any peer may have closed, and its adapter would log a refused read as an
+ * error. But the creator first waits for us to hear of it.
+ */
+void uct_xrcinline_verbs_route_read_back(uct_xrcinline_verbs_route_t *route);
 
 void uct_xrcinline_verbs_route_destroy(uct_xrcinline_verbs_route_t *route);
 

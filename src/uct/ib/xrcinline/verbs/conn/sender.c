@@ -4,6 +4,7 @@
 
 #include "sender.h"
 
+#include "parting.h"
 #include "replay.h"
 #include "state.h"
 
@@ -11,9 +12,70 @@
 
 #define UCT_XRCINLINE_VERBS_SCRATCHES_PER_CHUNK 256
 
+/* Between two checks of a peer. The longer is UCP's own interval. */
+#define UCT_XRCINLINE_VERBS_MIN_CHECK_MSEC 250
+#define UCT_XRCINLINE_VERBS_MAX_CHECK_MSEC 20000
+
 static void uct_xrcinline_verbs_sender_on_wake(uct_xrcinline_verbs_task_t *task)
 {
     ucs_container_of(task, uct_xrcinline_verbs_sender_t, wake)->due = 0;
+}
+
+static void
+uct_xrcinline_verbs_sender_plan_check(uct_xrcinline_verbs_sender_t *sender,
+                                      uct_xrcinline_verbs_peer_t   *peer,
+                                      ucs_time_t                    now)
+{
+    ucs_time_t gap =
+            ucs_max(now - peer->watched_since,
+                    ucs_time_from_msec(UCT_XRCINLINE_VERBS_MIN_CHECK_MSEC));
+
+    peer->check_at =
+            now + ucs_min(gap, ucs_time_from_msec(
+                                       UCT_XRCINLINE_VERBS_MAX_CHECK_MSEC));
+    sender->check_at = ucs_min(atomic_load(&sender->check_at), peer->check_at);
+}
+
+void uct_xrcinline_verbs_sender_watch(uct_xrcinline_verbs_sender_t *sender,
+                                      uct_xrcinline_verbs_peer_t   *peer)
+{
+    if (!peer->is_watched) {
+        peer->is_watched    = 1;
+        peer->watched_since = ucs_get_time();
+        ucs_list_add_tail(&sender->unchecked, &peer->unchecked_list);
+        uct_xrcinline_verbs_sender_plan_check(sender, peer,
+                                              peer->watched_since);
+    }
+}
+
+static void
+uct_xrcinline_verbs_sender_on_check(uct_xrcinline_verbs_task_t *task)
+{
+    uct_xrcinline_verbs_sender_t *sender =
+            ucs_container_of(task, uct_xrcinline_verbs_sender_t, check);
+    ucs_time_t                  now = ucs_get_time(), due = UCS_TIME_INFINITY;
+    uct_xrcinline_verbs_peer_t *peer, *next;
+
+    ucs_list_for_each_safe(peer, next, &sender->unchecked, unchecked_list) {
+        if ((peer->state == UCT_XRCINLINE_VERBS_PEER_FAILED) ||
+            uct_xrcinline_verbs_peer_is_unused(peer)) {
+            uct_xrcinline_verbs_peer_stop_checking(peer);
+            continue;
+        }
+        if (now >= peer->check_at) {
+            uct_xrcinline_verbs_peer_check(peer);
+            uct_xrcinline_verbs_sender_plan_check(sender, peer, now);
+        }
+        due = ucs_min(due, peer->check_at);
+    }
+    sender->check_at = due;
+}
+
+void uct_xrcinline_verbs_sender_tick(uct_xrcinline_verbs_sender_t *sender)
+{
+    if (ucs_get_time() >= sender->check_at) {
+        uct_xrcinline_verbs_inbox_post(sender->cm->inbox, &sender->check);
+    }
 }
 
 void uct_xrcinline_verbs_sender_init(uct_xrcinline_verbs_sender_t *sender,
@@ -25,6 +87,9 @@ void uct_xrcinline_verbs_sender_init(uct_xrcinline_verbs_sender_t *sender,
     sender->wake.run     = uct_xrcinline_verbs_sender_on_wake;
     sender->random       = ucs_generate_uuid((uintptr_t)sender);
     sender->last_link_id = uct_xrcinline_verbs_sender_random(sender);
+    sender->check.run    = uct_xrcinline_verbs_sender_on_check;
+    sender->check_at     = UCS_TIME_INFINITY;
+    ucs_list_head_init(&sender->unchecked);
     ucs_list_head_init(&sender->active);
     ucs_list_head_init(&sender->all);
     uct_xrcinline_verbs_routes_init(&sender->routes, &sender->tx,
@@ -46,11 +111,18 @@ uct_xrcinline_verbs_sender_open(uct_xrcinline_verbs_sender_t          *sender,
     };
     ucs_status_t status = uct_xrcinline_verbs_tx_init(
             &sender->tx, sender->cm->device, params);
+    uct_xrcinline_verbs_scratch_t *sink;
 
-    return (status == UCS_OK) ?
-                   uct_xrcinline_verbs_pool_init(
-                           &sender->scratches, sender->cm->device, &scratches) :
-                   status;
+    if (status == UCS_OK) {
+        status = uct_xrcinline_verbs_pool_init(&sender->scratches,
+                                               sender->cm->device, &scratches);
+    }
+    if (status == UCS_OK) {
+        sink                = uct_xrcinline_verbs_pool_get(&sender->scratches);
+        sender->routes.sink = (struct ibv_sge){ (uintptr_t)&sink->doorbell, 1,
+                                                sink->super.lkey };
+    }
+    return status;
 }
 
 size_t uct_xrcinline_verbs_sender_fixed_bytes(
@@ -96,7 +168,7 @@ unsigned uct_xrcinline_verbs_sender_step(uct_xrcinline_verbs_sender_t *sender)
     uct_xrcinline_verbs_peer_t      *peer;
     UCS_LIST_HEAD(turn);
 
-    sender->due = uct_xrcinline_verbs_routes_step(&sender->routes);
+    sender->due = uct_xrcinline_verbs_parting_step(&sender->routes);
     ucs_list_splice_tail(&turn, &sender->active);
     ucs_list_head_init(&sender->active);
 

@@ -33,6 +33,14 @@ unsigned uct_xrcinline_verbs_sender_step(uct_xrcinline_verbs_sender_t *sender);
 /* Whether an operation has not completed. A completion will then come. */
 int uct_xrcinline_verbs_sender_flush(uct_xrcinline_verbs_sender_t *sender);
 
+/* UCP checks no endpoint until its wire-up has ended, which a dead peer's never
+ * does. So check this one in its place, less and less often. */
+void uct_xrcinline_verbs_sender_watch(uct_xrcinline_verbs_sender_t *sender,
+                                      uct_xrcinline_verbs_peer_t   *peer);
+
+/* For the async thread */
+void uct_xrcinline_verbs_sender_tick(uct_xrcinline_verbs_sender_t *sender);
+
 /* Make every peer fail, now and later. */
 void uct_xrcinline_verbs_sender_abort(uct_xrcinline_verbs_sender_t *sender,
                                       ucs_status_t status, const char *why);

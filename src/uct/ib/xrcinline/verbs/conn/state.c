@@ -13,11 +13,6 @@
  * this long, another peer on the route tries its own. */
 #define UCT_XRCINLINE_VERBS_PEER_PATIENCE_SEC 2
 
-static int uct_xrcinline_verbs_peer_is_unused(uct_xrcinline_verbs_peer_t *peer)
-{
-    return ucs_list_is_empty(&peer->eps) && ucs_queue_is_empty(&peer->backlog);
-}
-
 static void
 uct_xrcinline_verbs_peer_become_idle(uct_xrcinline_verbs_peer_t *peer)
 {
@@ -32,8 +27,7 @@ uct_xrcinline_verbs_peer_on_idle(uct_xrcinline_verbs_peer_t *peer)
 
     uct_xrcinline_verbs_replay_complete_flushes(peer);
     if (uct_xrcinline_verbs_peer_is_unused(peer)) {
-        uct_xrcinline_verbs_peer_set_state(peer,
-                                           UCT_XRCINLINE_VERBS_PEER_CLOSED);
+        uct_xrcinline_verbs_peer_close(peer);
     } else if (!peer->wants_link && ucs_queue_is_empty(&peer->backlog)) {
         return UCS_TIME_INFINITY;
     } else if (sender->failure != UCS_OK) {
@@ -59,9 +53,7 @@ uct_xrcinline_verbs_peer_request_connection(uct_xrcinline_verbs_peer_t *peer)
                         is_rc            ? UCT_XRCINLINE_VERBS_CONNECT_RC :
                                            UCT_XRCINLINE_VERBS_CONNECT_XRC,
         .request.receiver_id = htobe64(peer->remote.id),
-        .ip                  = peer->remote.ip,
-        .service             = peer->remote.service,
-        .is_ambiguous        = peer->remote.is_ambiguous,
+        .target              = peer->remote.listener,
         .max_retries         = sender->cm->settings.connect_retries,
         .shape               = is_rc ? &sender->rc_shape : &sender->xrc_shape,
         .on_end              = &sender->wake
@@ -73,8 +65,9 @@ uct_xrcinline_verbs_peer_request_connection(uct_xrcinline_verbs_peer_t *peer)
     }
 
     uct_xrcinline_verbs_join_prepare(peer);
-    params.request.join = peer->joining.request;
-    route->attempt      = peer->connect =
+    params.request.join       = peer->joining.request.join;
+    params.request.join.token = ucs_generate_uuid((uintptr_t)peer);
+    route->attempt            = peer->connect =
             uct_xrcinline_verbs_connect_start(sender->cm, &params);
     if (peer->connect == NULL) {
         uct_xrcinline_verbs_peer_fail(peer, UCS_ERR_NO_MEMORY,
@@ -95,8 +88,9 @@ uct_xrcinline_verbs_peer_take_reply(uct_xrcinline_verbs_peer_t *peer)
     }
 
     if (answer.verdict == UCT_XRCINLINE_VERBS_VERDICT_OK) {
-        status = uct_xrcinline_verbs_route_start(
-                uct_xrcinline_verbs_route(peer->qp), connect, &peer->remote);
+        peer->remote.control_address = be64toh(connect->reply.control_address);
+        status                       = uct_xrcinline_verbs_route_start(
+                                      uct_xrcinline_verbs_route(peer->qp), connect, &peer->remote);
         if (status != UCS_OK) {
             uct_xrcinline_verbs_peer_fail(peer, status,
                                           UCT_XRCINLINE_VERBS_OUR_FAULT);
@@ -169,29 +163,23 @@ static ucs_time_t
 uct_xrcinline_verbs_peer_on_connected(uct_xrcinline_verbs_peer_t *peer)
 {
     if (uct_xrcinline_verbs_peer_is_unused(peer)) {
+        peer->is_watched = 0;
+        uct_xrcinline_verbs_peer_stop_checking(peer);
         uct_xrcinline_verbs_peer_set_state(
                 peer, UCT_XRCINLINE_VERBS_PEER_DISCONNECTING);
     }
     return UCS_TIME_INFINITY;
 }
 
-/* A QP of its own is simply disconnected. On a shared one, it leaves. */
+/* Its receiver may have closed, and so is not told. The link lasts until the QP
+ * ends, or until we join again. */
 static ucs_time_t
 uct_xrcinline_verbs_peer_on_disconnecting(uct_xrcinline_verbs_peer_t *peer)
 {
-    if (uct_xrcinline_verbs_route(peer->qp)->is_shared) {
-        if (uct_xrcinline_verbs_control_may_post(peer) && !peer->has_left &&
-            (peer->controls.num_posted == 0)) {
-            peer->has_left = 1;
-            uct_xrcinline_verbs_control_notify(
-                    peer, UCT_XRCINLINE_VERBS_NOTICE_LEAVES);
-        }
-        if (!peer->has_left || (peer->controls.owes_doorbell != 0)) {
-            return UCS_TIME_INFINITY;
-        }
-    }
-
-    if (uct_xrcinline_verbs_peer_start_flush(peer) == 0) {
+    if (!uct_xrcinline_verbs_peer_is_unused(peer)) {
+        uct_xrcinline_verbs_peer_set_state(peer,
+                                           UCT_XRCINLINE_VERBS_PEER_CONNECTED);
+    } else if (uct_xrcinline_verbs_peer_start_flush(peer) == 0) {
         uct_xrcinline_verbs_peer_become_idle(peer);
     }
     return UCS_TIME_INFINITY;
@@ -207,10 +195,7 @@ uct_xrcinline_verbs_peer_on_failed(uct_xrcinline_verbs_peer_t *peer)
 
     uct_xrcinline_verbs_peer_detach(peer);
     uct_xrcinline_verbs_replay_purge(peer);
-    if (uct_xrcinline_verbs_peer_is_unused(peer)) {
-        uct_xrcinline_verbs_peer_set_state(peer,
-                                           UCT_XRCINLINE_VERBS_PEER_CLOSED);
-    }
+    uct_xrcinline_verbs_peer_close(peer);
     return UCS_TIME_INFINITY;
 }
 
@@ -256,19 +241,54 @@ void uct_xrcinline_verbs_peer_connect(uct_xrcinline_verbs_peer_t *peer)
     uct_xrcinline_verbs_peer_activate(peer);
 }
 
+/* A QP whose last request is not signalled always has room for one that is. */
+static int
+uct_xrcinline_verbs_peer_may_signal(const uct_xrcinline_verbs_peer_t *peer)
+{
+    return ((peer->qp->posted > peer->qp->signaled) && !peer->qp->is_stopping &&
+            (peer->qp->failure == UCS_OK)) ||
+           uct_xrcinline_verbs_qp_has_room(&peer->sender->tx, peer->qp);
+}
+
 uint64_t uct_xrcinline_verbs_peer_start_flush(uct_xrcinline_verbs_peer_t *peer)
 {
-    if ((peer->qp == NULL) ||
-        (peer->state < UCT_XRCINLINE_VERBS_PEER_REPLAYING)) {
+    uct_xrcinline_verbs_qp_t *qp = peer->qp;
+
+    if ((qp == NULL) || (peer->state < UCT_XRCINLINE_VERBS_PEER_REPLAYING)) {
         return 0;
     }
-    if (peer->qp->failure != UCS_OK) {
-        return (peer->last_post > peer->qp->finished) ? peer->last_post : 0;
+    if ((peer->state == UCT_XRCINLINE_VERBS_PEER_FAILED) &&
+        (qp->failure == UCS_OK)) {
+        return uct_xrcinline_verbs_peer_last_signaled(peer);
     }
 
-    if ((peer->last_post > peer->qp->signaled) &&
-        (peer->state != UCT_XRCINLINE_VERBS_PEER_FAILED)) {
+    /* A QP that has failed or is stopping gives its last completion by itself.
+     */
+    if ((peer->last_post >
+         (peer->has_written ? qp->read_back : qp->signaled)) &&
+        (qp->failure == UCS_OK) && !qp->is_stopping) {
+        if (!uct_xrcinline_verbs_peer_may_signal(peer)) {
+            return UCT_XRCINLINE_VERBS_FLUSH_LATER;
+        }
+        uct_xrcinline_verbs_route_read_back(uct_xrcinline_verbs_route(qp));
+    }
+
+    if (peer->has_written) {
+        peer->has_written = 0;
+        peer->last_post   = ucs_max(peer->last_post, qp->read_back);
+    }
+    peer->credits.checked = peer->credits.sent;
+    return (peer->last_post > qp->finished) ? peer->last_post : 0;
+}
+
+/* A join, a replay or a control request under way would find a failure too. */
+void uct_xrcinline_verbs_peer_check(uct_xrcinline_verbs_peer_t *peer)
+{
+    if (peer->state == UCT_XRCINLINE_VERBS_PEER_IDLE) {
+        uct_xrcinline_verbs_peer_connect(peer);
+    } else if ((peer->state == UCT_XRCINLINE_VERBS_PEER_CONNECTED) &&
+               (peer->controls.num_posted == 0) &&
+               uct_xrcinline_verbs_peer_may_signal(peer)) {
         uct_xrcinline_verbs_credits_read(peer);
     }
-    return uct_xrcinline_verbs_peer_last_signaled(peer);
 }

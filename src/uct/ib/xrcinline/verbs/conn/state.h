@@ -17,10 +17,17 @@ int uct_xrcinline_verbs_peer_is_settled(const uct_xrcinline_verbs_peer_t *peer);
 /* The user has a use for an idle peer. No callback runs. */
 void uct_xrcinline_verbs_peer_connect(uct_xrcinline_verbs_peer_t *peer);
 
+/* For when a flush has to wait for room in the QP */
+#define UCT_XRCINLINE_VERBS_FLUSH_LATER UINT64_MAX
+
 /*
- * Returns 0 if the peer has no operation on its QP. Otherwise it makes sure
- * that a completion will come, and returns the request to wait for.
+ * Returns 0 if the peer's operations are done, and its writes are in memory.
+ * Otherwise it makes sure that a completion will come, and returns the request
+ * to wait for.
  */
 uint64_t uct_xrcinline_verbs_peer_start_flush(uct_xrcinline_verbs_peer_t *peer);
+
+/* Find out whether it lives. If not, it fails. */
+void uct_xrcinline_verbs_peer_check(uct_xrcinline_verbs_peer_t *peer);
 
 #endif

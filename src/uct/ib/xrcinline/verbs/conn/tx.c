@@ -17,6 +17,8 @@
 /* NOLINTBEGIN(clang-analyzer-*): khash's own code */
 KHASH_IMPL(uct_xrcinline_verbs_qps, khint32_t, uct_xrcinline_verbs_qp_t *, 1,
            kh_int_hash_func, kh_int_hash_equal)
+KHASH_IMPL(uct_xrcinline_verbs_nodes, khint32_t, uct_xrcinline_verbs_node_t *,
+           1, kh_int_hash_func, kh_int_hash_equal)
 /* NOLINTEND(clang-analyzer-*) */
 
 size_t uct_xrcinline_verbs_tx_cq_bytes(const uct_xrcinline_verbs_tx_t *tx)
@@ -56,8 +58,8 @@ uct_xrcinline_verbs_tx_init(uct_xrcinline_verbs_tx_t              *tx,
             (int)ucs_max(params->depth, UCT_XRCINLINE_VERBS_TX_ROOM / 2),
             device->attr.max_cqe / 4);
     tx->room            = 2 * tx->half_room;
-    tx->free_bufs       = params->num_bufs;
-    tx->half_bufs       = (params->num_bufs + 1) / 2;
+    tx->free_bufs       = (int)params->num_bufs;
+    tx->half_bufs       = (tx->free_bufs + 1) / 2;
     tx->depth           = params->depth;
     tx->signal_interval = ucs_min(params->depth / 4,
                                   UCT_XRCINLINE_VERBS_TX_MAX_SIGNAL_INTERVAL);
@@ -103,6 +105,7 @@ void uct_xrcinline_verbs_tx_cleanup(uct_xrcinline_verbs_tx_t *tx)
     }
     uct_xrcinline_verbs_pool_cleanup(&tx->bufs);
     kh_destroy_inplace(uct_xrcinline_verbs_qps, &tx->qps);
+    kh_destroy_inplace(uct_xrcinline_verbs_nodes, &tx->nodes);
 }
 
 static void uct_xrcinline_verbs_qp_mark_changed(uct_xrcinline_verbs_qp_t *qp)
@@ -127,7 +130,7 @@ uct_xrcinline_verbs_tx_next_changed(uct_xrcinline_verbs_tx_t *tx)
     return qp;
 }
 
-static void uct_xrcinline_verbs_qp_abort_stopped(uct_xrcinline_verbs_qp_t *qp)
+void uct_xrcinline_verbs_qp_abort_stopped(uct_xrcinline_verbs_qp_t *qp)
 {
     uct_xrcinline_verbs_qp_abort(qp, UCT_XRCINLINE_VERBS_QP_STOPPED,
                                  UCS_ERR_CONNECTION_RESET,
@@ -203,7 +206,9 @@ static void uct_xrcinline_verbs_tx_note(uct_xrcinline_verbs_tx_t *tx,
         return;
     }
 
+    ucs_assert((qp->num_due > 0) && (qp->acked <= qp->posted));
     --qp->num_due;
+    --qp->node->num_due;
     --tx->num_due;
     uct_xrcinline_verbs_qp_mark_changed(qp);
 }
@@ -234,7 +239,7 @@ void uct_xrcinline_verbs_tx_fence(uct_xrcinline_verbs_tx_t *tx)
 {
     uct_xrcinline_verbs_qp_t *qp;
 
-    kh_foreach_value(&tx->qps, qp, { qp->next_flags = IBV_SEND_FENCE; })
+    kh_foreach_value(&tx->qps, qp, { uct_xrcinline_verbs_qp_fence(qp); })
 }
 
 void uct_xrcinline_verbs_tx_complete(uct_xrcinline_verbs_tx_t *tx,
@@ -254,23 +259,69 @@ void uct_xrcinline_verbs_tx_complete(uct_xrcinline_verbs_tx_t *tx,
     }
 }
 
-ucs_status_t uct_xrcinline_verbs_qp_init(uct_xrcinline_verbs_qp_t *qp,
-                                         uct_xrcinline_verbs_tx_t *tx)
+/* Returns NULL for lack of memory. */
+static uct_xrcinline_verbs_node_t *
+uct_xrcinline_verbs_tx_get_node(uct_xrcinline_verbs_tx_t *tx, uint32_t name)
 {
+    int      ret;
+    khiter_t slot = kh_put(uct_xrcinline_verbs_nodes, &tx->nodes, name, &ret);
+    uct_xrcinline_verbs_node_t *node;
+
+    if (ret == UCS_KH_PUT_FAILED) {
+        return NULL;
+    }
+
+    node = (ret == UCS_KH_PUT_KEY_PRESENT) ?
+                   kh_value(&tx->nodes, slot) :
+                   ucs_calloc(1, sizeof(*node), "xrcinline node");
+    if (node == NULL) {
+        kh_del(uct_xrcinline_verbs_nodes, &tx->nodes, slot);
+        return NULL;
+    }
+
+    kh_value(&tx->nodes, slot) = node;
+    node->name                 = name;
+    ++node->num_qps;
+    return node;
+}
+
+static void uct_xrcinline_verbs_tx_put_node(uct_xrcinline_verbs_tx_t   *tx,
+                                            uct_xrcinline_verbs_node_t *node)
+{
+    if (--node->num_qps == 0) {
+        ucs_assert(node->num_due == 0);
+        kh_del(uct_xrcinline_verbs_nodes, &tx->nodes,
+               kh_get(uct_xrcinline_verbs_nodes, &tx->nodes, node->name));
+        ucs_free(node);
+    }
+}
+
+ucs_status_t uct_xrcinline_verbs_qp_init(uct_xrcinline_verbs_qp_t *qp,
+                                         uct_xrcinline_verbs_tx_t *tx,
+                                         uint32_t                  node_name)
+{
+    uct_xrcinline_verbs_node_t *node =
+            uct_xrcinline_verbs_tx_get_node(tx, node_name);
     khiter_t slot;
     int      ret;
+
+    if (node == NULL) {
+        return uct_xrcinline_verbs_device_failed(tx->device, "calloc", ENOMEM);
+    }
 
     do {
         slot = kh_put(uct_xrcinline_verbs_qps, &tx->qps, ++tx->last_serial,
                       &ret);
     } while (ret == UCS_KH_PUT_KEY_PRESENT);
     if (ret == UCS_KH_PUT_FAILED) {
+        uct_xrcinline_verbs_tx_put_node(tx, node);
         return uct_xrcinline_verbs_device_failed(tx->device, "realloc", ENOMEM);
     }
 
     kh_value(&tx->qps, slot) = qp;
     *qp = (uct_xrcinline_verbs_qp_t){ .wr_id = (uint64_t)tx->last_serial << 32,
                                       .signal_at = tx->signal_interval,
+                                      .node      = node,
                                       .tx        = tx };
     ucs_queue_head_init(&qp->ops);
     ucs_queue_head_init(&qp->flushes);
@@ -292,6 +343,7 @@ void uct_xrcinline_verbs_qp_cleanup(uct_xrcinline_verbs_qp_t *qp)
     if (qp->has_changed) {
         ucs_list_del(&qp->list);
     }
+    uct_xrcinline_verbs_tx_put_node(qp->tx, qp->node);
     kh_del(uct_xrcinline_verbs_qps, &qp->tx->qps,
            kh_get(uct_xrcinline_verbs_qps, &qp->tx->qps, qp->wr_id >> 32));
 }
@@ -305,14 +357,25 @@ void uct_xrcinline_verbs_qp_start(uct_xrcinline_verbs_qp_t *qp,
 
 void uct_xrcinline_verbs_qp_stop(uct_xrcinline_verbs_qp_t *qp)
 {
-    struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
+    struct ibv_qp_attr        attr = { .qp_state = IBV_QPS_ERR };
+    uct_xrcinline_verbs_op_t *op;
 
-    qp->is_stopping = 1;
-    qp->room        = 0;
+    ucs_assert(qp->is_stopping);
     if (uct_xrcinline_verbs_device_release_failed(
                 qp->tx->device, "ibv_modify_qp",
                 ibv_modify_qp(qp->ibv, &attr, IBV_QP_STATE))) {
         uct_xrcinline_verbs_qp_abort_stopped(qp);
+        return;
+    }
+
+    /* If all is done, nothing else would be flushed. This one is never sent. */
+    if ((qp->signaled < qp->posted) &&
+        ((op = uct_xrcinline_verbs_qp_get_plain(qp->tx, qp)) != NULL)) {
+        uct_xrcinline_verbs_op_init(op, UCT_XRCINLINE_VERBS_OP_PLAIN,
+                                    UCT_XRCINLINE_VERBS_OP_CONTROL_WRITE, NULL);
+        op->peer    = NULL;
+        op->address = op->rkey = 0;
+        uct_xrcinline_verbs_qp_post(qp->tx, qp, op, 0, 0, IBV_SEND_SIGNALED);
     }
 }
 
@@ -330,6 +393,7 @@ void uct_xrcinline_verbs_qp_abort(uct_xrcinline_verbs_qp_t        *qp,
     }
 
     qp->tx->num_due -= qp->num_due;
+    qp->node->num_due -= qp->num_due;
     qp->room    = 0;
     qp->failure = status;
     qp->outcome = outcome;

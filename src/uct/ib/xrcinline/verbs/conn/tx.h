@@ -7,7 +7,9 @@
  * A QP numbers its requests from 1, and holds an op for each. Few are
  * signalled, and a completion stands for all before it. Whatever runs short
  * gets every request signalled once half of it is gone, so unsignalled ones can
- * never hold all of it.
+ * never hold all of it. A node then gets more only while it has fewer
+ * completions due than there is left. So one that is down leaves enough for the
+ * others.
  */
 
 #ifndef UCT_XRCINLINE_VERBS_CONN_TX_H_
@@ -27,23 +29,33 @@ typedef struct uct_xrcinline_verbs_qp uct_xrcinline_verbs_qp_t;
 
 KHASH_TYPE(uct_xrcinline_verbs_qps, khint32_t, uct_xrcinline_verbs_qp_t *);
 
+/* What the QPs to one node have in common */
+typedef struct {
+    int      num_due;
+    unsigned num_qps;
+    uint32_t name;
+} uct_xrcinline_verbs_node_t;
+
+KHASH_TYPE(uct_xrcinline_verbs_nodes, khint32_t, uct_xrcinline_verbs_node_t *);
+
 typedef struct {
     int      room; /* for requests, as far as the CQ goes */
     int      half_room;
-    unsigned free_bufs;
-    unsigned half_bufs;
+    int      free_bufs;
+    int      half_bufs;
     unsigned signal_interval;
-    unsigned num_due; /* completions that were asked for, and have not come */
+    int      num_due; /* completions that were asked for, and have not come */
     unsigned depth;   /* of each QP */
     struct ibv_cq *cq;
     ucs_list_link_t
             changed; /* QPs that have had a completion, or have failed */
-    uct_xrcinline_verbs_pool_t       bufs;
-    ucs_mpool_t                      plain_ops;
-    int                              has_plain_ops;
-    khash_t(uct_xrcinline_verbs_qps) qps; /* by serial number */
-    uint32_t                         last_serial;
-    uct_xrcinline_verbs_device_t    *device; /* NULL until it is initialized */
+    uct_xrcinline_verbs_pool_t         bufs;
+    ucs_mpool_t                        plain_ops;
+    int                                has_plain_ops;
+    khash_t(uct_xrcinline_verbs_qps)   qps; /* by serial number */
+    khash_t(uct_xrcinline_verbs_nodes) nodes;
+    uint32_t                           last_serial;
+    uct_xrcinline_verbs_device_t *device; /* NULL until it is initialized */
 } uct_xrcinline_verbs_tx_t;
 
 /* What is known of a failed QP's requests after the last that was acknowledged
@@ -70,11 +82,19 @@ struct uct_xrcinline_verbs_qp {
     uint64_t       finished;  /* the last whose op has run */
     uint64_t       last_read; /* since the last fence of ours */
     const void    *reader;    /* the peer of all those under way, or NULL */
+    uct_xrcinline_verbs_node_t *node;
+
+    /* Relaxed PCIe ordering can hold a write back after its acknowledgement,
+     * and let a later one pass it. Only a read pushes it into memory. */
+    uint64_t last_write;
+    uint64_t read_back;    /* the last read of all */
+    uint64_t fenced_write; /* which later ones must not pass, or 0 */
+
     ucs_queue_head_t                 ops; /* in the order of their requests */
     ucs_queue_head_t                 flushes;
     uct_xrcinline_verbs_tx_t        *tx;
-    unsigned                         num_due;
-    int                              is_stopping;
+    int                              num_due;
+    int                              is_stopping; /* it has no room any more */
     ucs_status_t                     failure;
     uct_xrcinline_verbs_qp_outcome_t outcome;
     const char                      *why;
@@ -111,7 +131,7 @@ unsigned uct_xrcinline_verbs_tx_reap(uct_xrcinline_verbs_tx_t *tx);
 uct_xrcinline_verbs_qp_t *
 uct_xrcinline_verbs_tx_next_changed(uct_xrcinline_verbs_tx_t *tx);
 
-/* Keep later requests on every QP behind its reads and atomics. */
+/* uct_xrcinline_verbs_qp_fence() on every QP */
 void uct_xrcinline_verbs_tx_fence(uct_xrcinline_verbs_tx_t *tx);
 
 /* Call an op's callbacks, and free it. */
@@ -120,7 +140,8 @@ void uct_xrcinline_verbs_tx_complete(uct_xrcinline_verbs_tx_t *tx,
                                      ucs_status_t              status);
 
 ucs_status_t uct_xrcinline_verbs_qp_init(uct_xrcinline_verbs_qp_t *qp,
-                                         uct_xrcinline_verbs_tx_t *tx);
+                                         uct_xrcinline_verbs_tx_t *tx,
+                                         uint32_t                  node_name);
 
 void uct_xrcinline_verbs_qp_cleanup(uct_xrcinline_verbs_qp_t *qp);
 
@@ -128,9 +149,12 @@ void uct_xrcinline_verbs_qp_cleanup(uct_xrcinline_verbs_qp_t *qp);
 void uct_xrcinline_verbs_qp_start(uct_xrcinline_verbs_qp_t *qp,
                                   struct ibv_qp            *ibv);
 
-/* Have it flush its requests. The first of those completions fails it, and
- * shows which were done. */
+/* Have it flush its requests, once it is stopping. The first of those
+ * completions fails it, and shows which were done. */
 void uct_xrcinline_verbs_qp_stop(uct_xrcinline_verbs_qp_t *qp);
+
+/* Fail it as such a completion would. */
+void uct_xrcinline_verbs_qp_abort_stopped(uct_xrcinline_verbs_qp_t *qp);
 
 /* Destroy its ibv_qp at once, so that the adapter uses no buffer any more. */
 void uct_xrcinline_verbs_qp_abort(uct_xrcinline_verbs_qp_t        *qp,
@@ -157,7 +181,29 @@ static UCS_F_ALWAYS_INLINE int
 uct_xrcinline_verbs_qp_has_room(const uct_xrcinline_verbs_tx_t *tx,
                                 const uct_xrcinline_verbs_qp_t *qp)
 {
-    return (qp->room > 0) && (tx->room > 0);
+    return (qp->room > 0) && (qp->node->num_due < tx->room);
+}
+
+static UCS_F_ALWAYS_INLINE int
+uct_xrcinline_verbs_qp_has_bounce(const uct_xrcinline_verbs_tx_t *tx,
+                                  const uct_xrcinline_verbs_qp_t *qp)
+{
+    return (tx->free_bufs > tx->half_bufs) ||
+           (qp->node->num_due < tx->free_bufs);
+}
+
+/* Keep later requests behind the earlier ones. */
+static inline void uct_xrcinline_verbs_qp_fence(uct_xrcinline_verbs_qp_t *qp)
+{
+    qp->next_flags   = IBV_SEND_FENCE;
+    qp->fenced_write = qp->last_write;
+}
+
+/* Or else a read has to come first. */
+static UCS_F_ALWAYS_INLINE int
+uct_xrcinline_verbs_qp_may_write(const uct_xrcinline_verbs_qp_t *qp)
+{
+    return qp->fenced_write <= qp->read_back;
 }
 
 static UCS_F_ALWAYS_INLINE void
@@ -177,7 +223,7 @@ uct_xrcinline_verbs_op_init(uct_xrcinline_verbs_op_t     *op,
 }
 
 /* These two return an op that needs uct_xrcinline_verbs_op_init(). This needs
- * free_bufs > 0. */
+ * uct_xrcinline_verbs_qp_has_bounce(). */
 static UCS_F_ALWAYS_INLINE uct_xrcinline_verbs_op_t *
 uct_xrcinline_verbs_tx_get_bounce(uct_xrcinline_verbs_tx_t *tx)
 {
@@ -219,7 +265,8 @@ uct_xrcinline_verbs_tx_put_op(uct_xrcinline_verbs_tx_t *tx,
     }
 }
 
-/* Complete a flush after a request that is not finished, and is signalled. */
+/* Complete a flush after a request that is not finished, and that a completion
+ * will cover. */
 static inline void uct_xrcinline_verbs_qp_await(uct_xrcinline_verbs_qp_t *qp,
                                                 uct_xrcinline_verbs_op_t *flush,
                                                 uint64_t                  seq)
@@ -242,10 +289,14 @@ uct_xrcinline_verbs_qp_order(uct_xrcinline_verbs_qp_t       *qp,
 
     if (uct_xrcinline_verbs_op_is_read(op)) {
         qp->reader    = has_foreign_read ? NULL : op->peer;
-        qp->last_read = op->seq;
-    } else if (uct_xrcinline_verbs_op_writes_memory(op) && has_foreign_read) {
-        qp->last_read = 0;
-        return IBV_SEND_FENCE;
+        qp->last_read = qp->read_back = op->seq;
+    } else if (uct_xrcinline_verbs_op_writes_memory(op)) {
+        ucs_assert(uct_xrcinline_verbs_qp_may_write(qp));
+        qp->last_write = op->seq;
+        if (has_foreign_read || (qp->fenced_write != 0)) {
+            qp->last_read = qp->fenced_write = 0;
+            return IBV_SEND_FENCE;
+        }
     }
     return 0;
 }
@@ -280,6 +331,7 @@ static UCS_F_ALWAYS_INLINE uint64_t uct_xrcinline_verbs_qp_post(
         (tx->room < tx->half_room)) {
         flags |= IBV_SEND_SIGNALED;
         ++qp->num_due;
+        ++qp->node->num_due;
         ++tx->num_due;
         qp->signaled  = seq;
         qp->signal_at = seq + tx->signal_interval;

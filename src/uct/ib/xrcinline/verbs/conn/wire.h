@@ -14,6 +14,7 @@
 #define UCT_XRCINLINE_VERBS_CONN_WIRE_H_
 
 #include <ucs/algorithm/crc.h>
+#include <ucs/sys/math.h>
 #include <uct/api/uct_def.h>
 #include <uct/ib/xrcinline/base/address.h>
 
@@ -21,35 +22,74 @@
 #include <linux/types.h>
 #include <netinet/in.h>
 
-enum {
-    UCT_XRCINLINE_VERBS_ADDR_ROCE      = 1 << 0,
-    UCT_XRCINLINE_VERBS_ADDR_AMBIGUOUS = 1 << 1 /* see arp.h */
-};
+/* For numbers of odd sizes */
+static inline void
+uct_xrcinline_verbs_wire_put(uint8_t *bytes, size_t size, uint64_t value)
+{
+    for (; size > 0; value >>= 8) {
+        bytes[--size] = value;
+    }
+}
+
+static inline uint64_t
+uct_xrcinline_verbs_wire_get(const uint8_t *bytes, size_t size)
+{
+    uint64_t value = 0;
+
+    while (size-- > 0) {
+        value = (value << 8) | *bytes++;
+    }
+    return value;
+}
+
+#define UCT_XRCINLINE_VERBS_WIRE_PUT(_field, _value) \
+    uct_xrcinline_verbs_wire_put(_field, sizeof(_field), _value)
+#define UCT_XRCINLINE_VERBS_WIRE_GET(_field) \
+    uct_xrcinline_verbs_wire_get(_field, sizeof(_field))
 
 typedef struct {
-    uct_xrcinline_addr_hdr_t hdr;
-    uint8_t                  flags;
-    struct in6_addr          ip;
-    __be64                   subnet_prefix;
+    uct_xrcinline_addr_short_hdr_t hdr;
+    struct in6_addr                ip;
+    __be16  fabric;        /* 0 for RoCE; InfiniBand's prefix, folded */
+    __be32  domain;        /* XRC's, or 0 if that is not known */
+    uint8_t neighbours[6]; /* those that its worker reaches by memory */
 } UCS_S_PACKED uct_xrcinline_verbs_device_addr_t;
 
+enum {
+    /* The remainder of the size of its buffers, by this prime */
+    UCT_XRCINLINE_VERBS_ADDR_SEG_SIZE  = UCS_MASK(13),
+    UCT_XRCINLINE_VERBS_ADDR_HAS_XRC   = UCS_BIT(13),
+    UCT_XRCINLINE_VERBS_ADDR_XRC_ONLY  = UCS_BIT(14),
+    UCT_XRCINLINE_VERBS_ADDR_AMBIGUOUS = UCS_BIT(15) /* see arp.h */
+};
+
+#define UCT_XRCINLINE_VERBS_ID_BITS 24
+
+/* It is enough to connect with, beside what UCX's rdmacm knows of the device.
+ */
 typedef struct {
-    uct_xrcinline_addr_hdr_t hdr;
-    __be16                   service; /* where it listens */
-    __be64  id; /* random, since another process may get that service next */
-    __be64  domain; /* 0 if it has no XRC */
-    __be32  seg_size;
-    uint8_t xrc_only;
-    __be64  neighbours; /* the id of those that its worker reaches by memory */
-    __be32  srq_num;
+    uct_xrcinline_addr_short_hdr_t hdr;
+    __be16                         service; /* where it listens */
+
+    /* Random, since another process may get that service next */
+    uint8_t id[UCT_XRCINLINE_VERBS_ID_BITS / 8];
+    uint8_t srq_num[3];
+    __be16  traits; /* the bits above */
     __be32  control_rkey;
-    __be64  control_address;
+    __be32  ip; /* IPv4, or else a checksum whose first byte is 0 */
 } UCS_S_PACKED uct_xrcinline_verbs_iface_addr_t;
+
+/* Of a receiver that has XRC. No stale request reaches another's region. */
+static inline uint64_t uct_xrcinline_verbs_control_address(uint64_t receiver_id)
+{
+    return receiver_id << 20;
+}
 
 UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_verbs_device_addr_t,
                                UCT_XRCINLINE_ADDR_DEVICE_SIZE);
-UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_verbs_iface_addr_t,
-                               UCT_XRCINLINE_ADDR_IFACE_SIZE);
+
+/* UCP fills the other 33 bytes of a request of its rdmacm. */
+UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_verbs_iface_addr_t, 21);
 
 /*
  * A message is a send whose immediate data is, from the top: the link's id, a
@@ -90,46 +130,31 @@ uct_xrcinline_verbs_credit_make(uint32_t limit, uint8_t floor, uint8_t must_ask)
                                              htons(~mixed >> 16) } };
 }
 
-typedef enum {
-    UCT_XRCINLINE_VERBS_NOTICE_NEEDS_CREDIT = 0x1b56c4e9,
-    UCT_XRCINLINE_VERBS_NOTICE_LEAVES       = 0x6a09e667
-} uct_xrcinline_verbs_notice_kind_t;
-
-/* What a sender tells its receiver, with no need for a credit */
-typedef union {
-    struct {
-        __be32 count; /* of the stream */
-        __be32 check; /* gives the kind; a torn write fails it */
-    };
-    uint64_t whole;
-} uct_xrcinline_verbs_notice_t;
-
-static inline uct_xrcinline_verbs_notice_t
-uct_xrcinline_verbs_notice_make(uct_xrcinline_verbs_notice_kind_t kind,
-                                uint32_t link_id, uint32_t count)
+/* A sender writes this to its link to ask for credits. */
+static inline __be32 uct_xrcinline_verbs_notice(uint32_t link_id)
 {
-    return (uct_xrcinline_verbs_notice_t){ { htonl(count),
-                                             htonl(count ^ link_id ^ kind) } };
+    return htonl(~link_id);
 }
 
 /* A link's words in its receiver's memory. The sender reads the first two. */
 typedef struct {
     __be64                       link_name; /* 0 once the link has gone */
     uct_xrcinline_verbs_credit_t credit;
-    uct_xrcinline_verbs_notice_t notice;
+    __be32                       notice;
 } uct_xrcinline_verbs_link_state_t;
 
 /* A request for a link. A repeat of it gets the same link. */
 typedef struct {
     __be64  stream; /* random */
+    __be64  token;  /* random, for each connection of the sender's */
     __be32  link_id;
-    __be32  first;       /* the number of its first message */
-    __be32  send_qp_num; /* these two are 0 in a connection request */
-    __be32  recv_qp_num;
-    __be16  backlog;     /* messages that wait to be repeated */
-    uint8_t must_resume; /* some of those may have arrived already */
-    uint8_t padding;
-    __be32  check;
+    __be32  first;        /* the number of its first message */
+    __be32  recv_qp_num;  /* 0 in a connection request */
+    __be16  backlog;      /* messages that wait to be repeated */
+    __be16  service;      /* where the sender listens */
+    uint8_t must_resume;  /* some of the backlog may have arrived already */
+    uint8_t is_ambiguous; /* the sender's address: see arp.h */
+    uint8_t padding[6];
 } uct_xrcinline_verbs_join_t;
 
 static inline __be64
@@ -142,7 +167,8 @@ typedef enum {
     UCT_XRCINLINE_VERBS_VERDICT_OK,
     UCT_XRCINLINE_VERBS_VERDICT_CLOSED,
     UCT_XRCINLINE_VERBS_VERDICT_FORGOTTEN, /* the stream to resume */
-    UCT_XRCINLINE_VERBS_VERDICT_FAILED     /* the other process logs why */
+    UCT_XRCINLINE_VERBS_VERDICT_FAILED,    /* the other process logs why */
+    UCT_XRCINLINE_VERBS_VERDICT_IN_USE /* the QP that a keepalive asks about */
 } uct_xrcinline_verbs_verdict_t;
 
 typedef struct {
@@ -162,11 +188,18 @@ typedef struct {
     htonl(ucs_crc32((uint32_t)(_receiver_id) | 1, _part, \
                     sizeof(*(_part)) - sizeof((_part)->check)))
 
+/* Over a QP, nothing else tells where a join comes from. */
+typedef struct {
+    uct_xrcinline_verbs_join_t join;
+    struct in6_addr            ip;
+    __be32                     padding;
+    __be32                     check;
+} uct_xrcinline_verbs_slot_join_t;
+
 /* Senders pick a slot at random, and may overwrite each other there. */
 typedef struct {
-    __be64                       receiver_id;
-    uct_xrcinline_verbs_join_t   join;
-    uct_xrcinline_verbs_answer_t answer;
+    uct_xrcinline_verbs_slot_join_t request;
+    uct_xrcinline_verbs_answer_t    answer;
 } uct_xrcinline_verbs_slot_t;
 
 #define UCT_XRCINLINE_VERBS_NUM_DOORBELLS 64
@@ -174,6 +207,7 @@ typedef struct {
 
 /* The control region of a receiver. A sender that has written a join or a
  * notice then sets the doorbell that its slot's index or its link's id picks.
+ * That may land first, so it rings again until it is answered.
  */
 typedef struct {
     uint8_t                    doorbells[UCT_XRCINLINE_VERBS_NUM_DOORBELLS];
@@ -183,7 +217,9 @@ typedef struct {
 typedef enum {
     UCT_XRCINLINE_VERBS_CONNECT_RC,
     UCT_XRCINLINE_VERBS_CONNECT_XRC,
-    UCT_XRCINLINE_VERBS_CONNECT_SHARED /* XRC, and others may join */
+    UCT_XRCINLINE_VERBS_CONNECT_SHARED,   /* XRC, and others may join */
+    UCT_XRCINLINE_VERBS_CONNECT_KEEPALIVE /* only asks a sender about a token
+                                             and a QP */
 } uct_xrcinline_verbs_connect_kind_t;
 
 /* The private data of a connection request, which has room for 56 bytes. It
@@ -199,6 +235,7 @@ typedef struct {
 typedef struct {
     uct_xrcinline_addr_hdr_t     hdr;
     __be32                       recv_qp_num;
+    __be64                       control_address;
     uct_xrcinline_verbs_answer_t answer;
 } UCS_S_PACKED uct_xrcinline_verbs_reply_t;
 

@@ -111,8 +111,13 @@ uct_xrcinline_verbs_device_on_event(int                   fd UCS_V_UNUSED,
     uct_xrcinline_verbs_device_t  *device = arg;
     struct ibv_async_event         event;
     uct_xrcinline_verbs_watcher_t *watcher;
+    uint32_t                       qp_num;
 
     while (ibv_get_async_event(device->context, &event) == 0) {
+        qp_num = (event.event_type == IBV_EVENT_QP_LAST_WQE_REACHED) ?
+                         event.element.qp->qp_num :
+                         0;
+
         /* Destroying a QP waits for this, perhaps under a watcher's lock. */
         ibv_ack_async_event(&event);
         ucs_log((event.event_type == IBV_EVENT_PORT_ERR) ? UCS_LOG_LEVEL_DIAG :
@@ -122,7 +127,7 @@ uct_xrcinline_verbs_device_on_event(int                   fd UCS_V_UNUSED,
 
         pthread_mutex_lock(&device->lock);
         ucs_list_for_each(watcher, &device->watchers, list) {
-            watcher->notify(watcher, event.event_type);
+            watcher->notify(watcher, event.event_type, qp_num);
         }
         pthread_mutex_unlock(&device->lock);
     }
@@ -176,6 +181,7 @@ uct_xrcinline_verbs_device_open(uct_xrcinline_verbs_device_t *device,
 
     *device =
             (uct_xrcinline_verbs_device_t){ .lock = PTHREAD_MUTEX_INITIALIZER };
+    device->last_offset = ucs_generate_uuid((uintptr_t)device);
     ucs_list_head_init(&device->watchers);
     ucs_strncpy_zero(device->name, ibv_get_device_name(ibv_device),
                      sizeof(device->name));
@@ -289,21 +295,40 @@ uct_xrcinline_verbs_device_query_grant(uct_xrcinline_verbs_device_t *device,
 
     /* bnxt_re reports its firmware's size here, and holds posts to the one
      * that it gave at creation. */
-    ret = ibv_query_qp(qp, &attr, IBV_QP_CAP, &init_attr);
+    ret = ibv_query_qp(qp, &attr, IBV_QP_CAP | IBV_QP_PATH_MTU, &init_attr);
     *grant_p =
             ucs_min(init_attr.cap.max_inline_data, (uintptr_t)qp->qp_context);
+
+    /* hns refuses inline data that takes a second packet. */
+    if (qp->state == IBV_QPS_RTS) {
+        *grant_p =
+                ucs_min(*grant_p, 128U << ucs_max(attr.path_mtu, IBV_MTU_256));
+    }
     return (ret == 0) ? UCS_OK :
                         uct_xrcinline_verbs_device_failed(
                                 device, "ibv_query_qp",
                                 uct_xrcinline_verbs_errno(ret));
 }
 
+/* A step of 2^31 over the golden ratio keeps recent ones far apart. */
+uint64_t
+uct_xrcinline_verbs_device_new_offset(uct_xrcinline_verbs_device_t *device)
+{
+    uint64_t offset =
+            (uint64_t)atomic_fetch_add(&device->last_offset, 0x4f1bbcdd) << 32;
+
+    return uct_xrcinline_verbs_device_has_offsets(device) ?
+                   (offset & UCT_XRCINLINE_VERBS_OFFSET_MASK) :
+                   0;
+}
+
 struct ibv_mr *
 uct_xrcinline_verbs_device_register(uct_xrcinline_verbs_device_t *device,
                                     void *address, size_t length,
-                                    unsigned access)
+                                    unsigned access, uint64_t offset)
 {
-    struct ibv_mr *mr = ibv_reg_mr(device->pd, address, length, access);
+    struct ibv_mr *mr = ibv_reg_mr_iova2(device->pd, address, length,
+                                         (uintptr_t)address + offset, access);
 
     if (mr != NULL) {
         atomic_fetch_add(&device->pinned, mr->length);

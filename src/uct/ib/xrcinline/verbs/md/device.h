@@ -26,10 +26,11 @@
 
 typedef struct uct_xrcinline_verbs_watcher uct_xrcinline_verbs_watcher_t;
 
-/* Hears of a device's errors, in UCX's async thread */
+/* Hears of a device's events, in UCX's async thread. The QP's number comes only
+ * with IBV_EVENT_QP_LAST_WQE_REACHED. */
 struct uct_xrcinline_verbs_watcher {
     void (*notify)(uct_xrcinline_verbs_watcher_t *watcher,
-                   enum ibv_event_type            event);
+                   enum ibv_event_type event, uint32_t qp_num);
     ucs_list_link_t list;
 };
 
@@ -39,8 +40,9 @@ typedef struct {
     struct ibv_device_attr attr;
     char                   name[IBV_SYSFS_NAME_MAX];
     atomic_uint            num_qps;
-    atomic_size_t          pinned; /* bytes registered */
-    pthread_mutex_t        lock;   /* of the watchers */
+    atomic_size_t          pinned;      /* bytes registered */
+    atomic_uint            last_offset; /* in units of 4 GiB */
+    pthread_mutex_t        lock;        /* of the watchers */
     ucs_list_link_t        watchers;
     int                    is_closing; /* under the lock too */
 } uct_xrcinline_verbs_device_t;
@@ -93,16 +95,38 @@ void uct_xrcinline_verbs_device_destroy_qp(uct_xrcinline_verbs_device_t *device,
                                            struct ibv_qp                *qp);
 
 /* The inline bytes that a QP was really granted: the smaller of what a query
- * says and what its creation said, which its qp_context holds */
+ * says and what its creation said, which its qp_context holds. Once it is
+ * connected, no more than its path's MTU. */
 ucs_status_t
 uct_xrcinline_verbs_device_query_grant(uct_xrcinline_verbs_device_t *device,
                                        struct ibv_qp *qp, uint32_t *grant_p);
+
+/*
+ * mlx5 hands a freed key to the very next registration, and under XRC the next
+ * process may get a dead one's SRQ number too. So each region that peers can
+ * reach gets an offset of its own, which the adapter adds to its addresses. A
+ * stale key then comes with an address that is outside the new region.
+ *
+ * Every driver with XRC takes such an offset. Some others ignore it, so they
+ * get none, and cannot revoke a key.
+ */
+static inline int uct_xrcinline_verbs_device_has_offsets(
+        const uct_xrcinline_verbs_device_t *device)
+{
+    return (device->attr.device_cap_flags & IBV_DEVICE_XRC) != 0;
+}
+
+/* The bits that a new offset may have */
+#define UCT_XRCINLINE_VERBS_OFFSET_MASK UINT64_C(0x7fffffff00000000)
+
+uint64_t
+uct_xrcinline_verbs_device_new_offset(uct_xrcinline_verbs_device_t *device);
 
 /* Returns NULL with errno set, and logs nothing. */
 struct ibv_mr *
 uct_xrcinline_verbs_device_register(uct_xrcinline_verbs_device_t *device,
                                     void *address, size_t length,
-                                    unsigned access);
+                                    unsigned access, uint64_t offset);
 
 void uct_xrcinline_verbs_device_deregister(uct_xrcinline_verbs_device_t *device,
                                            struct ibv_mr                *mr);

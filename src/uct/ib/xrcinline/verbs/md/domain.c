@@ -161,7 +161,7 @@ uct_xrcinline_verbs_domain_identify(uct_xrcinline_verbs_domain_t *domain,
     domain->id = (domain->is_served && (fstat(sock, &info) == 0)) ?
                          info.st_ino :
                          ucs_generate_uuid((uintptr_t)domain);
-    domain->id |= UCS_BIT(63);
+    domain->id = ucs_max(domain->id & UINT32_MAX, 1);
 }
 
 /* Some devices have XRC, but cannot share its receive QPs. */

@@ -16,7 +16,7 @@
 
 typedef struct {
     struct ibv_xrcd *xrcd;
-    uint64_t         id; /* tells domains on one node apart; never 0 */
+    uint64_t         id; /* tells domains on one node apart; 40 bits, never 0 */
     int socket; /* has no name if the domain is private to this process */
     int is_served;
     uct_xrcinline_verbs_shared_qps_t shared_qps;

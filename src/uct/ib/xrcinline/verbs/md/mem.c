@@ -13,13 +13,17 @@ uct_xrcinline_verbs_region_register(uct_xrcinline_verbs_region_t *region,
                                     uct_xrcinline_verbs_md_t *md, void *address,
                                     size_t length, unsigned access)
 {
-    region->mr = uct_xrcinline_verbs_device_register(&md->device, address,
-                                                     length, access);
-    if (region->mr == NULL) {
+    struct ibv_mr *mr = uct_xrcinline_verbs_device_register(
+            &md->device, address, length, access, region->offset);
+
+    if (mr == NULL) {
         return 0;
     }
 
-    region->lkey = region->mr->lkey;
+    region->old_mr       = region->mr;
+    region->mr           = mr;
+    region->lkey         = mr->lkey;
+    region->is_read_only = !(access & IBV_ACCESS_LOCAL_WRITE);
     return 1;
 }
 
@@ -43,6 +47,9 @@ uct_xrcinline_verbs_rcache_reg(void *md, ucs_rcache_t *rcache UCS_V_UNUSED,
     void *start = (void *)cached->super.start;
 
     region->is_cached = 1;
+    region->mr        = NULL;
+    region->offset    = uct_xrcinline_verbs_device_new_offset(
+               &uct_xrcinline_verbs_md(md)->device);
     return uct_xrcinline_verbs_region_register(
                    region, md, start, cached->super.end - cached->super.start,
                    uct_xrcinline_verbs_mem_full_access(md)) ?
@@ -152,6 +159,7 @@ uct_xrcinline_verbs_mem_reg_uncached(uct_xrcinline_verbs_md_t *md,
     }
 
     /* Read-only memory can still be sent. */
+    region->offset = uct_xrcinline_verbs_device_new_offset(&md->device);
     if (uct_xrcinline_verbs_region_register(
                 region, md, address, length,
                 uct_xrcinline_verbs_mem_full_access(md)) ||
@@ -186,6 +194,19 @@ ucs_status_t uct_xrcinline_verbs_mem_reg(uct_md_h tl_md, void *address,
                                                 memh_p);
 }
 
+/* Requests under way, and peers, may still have the old keys. */
+void uct_xrcinline_verbs_region_try_writable(
+        uct_xrcinline_verbs_md_t *md, uct_xrcinline_verbs_region_t *region)
+{
+    pthread_mutex_lock(&md->lock);
+    if (region->is_read_only) {
+        uct_xrcinline_verbs_region_register(
+                region, md, region->mr->addr, region->mr->length,
+                uct_xrcinline_verbs_mem_full_access(md));
+    }
+    pthread_mutex_unlock(&md->lock);
+}
+
 static void uct_xrcinline_verbs_mem_invalidated(void *comp)
 {
     uct_invoke_completion(comp, UCS_OK);
@@ -206,6 +227,9 @@ void uct_xrcinline_verbs_mem_dereg(uct_md_h tl_md, uct_mem_h memh,
         ucs_rcache_region_put(md->rcache, &region->super);
     } else {
         uct_xrcinline_verbs_device_deregister(&md->device, region->mr);
+        if (region->old_mr != NULL) {
+            uct_xrcinline_verbs_device_deregister(&md->device, region->old_mr);
+        }
         ucs_free(region);
         if (comp != NULL) {
             uct_xrcinline_verbs_mem_invalidated(comp);
@@ -213,13 +237,19 @@ void uct_xrcinline_verbs_mem_dereg(uct_md_h tl_md, uct_mem_h memh,
     }
 }
 
-void uct_xrcinline_verbs_mkey_pack(uct_md_h tl_md UCS_V_UNUSED, uct_mem_h memh,
+void uct_xrcinline_verbs_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
                                    int is_revocable UCS_V_UNUSED, void *buffer)
 {
-    const uct_xrcinline_verbs_region_t *region = memh;
-    uct_xrcinline_verbs_key_t          *key    = buffer;
+    uct_xrcinline_verbs_region_t *region = memh;
+    uct_xrcinline_verbs_key_t    *key    = buffer;
 
-    *key = (uct_xrcinline_verbs_key_t){ .rkey = htonl(region->mr->rkey) };
+    if (ucs_unlikely(region->is_read_only)) {
+        uct_xrcinline_verbs_region_try_writable(uct_xrcinline_verbs_md(tl_md),
+                                                region);
+    }
+
+    *key = (uct_xrcinline_verbs_key_t){ .rkey   = htonl(region->mr->rkey),
+                                        .offset = htonl(region->offset >> 32) };
     uct_xrcinline_addr_seal(&key->hdr, UCT_XRCINLINE_ADDR_VERBS_KEY,
                             sizeof(*key));
 }
@@ -235,6 +265,7 @@ uct_xrcinline_verbs_rkey_unpack(const void *buffer, uct_rkey_t *rkey_p,
         return UCS_ERR_INVALID_PARAM;
     }
 
-    *rkey_p = UCT_XRCINLINE_KEY_IS_NUMBER | ntohl(key->rkey);
+    *rkey_p = UCT_XRCINLINE_KEY_IS_NUMBER |
+              ((uint64_t)ntohl(key->offset) << 32) | ntohl(key->rkey);
     return UCS_OK;
 }

@@ -12,7 +12,8 @@
 typedef struct {
     uct_xrcinline_addr_hdr_t hdr;
     __be32                   rkey;
-    uint8_t                  padding[85];
+    __be32                   offset; /* its upper half */
+    uint8_t                  padding[81];
 } UCS_S_PACKED uct_xrcinline_verbs_key_t;
 
 UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_verbs_key_t,
@@ -22,8 +23,11 @@ UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_verbs_key_t,
 typedef struct {
     ucs_rcache_region_t super;
     struct ibv_mr      *mr;
+    uint64_t            offset; /* see device.h */
     uint32_t            lkey;
     int                 is_cached;
+    atomic_int          is_read_only;
+    struct ibv_mr      *old_mr; /* from when it was, or NULL */
 } uct_xrcinline_verbs_region_t;
 
 /* Create md->rcache, if the settings want one. */
@@ -36,6 +40,11 @@ void uct_xrcinline_verbs_mem_cleanup(uct_xrcinline_verbs_md_t *md);
 ucs_status_t uct_xrcinline_verbs_mem_reg(uct_md_h tl_md, void *address,
                                          size_t length, unsigned flags,
                                          uct_mem_h *memh_p);
+
+/* UCP caches a region as writable, even if its memory was not. So call this
+ * before a read-only one may be written. */
+void uct_xrcinline_verbs_region_try_writable(
+        uct_xrcinline_verbs_md_t *md, uct_xrcinline_verbs_region_t *region);
 
 void uct_xrcinline_verbs_mem_dereg(uct_md_h tl_md, uct_mem_h memh,
                                    uct_completion_t *comp);

@@ -43,7 +43,10 @@ void uct_xrcinline_verbs_md_query(uct_md_h tl_md, uct_xrcinline_md_attr_t *attr)
 {
     const uct_xrcinline_verbs_md_t *md = uct_xrcinline_verbs_md(tl_md);
 
-    attr->flags         = UCT_MD_FLAG_NEED_MEMH;
+    attr->flags = UCT_MD_FLAG_NEED_MEMH |
+                  (uct_xrcinline_verbs_device_has_offsets(&md->device) ?
+                           UCT_XRCINLINE_MD_FLAGS_REVOKE :
+                           0);
     attr->max_reg       = md->device.attr.max_mr_size;
     attr->pins_pages    = 1;
     attr->may_be_cached = md->may_be_cached;

@@ -31,7 +31,7 @@ static ucs_status_t uct_xrcinline_verbs_pool_alloc_chunk(ucs_mpool_t *mp,
     madvise(chunk, size, MADV_DONTFORK);
 
     chunk->mr = uct_xrcinline_verbs_device_register(pool->device, chunk, size,
-                                                    pool->access);
+                                                    pool->access, pool->offset);
     if (chunk->mr == NULL) {
         pool->is_stunted = 1;
         status           = uct_xrcinline_verbs_device_pin_failed(
@@ -87,6 +87,7 @@ uct_xrcinline_verbs_pool_init(uct_xrcinline_verbs_pool_t              *pool,
 
     pool->device      = device;
     pool->access      = params->access;
+    pool->offset      = params->offset;
     pool->also_needed = params->also_needed;
     pool->is_stunted  = 0;
 

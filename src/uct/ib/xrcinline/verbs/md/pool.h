@@ -27,6 +27,7 @@ typedef struct {
     unsigned    per_chunk;
     unsigned    max;
     unsigned    access;
+    uint64_t    offset; /* see device.h */
     size_t also_needed; /* bytes to be pinned next, for the error message */
 } uct_xrcinline_verbs_pool_params_t;
 
@@ -34,6 +35,7 @@ typedef struct {
     ucs_mpool_t                   super;
     uct_xrcinline_verbs_device_t *device; /* NULL until it is initialized */
     unsigned                      access;
+    uint64_t                      offset;
     size_t                        also_needed;
     int                           is_stunted;
 } uct_xrcinline_verbs_pool_t;

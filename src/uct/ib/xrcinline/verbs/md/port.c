@@ -7,6 +7,7 @@
 #include "arp.h"
 
 #include <ucs/sys/string.h>
+#include <uct/ib/xrcinline/base/site.h>
 
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -31,6 +32,8 @@ typedef struct {
     uct_xrcinline_verbs_port_t      *port;
     uct_xrcinline_verbs_device_t    *device;
     const uct_xrcinline_md_config_t *config;
+    size_t                           gid_index;
+    unsigned long                    pkey;
     struct rdma_event_channel       *channel;
     const char *why_not; /* for the address that came closest */
 } uct_xrcinline_verbs_port_search_t;
@@ -99,7 +102,7 @@ uct_xrcinline_verbs_port_owns(uct_xrcinline_verbs_port_search_t *search,
                               const struct rdma_cm_id           *id)
 {
     const struct rdma_ib_addr *ib   = &id->route.addr.addr.ibaddr;
-    unsigned long              pkey = search->config->verbs.pkey;
+    unsigned long              pkey = search->pkey;
 
     if ((id->verbs == NULL) || (id->port_num != search->port->number) ||
         (strcmp(ibv_get_device_name(id->verbs->device), search->device->name) !=
@@ -170,7 +173,7 @@ static int
 uct_xrcinline_verbs_port_search_gids(uct_xrcinline_verbs_port_search_t *search,
                                      uct_xrcinline_verbs_port_ip_kind_t kind)
 {
-    size_t               wanted = search->config->verbs.gid_index;
+    size_t               wanted = search->gid_index;
     struct ibv_gid_entry entry;
     struct in6_addr      ip;
     int                  index, ret;
@@ -231,10 +234,54 @@ uct_xrcinline_verbs_port_search(uct_xrcinline_verbs_port_search_t *search,
 {
     if ((search->port->attr.link_layer == IBV_LINK_LAYER_ETHERNET) &&
         ((kind != UCT_XRCINLINE_VERBS_PORT_LINK_LOCAL) ||
-         (search->config->verbs.gid_index != UCS_MEMUNITS_AUTO))) {
+         (search->gid_index != UCS_MEMUNITS_AUTO))) {
         return uct_xrcinline_verbs_port_search_gids(search, kind);
     }
     return uct_xrcinline_verbs_port_search_interfaces(search, kind);
+}
+
+static int
+uct_xrcinline_verbs_port_search_all(uct_xrcinline_verbs_port_search_t *search)
+{
+    return uct_xrcinline_verbs_port_search(search,
+                                           UCT_XRCINLINE_VERBS_PORT_IPV4) ||
+           uct_xrcinline_verbs_port_search(search,
+                                           UCT_XRCINLINE_VERBS_PORT_IPV6) ||
+           uct_xrcinline_verbs_port_search(search,
+                                           UCT_XRCINLINE_VERBS_PORT_LINK_LOCAL);
+}
+
+/* Keep to the site's partition, and then to its GID, if the port has an address
+ * there. An InfiniBand port's is always its first. */
+static void
+uct_xrcinline_verbs_port_follow_site(uct_xrcinline_verbs_port_search_t *search)
+{
+    uct_xrcinline_verbs_port_t       *port  = search->port;
+    uct_xrcinline_verbs_port_search_t trial = *search;
+    int pkey      = (search->pkey == UCS_HEXUNITS_AUTO) ?
+                            uct_xrcinline_site_get("PKEY", port->name, UINT16_MAX) :
+                            -1;
+    int gid_index = (search->gid_index == UCS_MEMUNITS_AUTO) ?
+                            uct_xrcinline_site_get("GID_INDEX", port->name,
+                                                   UINT16_MAX) :
+                            -1;
+
+    if (pkey >= 0) {
+        trial.pkey            = pkey;
+        port->lacks_site_pkey = !uct_xrcinline_verbs_port_search_all(&trial);
+        search->pkey          = trial.pkey =
+                port->lacks_site_pkey ? search->pkey : trial.pkey;
+    }
+
+    if (port->attr.link_layer != IBV_LINK_LAYER_ETHERNET) {
+        port->lacks_site_gid = (gid_index > 0);
+    } else if (gid_index >= 0) {
+        trial.gid_index      = gid_index;
+        port->lacks_site_gid = !uct_xrcinline_verbs_port_search_all(&trial);
+        if (!port->lacks_site_gid) {
+            search->gid_index = port->site_gid_index = gid_index;
+        }
+    }
 }
 
 /* Returns NULL, or why the port has no address to use. */
@@ -243,8 +290,10 @@ uct_xrcinline_verbs_port_find_address(uct_xrcinline_verbs_port_t      *port,
                                       uct_xrcinline_verbs_device_t    *device,
                                       const uct_xrcinline_md_config_t *config)
 {
-    uct_xrcinline_verbs_port_search_t search = { port, device, config, NULL,
-                                                 NULL };
+    uct_xrcinline_verbs_port_search_t search = {
+        port, device, config, config->verbs.gid_index, config->verbs.pkey,
+        NULL, NULL
+    };
 
     if (port->attr.link_layer != IBV_LINK_LAYER_ETHERNET) {
         search.why_not =
@@ -267,12 +316,8 @@ uct_xrcinline_verbs_port_find_address(uct_xrcinline_verbs_port_t      *port,
                "access to /dev/infiniband/rdma_cm";
     }
 
-    if (uct_xrcinline_verbs_port_search(&search,
-                                        UCT_XRCINLINE_VERBS_PORT_IPV4) ||
-        uct_xrcinline_verbs_port_search(&search,
-                                        UCT_XRCINLINE_VERBS_PORT_IPV6) ||
-        uct_xrcinline_verbs_port_search(&search,
-                                        UCT_XRCINLINE_VERBS_PORT_LINK_LOCAL)) {
+    uct_xrcinline_verbs_port_follow_site(&search);
+    if (uct_xrcinline_verbs_port_search_all(&search)) {
         search.why_not = NULL;
     }
     rdma_destroy_event_channel(search.channel);
@@ -307,14 +352,27 @@ uct_xrcinline_verbs_port_why_not(uct_xrcinline_verbs_port_t      *port,
     return uct_xrcinline_verbs_port_find_address(port, device, config);
 }
 
+/* Under --verbs, unless the port has no link or the user has left it out */
+static int
+uct_xrcinline_verbs_port_is_missed(const uct_xrcinline_verbs_port_t *port,
+                                   const uct_xrcinline_md_config_t  *config)
+{
+    return (config->use_verbs == UCS_YES) && config->is_enabled &&
+           (port->attr.state != IBV_PORT_DOWN) &&
+           (config->verbs.source_address.count == 0) &&
+           uct_xrcinline_site_allows(port->name);
+}
+
 int uct_xrcinline_verbs_port_init(uct_xrcinline_verbs_port_t      *port,
                                   uct_xrcinline_verbs_device_t    *device,
                                   uint8_t                          number,
                                   const uct_xrcinline_md_config_t *config)
 {
-    const char *why_not;
+    const char     *why_not;
+    ucs_log_level_t level;
 
-    *port = (uct_xrcinline_verbs_port_t){ .number = number };
+    *port = (uct_xrcinline_verbs_port_t){ .number         = number,
+                                          .site_gid_index = -1 };
     if (snprintf(port->name, sizeof(port->name), "%s:%u", device->name,
                  number) >= (int)sizeof(port->name)) {
         why_not =
@@ -324,8 +382,12 @@ int uct_xrcinline_verbs_port_init(uct_xrcinline_verbs_port_t      *port,
     }
 
     if (why_not != NULL) {
-        ucs_diag("xrcinline: skipping %s:%u: %s", device->name, number,
-                 why_not);
+        level = (uct_xrcinline_verbs_port_is_missed(port, config) &&
+                 uct_xrcinline_site_is_news(port->name)) ?
+                        UCS_LOG_LEVEL_WARN :
+                        UCS_LOG_LEVEL_DIAG;
+        ucs_log(level, "xrcinline: skipping %s:%u: %s", device->name, number,
+                why_not);
         return 0;
     }
 

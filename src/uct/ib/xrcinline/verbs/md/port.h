@@ -17,7 +17,9 @@ typedef struct {
     struct in6_addr      ip;
     uint32_t scope;        /* its interface's index, for a link-local address */
     int      is_ambiguous; /* see arp.h */
-    __be64   subnet_prefix; /* of InfiniBand; 0 on Ethernet */
+    __be64   subnet_prefix;  /* of InfiniBand; 0 on Ethernet */
+    int      site_gid_index; /* that its address was chosen by, or -1 */
+    int      lacks_site_gid, lacks_site_pkey; /* see site.h */
 } uct_xrcinline_verbs_port_t;
 
 /* Log an error if the settings that choose an address are malformed. */

@@ -15,8 +15,6 @@
 #define UCT_XRCINLINE_VERBS_MELLANOX_IEEE 0x02c9
 #define UCT_XRCINLINE_VERBS_MELLANOX_PCI  0x15b3
 
-#define UCT_XRCINLINE_VERBS_SHARED_QP_MASK (IBV_QP_STATE | IBV_QP_DEST_QPN)
-
 /* NOLINTBEGIN(clang-analyzer-*): khash's own code */
 KHASH_IMPL(uct_xrcinline_verbs_shared_qps, khint32_t,
            uct_xrcinline_verbs_shared_qp_t *, 1, kh_int_hash_func,
@@ -241,31 +239,6 @@ uct_xrcinline_verbs_shared_qp_open(uct_xrcinline_verbs_shared_qps_t *qps,
     }
     pthread_mutex_unlock(&qps->lock);
     return qp;
-}
-
-int uct_xrcinline_verbs_shared_qp_query(
-        const uct_xrcinline_verbs_shared_qp_t *qp, struct ibv_qp_attr *attr)
-{
-    struct ib_uverbs_query_qp_resp response = { .qp_state = 0 };
-    struct ib_uverbs_query_qp      request  = {
-              .response  = (uintptr_t)&response,
-              .qp_handle = qp->ibv->handle,
-              .attr_mask = UCT_XRCINLINE_VERBS_SHARED_QP_MASK
-    };
-    struct ibv_qp_init_attr init_attr;
-    int                     ret;
-
-    if (!qp->is_raw) {
-        return ibv_query_qp(qp->ibv, attr, UCT_XRCINLINE_VERBS_SHARED_QP_MASK,
-                            &init_attr);
-    }
-
-    ret   = uct_xrcinline_verbs_command(qp->ibv->context,
-                                        IB_USER_VERBS_CMD_QUERY_QP, &request,
-                                        sizeof(request), sizeof(response));
-    *attr = (struct ibv_qp_attr){ .qp_state    = response.qp_state,
-                                  .dest_qp_num = response.dest_qp_num };
-    return ret;
 }
 
 void uct_xrcinline_verbs_shared_qp_close(uct_xrcinline_verbs_shared_qps_t *qps,

@@ -57,10 +57,6 @@ uct_xrcinline_verbs_shared_qp_t *
 uct_xrcinline_verbs_shared_qp_open(uct_xrcinline_verbs_shared_qps_t *qps,
                                    uint32_t                          qp_num);
 
-/* Its state and its peer's number. Returns as ibv_query_qp() does. */
-int uct_xrcinline_verbs_shared_qp_query(
-        const uct_xrcinline_verbs_shared_qp_t *qp, struct ibv_qp_attr *attr);
-
 void uct_xrcinline_verbs_shared_qp_close(uct_xrcinline_verbs_shared_qps_t *qps,
                                          uct_xrcinline_verbs_shared_qp_t  *qp);
 
