@@ -10,8 +10,7 @@
  *
  * A live process gets each of its messages once and in order, and no other. A put
  * runs once at most. A peer fails only if its process has gone, or if the network
- * left its put in doubt. No QP stays held, unless its creator has gone and the
- * sender could not say so.
+ * left its put in doubt. No QP stays held that its sender does not use.
  *
  * Each BREAK_ macro removes one precaution.
  */
@@ -40,13 +39,13 @@
 #endif
 
 mtype = { IDLE, JOINING, POLLING, READING, CONNECTED, RESTING, LEAVING, CLOSED, FAILED,
-          MESSAGE, PUT, JOIN, READ, LEAVE, LAST };
+          MESSAGE, PUT, JOIN, READ };
 
 /* The sender */
 mtype state[PEERS] = IDLE;
 byte  posted[PEERS], acked[PEERS];
 byte  qp;
-bool  has_last_request, sender_lives = true, network_failed;
+bool  sender_lives = true, network_failed;
 chan  sq = [9] of { mtype, byte, byte };
 
 /* The node. Its receive QPs have the numbers of the sender's. */
@@ -56,7 +55,7 @@ byte creator[QPS], holders[QPS];
 bool in_error[QPS], disconnected[QPS];
 chan cq[2] = [4] of { byte, byte, byte, byte };
 
-typedef link_t { bool exists, has_left; byte number }
+typedef link_t { bool exists; byte number }
 link_t links[QPS * PEERS];
 #define LINK(q, p) links[((q) * PEERS) + (p)]
 
@@ -122,7 +121,6 @@ inline destroy_qp()
 {
     disconnected[qp] = true;
     qp = 0;
-    has_last_request = false;
     tidy()
 }
 
@@ -163,7 +161,6 @@ inline execute()
     :: kind == MESSAGE -> cq[SRQ(who)] ! qp, LINK_ID(who), who, MESSAGES_BEFORE(who, what)
     :: kind == PUT -> puts++; assert(puts == 1)
     :: kind == JOIN -> asked_on[who] = qp; asked_first[who] = what
-    :: kind == LEAVE -> LINK(qp, who).has_left = LINK(qp, who).exists
     :: kind == READ
     fi
 }
@@ -174,13 +171,12 @@ inline acknowledge()
     if
     :: kind == MESSAGE || kind == PUT -> acked[who]++
     :: kind == READ -> state[who] = (answered_on[who] == qp -> CONNECTED : POLLING)
-    :: kind == LEAVE -> state[who] = CLOSED
     :: else
     fi
 }
 
 /* The next owner of an SRQ has other keys, but takes any message. */
-#define IS_REFUSED (kind == LAST || !IS_UP((kind == MESSAGE -> OWNER(SRQ(who)) : who)))
+#define IS_REFUSED (!IS_UP((kind == MESSAGE -> OWNER(SRQ(who)) : who)))
 
 active proctype adapter()
 {
@@ -258,23 +254,29 @@ proctype peer(byte p)
         :: posted[p] < OPS(p) ->
             sq ! (IS_PUT(p, posted[p]) -> PUT : MESSAGE), p, posted[p];
             posted[p]++
-        :: posted[p] == OPS(p) -> sq ! LEAVE, p, 0; state[p] = LEAVING
+        :: posted[p] == OPS(p) -> state[p] = LEAVING
         :: posted[p] == OPS(p) && p == 1 -> state[p] = RESTING
         fi
     }
+    :: atomic { sender_lives && state[p] == LEAVING && acked[p] == OPS(p) -> state[p] = CLOSED }
     od
 }
 
+#ifdef BREAK_WAITING_FOR_A_PUT
+#define MAY_STOP true
+#else
+#define MAY_STOP (acked[1] >= 2 || posted[1] < 2 || creator[qp] == 1)
+#endif
+
+/* It stops a QP whose creator has gone. */
 active proctype route()
 {
     do
-#ifndef BREAK_LAST_REQUEST
     :: atomic {
-        sender_lives && qp != 0 && !lives[creator[qp]] && !has_last_request ->
-        has_last_request = true;
-        sq ! LAST, NOBODY, 0
+        sender_lives && qp != 0 && !lives[creator[qp]] && MAY_STOP ->
+        recover(false, NOBODY);
+        kind = 0; who = 0; what = 0; i = 0
     }
-#endif
     :: atomic {
         sender_lives && qp != 0 && IS_DONE(0) && IS_DONE(1) && IS_DONE(2) ->
         do
@@ -317,7 +319,7 @@ inline answer(p)
 {
     where = asked_on[p];
     if
-    :: holders[where] != 0 && !in_error[where] ->
+    :: holders[where] != 0 ->
 #ifndef BREAK_HOLDING_THE_QP
         holders[where] = holders[where] | (1 << p);
 #endif
@@ -340,17 +342,21 @@ inline answer(p)
 #define MAY_FREE(p) (len(cq[SRQ(p)]) == 0)
 #endif
 
-/* A creator keeps its QP until the connection ends. */
+/* The creator hears of a disconnection, and the others have to ask the sender. */
+#ifdef BREAK_KEEPALIVE
+#define IS_UNUSED(q, p) (creator[q] == p && disconnected[q])
+#else
+#define IS_UNUSED(q, p) ((q) != qp)
+#endif
+
 #define MAY_RELEASE(q, p) \
-    ((LINK(q, p).exists && (in_error[q] || LINK(q, p).has_left) && asked_on[p] != (q)) || \
-     (!LINK(q, p).exists && (holders[q] & (1 << p)) && (creator[q] != p || in_error[q])))
+    (IS_UNUSED(q, p) && (LINK(q, p).exists -> asked_on[p] != (q) : (holders[q] & (1 << p)) != 0))
 
 inline release(q, p)
 {
     if
     :: LINK(q, p).exists ->
         LINK(q, p).exists = false;
-        LINK(q, p).has_left = false;
         LINK(q, p).number = 0;
 #ifdef BREAK_REMEMBERING_THE_STREAM
         knows_stream[p] = false
@@ -361,11 +367,7 @@ inline release(q, p)
 
 #define RELEASE(q) :: atomic { IS_UP(p) && MAY_FREE(p) && MAY_RELEASE(q, p) -> release(q, p) }
 
-#ifdef BREAK_ENDING_THE_QP_AT_A_DISCONNECT
-#define END_QP(q) :: atomic { IS_UP(p) && creator[q] == p && disconnected[q] && (holders[q] & (1 << p)) && MAY_FREE(p) -> holders[q] = holders[q] & ~(1 << p) }
-#else
 #define END_QP(q) :: atomic { IS_UP(p) && creator[q] == p && disconnected[q] && !in_error[q] -> in_error[q] = true }
-#endif
 
 proctype receiver(byte p)
 {
@@ -385,7 +387,6 @@ inline die(p)
     for (i : 1 .. QPS - 1) {
         holders[i] = holders[i] & ~(1 << p);
         LINK(i, p).exists = false;
-        LINK(i, p).has_left = false;
         LINK(i, p).number = 0
     }
     tidy();
@@ -431,9 +432,7 @@ init
         assert(!sender_lives || (IS_SERVED(0) && IS_SERVED(1) && IS_SERVED(2)));
         assert(!sender_lives || !lives[1] || state[1] == FAILED || puts == 1);
         for (i : 1 .. QPS - 1) {
-            /* A QP in use must have someone to hear of the sender's death. */
-            assert(holders[i] == 0 || (i == qp && lives[creator[i]]) ||
-                   (!lives[creator[i]] && (!sender_lives || network_failed)))
+            assert(holders[i] == 0 || i == qp)
         }
     }
 }

@@ -328,7 +328,7 @@ DEVICE_TEST(AnyAccess,
 {
     for (const char *rcache : { "y", "n" }) {
         Entity                    a, b(Settings{ { "RCACHE", rcache } });
-        uct_ep_h                  ep    = greet(a, b);
+        uct_ep_h                  ep    = a.connect(b.address());
         char                     *bytes = map_filled(nullptr, '.');
         Completion                comp;
         uct_md_attr_t             attr;

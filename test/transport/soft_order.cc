@@ -17,10 +17,17 @@ TEST(SoftOrder, AJoinMayLandAfterItsDoorbell)
         std::deque<Entity> receivers;
 
         while (receivers.size() < 8) {
-            Entity &receiver = receivers.emplace_back(one_job());
+            Entity  &receiver = receivers.emplace_back(one_job());
+            uct_ep_h ep       = sender.connect(receiver.address());
 
-            ASSERT_NO_FATAL_FAILURE(stream(
-                    sender, sender.connect(receiver.address()), receiver, 20));
+            // The receiver looks before the sender's next read pushes it in.
+            ASSERT_TRUE(eventually(
+                    [&] {
+                        sender.progress();
+                        keep_doing([&] { receiver.progress(); }, 0.003);
+                        return sender.try_send(ep, "joined") == UCS_OK;
+                    },
+                    10));
         }
     });
 }
@@ -80,7 +87,7 @@ TEST(SoftOrder, AnRcQpGivesItsReceiveBackBeforeItIsDestroyed)
         const Settings rc = { { "MODE", "rc" } };
         Entity         receiver(rc + Settings{ { "RX_QUEUE_LEN", "4" } });
 
-        for (int round = 0; round < 12; ++round) {
+        for (int round = 0; (round < 12) && !HasFailure(); ++round) {
             {
                 Entity sender(rc);
 

@@ -287,6 +287,17 @@ PROFILE_TEST(Strict, WhatIsNotImplementedSaysSo, "xrc")
     EXPECT_EQ(mlx5dv_query_device(context, &mlx5), EOPNOTSUPP);
 }
 
+// A newer libibverbs looks such a call up in its provider's private table.
+PROFILE_TEST(Strict, ACallThatIsNotStoodInForEndsWithAMessage, "xrc")
+{
+    RcPair pair;
+    auto  *table = reinterpret_cast<void (**)()>(
+            verbs_get_ctx(pair.device.context)->priv);
+
+    EXPECT_EXIT(table[100](), testing::ExitedWithCode(1),
+                "not emulated: run it with --soft-hca=mlx5");
+}
+
 PROFILE_TEST(Strict, OnlyTheNodesOwnAddressesAreItsToBind, "xrc")
 {
     CmId        id;

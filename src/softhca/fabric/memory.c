@@ -211,6 +211,15 @@ static void fab_late_write_land(fab_task_t *task __attribute__((unused)))
 fab_copy_result_t
 fab_buffer_copy_late(const fab_buffer_t *target, const fab_buffer_t *source)
 {
+    const fab_buffer_t *held = &fab_late_write.target;
+
+    /* Writes to the same bytes keep their order. */
+    if ((target->pieces[0].address < held->pieces[0].address + held->length) &&
+        (held->pieces[0].address <
+         target->pieces[0].address + target->length)) {
+        fab_memory_settle();
+    }
+
     if ((fab_late_write.source.length > 0) ||
         (source->length > sizeof(fab_late_write.bytes))) {
         return fab_buffer_copy(target, source);

@@ -11,9 +11,10 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* The halves of the first BlueFlame register, which every QP is given */
-#define FAB_UAR_SEND_DOORBELL  0x800
-#define FAB_UAR_OTHER_DOORBELL 0x900
+/* A page has two BlueFlame registers, and each half of one is a doorbell. */
+#define FAB_UAR_SEND_DOORBELL 0x800
+#define FAB_UAR_HALF_REGISTER 0x100
+#define FAB_UAR_SEND_END      0xc00
 
 /* mmap()'s page number has the kind of mapping above these bits. */
 #define FAB_UAR_COMMAND_SHIFT 8
@@ -31,12 +32,14 @@ static size_t fab_uar_offset(enum mlx5_ib_mmap_cmd command)
     return ((size_t)command << FAB_UAR_COMMAND_SHIFT) * sysconf(_SC_PAGESIZE);
 }
 
-/* libmlx5 maps the page in either of two ways, which are two pages here. The
- * exchange orders our reading of the queues after the client's filling them. */
+/* libmlx5 maps the page in either of two ways, which are two pages here, and a
+ * third for thread domains. The exchange orders our reading of the queues after
+ * the client's filling them. */
 static int fab_uar_was_rung(const fab_client_t *client, size_t doorbell)
 {
     static const enum mlx5_ib_mmap_cmd ways[]   = { MLX5_IB_MMAP_REGULAR_PAGE,
-                                                    MLX5_IB_MMAP_NC_PAGE };
+                                                    MLX5_IB_MMAP_NC_PAGE,
+                                                    MLX5_IB_MMAP_ALLOC_WC };
     int                                was_rung = 0;
     uint64_t                          *word;
     size_t                             i;
@@ -50,12 +53,23 @@ static int fab_uar_was_rung(const fab_client_t *client, size_t doorbell)
     return was_rung;
 }
 
+static int fab_uar_has_sends(const fab_client_t *client)
+{
+    int    was_rung = 0;
+    size_t doorbell;
+
+    for (doorbell = FAB_UAR_SEND_DOORBELL; doorbell < FAB_UAR_SEND_END;
+         doorbell += FAB_UAR_HALF_REGISTER) {
+        was_rung |= fab_uar_was_rung(client, doorbell);
+    }
+    return was_rung;
+}
+
 /* One doorbell may have overwritten another, so every queue is looked at. */
 static void fab_uar_serve(fab_client_t *client)
 {
-    int sends = fab_uar_was_rung(client, FAB_UAR_SEND_DOORBELL) |
-                fab_uar_was_rung(client, FAB_UAR_OTHER_DOORBELL);
-    int           arms = fab_uar_was_rung(client, MLX5_CQ_DOORBELL);
+    int           sends = fab_uar_has_sends(client);
+    int           arms  = fab_uar_was_rung(client, MLX5_CQ_DOORBELL);
     fab_object_t *object;
     fab_qp_t     *qp;
 
@@ -120,7 +134,7 @@ int fab_op_map_uar(fab_call_t *call)
     }
 
     error = fab_call_share(call, &client->uar,
-                           fab_uar_offset(MLX5_IB_MMAP_NC_PAGE) +
+                           fab_uar_offset(MLX5_IB_MMAP_ALLOC_WC) +
                                    sysconf(_SC_PAGESIZE));
     if (error != 0) {
         return error;

@@ -9,7 +9,8 @@
 
 /* An adapter may put small data in a completion under these, or may not. */
 #define SH_QP_HARMLESS_FLAGS \
-    (MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_ALLOW_SCATTER_CQE)
+    (MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_ALLOW_SCATTER_CQE | \
+     MLX5_QP_FLAG_BFREG_INDEX)
 
 /* The attributes that have the same name in the command, its response and verbs
  */
@@ -68,7 +69,8 @@ sh_qp_lay_out(sh_uobject_t *qp, const sh_command_t *command, sh_msg_t *msg)
 }
 
 /* An XRC receive QP names its domain where the others name their PD. Every QP
- * has the first BlueFlame register, as the driver's response of zeroes says. */
+ * outside a thread domain has the first BlueFlame register, as the driver's
+ * response of zeroes says. */
 int sh_cmd_create_qp(const sh_command_t *command)
 {
     const struct ib_uverbs_create_qp *request = command->request;

@@ -20,12 +20,23 @@ typedef enum {
     UCT_XRCINLINE_ADDR_CORRUPT
 } uct_xrcinline_addr_verdict_t;
 
-static size_t uct_xrcinline_addr_checksum_size(uint8_t kind)
+static int uct_xrcinline_addr_has_short_hdr(uct_xrcinline_addr_kind_t kind)
 {
-    return ((kind == UCT_XRCINLINE_ADDR_VERBS_DEVICE) ||
-            (kind == UCT_XRCINLINE_ADDR_VERBS_IFACE)) ?
-                   1 :
-                   sizeof(uint32_t);
+    return (kind == UCT_XRCINLINE_ADDR_VERBS_DEVICE) ||
+           (kind == UCT_XRCINLINE_ADDR_VERBS_IFACE);
+}
+
+/* Any one bit that flips changes it. */
+static uint8_t
+uct_xrcinline_addr_short_checksum(const uint8_t *bytes, size_t size)
+{
+    unsigned sum = bytes[0];
+    size_t   i;
+
+    for (i = sizeof(uct_xrcinline_addr_short_hdr_t); i < size; ++i) {
+        sum = ((2 * sum) + bytes[i]) % UINT8_MAX;
+    }
+    return 1 + sum;
 }
 
 /* A large message has a key packed and unpacked, and ucs_crc32() would take
@@ -33,10 +44,8 @@ static size_t uct_xrcinline_addr_checksum_size(uint8_t kind)
 static uint32_t
 uct_xrcinline_addr_checksum(const uct_xrcinline_addr_hdr_t *hdr, size_t size)
 {
-    size_t start = offsetof(uct_xrcinline_addr_hdr_t, checksum) +
-                   uct_xrcinline_addr_checksum_size(hdr->kind);
-    const uint8_t *next = (const uint8_t *)hdr + start;
-    size_t         left = size - start;
+    const uint8_t *next = (const uint8_t *)(hdr + 1);
+    size_t         left = size - sizeof(*hdr);
     uint64_t       sum  = hdr->kind * UCT_XRCINLINE_ADDR_MIXER, word;
 
     while (left > 0) {
@@ -53,26 +62,30 @@ uct_xrcinline_addr_checksum(const uct_xrcinline_addr_hdr_t *hdr, size_t size)
         sum = (sum ^ word) * UCT_XRCINLINE_ADDR_MIXER;
         sum ^= sum >> 32;
     }
-    return htonl((sum * UCT_XRCINLINE_ADDR_MIXER) >> 32);
+    return htonl((sum * UCT_XRCINLINE_ADDR_MIXER) >> 40);
 }
 
 void uct_xrcinline_addr_seal(void *addr, uct_xrcinline_addr_kind_t kind,
                              size_t size)
 {
-    uct_xrcinline_addr_hdr_t *hdr = addr;
-    uint32_t                  checksum;
+    uct_xrcinline_addr_short_hdr_t *start = addr;
 
-    hdr->kind    = kind;
-    hdr->version = UCT_XRCINLINE_ADDR_VERSION;
-    checksum     = uct_xrcinline_addr_checksum(hdr, size);
-    memcpy(&hdr->checksum, &checksum, uct_xrcinline_addr_checksum_size(kind));
+    start->kind    = kind;
+    start->version = UCT_XRCINLINE_ADDR_VERSION;
+    if (uct_xrcinline_addr_has_short_hdr(kind)) {
+        start->checksum = uct_xrcinline_addr_short_checksum(addr, size);
+    } else {
+        ((uct_xrcinline_addr_hdr_t *)addr)->checksum =
+                uct_xrcinline_addr_checksum(addr, size);
+    }
 }
 
 static uct_xrcinline_addr_verdict_t
 uct_xrcinline_addr_check(const uct_xrcinline_addr_hdr_t *hdr,
                          uct_xrcinline_addr_kind_t kind, size_t size)
 {
-    uint32_t checksum;
+    const uct_xrcinline_addr_short_hdr_t *start = (const void *)hdr;
+    int                                   is_whole;
 
     if ((hdr == NULL) || (hdr->kind != kind)) {
         return UCT_XRCINLINE_ADDR_OTHER_KIND;
@@ -81,12 +94,13 @@ uct_xrcinline_addr_check(const uct_xrcinline_addr_hdr_t *hdr,
         return UCT_XRCINLINE_ADDR_OTHER_VERSION;
     }
 
-    checksum = uct_xrcinline_addr_checksum(hdr, size);
-    if (memcmp(&hdr->checksum, &checksum,
-               uct_xrcinline_addr_checksum_size(kind)) != 0) {
-        return UCT_XRCINLINE_ADDR_CORRUPT;
-    }
-    return UCT_XRCINLINE_ADDR_OK;
+    is_whole =
+            uct_xrcinline_addr_has_short_hdr(kind) ?
+                    (start->checksum == uct_xrcinline_addr_short_checksum(
+                                                (const void *)hdr, size)) :
+                    ((start->checksum == 0) &&
+                     (hdr->checksum == uct_xrcinline_addr_checksum(hdr, size)));
+    return is_whole ? UCT_XRCINLINE_ADDR_OK : UCT_XRCINLINE_ADDR_CORRUPT;
 }
 
 static const char *uct_xrcinline_addr_name(uct_xrcinline_addr_kind_t kind)

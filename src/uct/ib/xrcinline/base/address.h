@@ -6,8 +6,8 @@
  * UCP offers an interface the addresses of all xrcinline devices, without their
  * lengths. So the kind and the version come first in every release, and nothing
  * after them is read unless both match. The kind may itself be corrupt, so
- * device addresses are padded to one size, and so are keys. An interface
- * address is read only beside a device address of its kind.
+ * device addresses are padded to one size, and so are keys. Interface addresses
+ * differ in size, and their third byte tells them apart.
  */
 
 #ifndef UCT_XRCINLINE_ADDRESS_H_
@@ -47,14 +47,14 @@ typedef enum {
 typedef struct {
     uint8_t  kind;
     uint8_t  version;
-    uint32_t checksum; /* of the kind and the body, big-endian */
+    uint32_t checksum; /* of the kind and the body, below 2^24, big-endian */
 } UCS_S_PACKED uct_xrcinline_addr_hdr_t;
 
 /* For the two addresses of a verbs interface, which have no room for more */
 typedef struct {
     uint8_t kind;
     uint8_t version;
-    uint8_t checksum;
+    uint8_t checksum; /* never 0 */
 } uct_xrcinline_addr_short_hdr_t;
 
 /*
