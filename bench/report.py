@@ -109,7 +109,7 @@ def print_tables(results: list[Result]) -> None:
     )
     print_table(
         summaries(results),
-        "'The best' is the fastest rival at each size. The CSV has every size.",
+        "'The best' is the fastest rival at each size. The CSV has each size.",
     )
     print_table(
         [row(each) for each in single if not each.test.is_timed],

@@ -14,7 +14,7 @@ int main(int argc, char **argv)
 {
     static char arrays[2 * SIZE];
     char       *block = malloc(sizeof(arrays));
-    char       *out   = (argc > 1) ? arrays : block, *in = out + SIZE;
+    char       *out = (argc > 1) ? arrays : block, *in = out + SIZE;
     int         rank, step, is_wrong = 0;
 
     MPI_Init(&argc, &argv);

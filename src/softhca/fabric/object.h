@@ -37,7 +37,7 @@ typedef struct {
     xi_segment_t   uar;       /* mapped only if the client has libmlx5 */
     int            log_fd;    /* its standard error then, or -1 */
     unsigned       node_number, num_ports, max_qp;
-    int            is_late; /* see SH_IS_LATE */
+    uint32_t       is_late; /* see SH_IS_LATE */
     fab_node_t    *node;
     fab_channel_t *async;
     sh_list_t      objects;

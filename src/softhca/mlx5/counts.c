@@ -12,7 +12,7 @@ static atomic_int sh_num_qps, sh_most_qps, sh_num_commands;
 
 void sh_counts_add_qps(int change)
 {
-    int count = (sh_num_qps += change);
+    int count = atomic_fetch_add(&sh_num_qps, change) + change;
 
     if (count > sh_most_qps) {
         sh_most_qps = count;

@@ -57,7 +57,8 @@ static int sh_cq_create(const sh_command_t                  *command,
                                                                         request->comp_channel),
                                                           count,
                                                           { driver->buf_addr, driver->db_addr, count,
-                                                            driver->cqe_size, 0 } } };
+                                                            driver->cqe_size, 0 },
+                                                          0 } };
     sh_uobject_t                    *cq;
     int                              error;
 

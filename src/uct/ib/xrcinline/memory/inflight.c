@@ -367,6 +367,24 @@ uct_xrcinline_shm_inflight_return(uct_xrcinline_shm_peer_t *peer,
     return status;
 }
 
+/* A piece that has failed is withdrawn, as is a short get, which has no
+ * completion. */
+static void
+uct_xrcinline_shm_inflight_withdraw_unfinished(uct_xrcinline_shm_list_t  *list,
+                                               uct_xrcinline_shm_piece_t *piece,
+                                               ucs_status_t status)
+{
+    if ((status != UCS_OK) && (piece->state == UCT_XRCINLINE_SHM_POSTING)) {
+        piece->length = 0;
+        piece->state  = UCT_XRCINLINE_SHM_POSTED;
+    } else if ((status != UCS_OK) ||
+               (piece->is_short && (piece->kind == UCT_XRCINLINE_SHM_GET) &&
+                (piece->state != UCT_XRCINLINE_SHM_DONE))) {
+        uct_xrcinline_shm_list_finish(list, piece, UCS_ERR_NO_RESOURCE);
+        --list->num_steps;
+    }
+}
+
 ucs_status_t
 uct_xrcinline_shm_inflight_add(uct_xrcinline_shm_peer_t         *peer,
                                uct_xrcinline_ep_t               *ep,
@@ -424,17 +442,7 @@ uct_xrcinline_shm_inflight_add(uct_xrcinline_shm_peer_t         *peer,
         uct_xrcinline_shm_inflight_await(peer, piece);
     }
 
-    /* It is withdrawn, as is a short get, which has no completion. */
-    if ((status != UCS_OK) && (piece->state == UCT_XRCINLINE_SHM_POSTING)) {
-        piece->length = 0;
-        piece->state  = UCT_XRCINLINE_SHM_POSTED;
-    } else if ((status != UCS_OK) ||
-               (piece->is_short && (piece->kind == UCT_XRCINLINE_SHM_GET) &&
-                (piece->state != UCT_XRCINLINE_SHM_DONE))) {
-        uct_xrcinline_shm_list_finish(list, piece, UCS_ERR_NO_RESOURCE);
-        --list->num_steps;
-    }
-
+    uct_xrcinline_shm_inflight_withdraw_unfinished(list, piece, status);
     result = uct_xrcinline_shm_inflight_return(
             peer, first,
             (access->kind == UCT_XRCINLINE_SHM_GET) && (access->comp != NULL) &&

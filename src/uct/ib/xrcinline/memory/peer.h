@@ -34,8 +34,8 @@ typedef struct {
     ucs_list_link_t     list; /* under the interface's lock */
 } uct_xrcinline_shm_watch_t;
 
-/* A bcopy's length is known only once it is packed. UCP cuts a message into full
- * buffers and a rest, and the next message is likely to be as the last. */
+/* A bcopy's length is known only once it is packed. UCP cuts a message into
+ * full buffers and a rest, and the next message is likely to be as the last. */
 typedef struct {
     unsigned num_full; /* in a row, so far */
     unsigned last_num_full, last_rest;
@@ -64,14 +64,14 @@ struct uct_xrcinline_shm_peer {
     unsigned        is_busy; /* 1 while its list is not empty */
     ucs_list_link_t busy_list;
 
-    xi_attach_t              attach;
-    atomic_uint              refcount; /* it falls only under the lock */
-    ucs_list_link_t          watches;  /* one for each of its endpoints */
-    ucs_time_t               next_probe, next_nudge;
-    uint64_t                 heartbeat; /* of its queue, when we last looked */
-    xi_duplex_demand_t       demand;
+    xi_attach_t               attach;
+    atomic_uint               refcount; /* it falls only under the lock */
+    ucs_list_link_t           watches;  /* one for each of its endpoints */
+    ucs_time_t                next_probe, next_nudge;
+    uint64_t                  heartbeat; /* of its queue, when we last looked */
+    xi_duplex_demand_t        demand;
     uct_xrcinline_shm_guess_t guess;
-    uct_xrcinline_shm_list_t list;
+    uct_xrcinline_shm_list_t  list;
     uct_xrcinline_shm_policy_t policy;
 };
 

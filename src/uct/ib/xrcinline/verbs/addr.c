@@ -234,9 +234,11 @@ uct_xrcinline_verbs_addr_resolve(const uct_ep_params_t        *params,
         uct_xrcinline_verbs_addr_from_rdmacm(iface, (const void *)device, peer,
                                              &made_up)) {
         device = &made_up;
-    } else if (uct_xrcinline_addr_require(device,
-                                          UCT_XRCINLINE_ADDR_VERBS_DEVICE,
-                                          sizeof(*device)) == NULL) {
+    } else {
+        device = uct_xrcinline_addr_require(
+                device, UCT_XRCINLINE_ADDR_VERBS_DEVICE, sizeof(*device));
+    }
+    if (device == NULL) {
         return UCS_ERR_INVALID_ADDR;
     }
 
