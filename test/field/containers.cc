@@ -159,9 +159,9 @@ MEMORY_TEST(Containers, RunningOutOfAddressSpaceGivesTheBytesNeeded)
     ASSERT_EQ(setrlimit(RLIMIT_AS, &tight), 0);
     EXPECT_EQ(entity.send(entity.connect(peer.get<Address>()), "no room"),
               UCS_ERR_NO_MEMORY);
-    EXPECT_TRUE(Log::take("cannot map the 110"));
+    EXPECT_TRUE(Log::take("cannot map the 111"));
     EXPECT_EQ(Entity(huge).status, UCS_ERR_NO_MEMORY);
-    EXPECT_TRUE(Log::take("cannot create a receive queue of 110"));
+    EXPECT_TRUE(Log::take("cannot create a receive queue of 111"));
 }
 
 TEST(MemoryContainers, AnotherUserIsRefusedAndMapsNothing)

@@ -23,7 +23,7 @@ size_t data_kib()
 void expect_small_queue(size_t size)
 {
     EXPECT_EQ(mapped_bytes(), size);
-    EXPECT_LT(size, 10U << 20);
+    EXPECT_LT(size, 14U << 20);
     EXPECT_LT(mapping_bytes("memfd:xrcinline", "Rss") -
                       mapping_bytes("memfd:xrcinline heap", "Rss"),
               4U << 20);

@@ -338,25 +338,28 @@ DEVICE_TEST(AnyAccess,
             UCT_MD_MEM_DEREG_FLAG_INVALIDATE, nullptr, &comp
         };
 
+        must_succeed(uct_md_query(b.md, &attr));
+        if ((attr.cap.flags & UCT_MD_FLAG_INVALIDATE) == 0) {
+            // The capability is withheld only where there is no XRC.
+            EXPECT_EQ(Entity(Settings{ { "MODE", "xrc" } }).status,
+                      UCS_ERR_UNSUPPORTED);
+            EXPECT_TRUE(contains(Log::take_all(), "has no XRC"));
+            return;
+        }
+
         ASSERT_EQ(uct_md_mem_reg(b.md, bytes, MAP_SIZE, UCT_MD_MEM_ACCESS_ALL,
                                  &params.memh),
                   UCS_OK);
         uct_rkey_t rkey = unpack_key(a, pack_key(b, params.memh));
         ASSERT_EQ(uct_md_mem_dereg_v2(b.md, &params), UCS_OK);
         EXPECT_EQ(comp.count, 0);
-
-        must_succeed(uct_md_query(b.md, &attr));
-        if ((attr.cap.flags & UCT_MD_FLAG_INVALIDATE) != 0) {
-            must_succeed(uct_md_mem_reg(b.md, bytes, MAP_SIZE,
-                                        UCT_MD_MEM_ACCESS_ALL, &params.memh));
-        }
+        must_succeed(uct_md_mem_reg(b.md, bytes, MAP_SIZE,
+                                    UCT_MD_MEM_ACCESS_ALL, &params.memh));
 
         ASSERT_EQ(put(a, ep, "late", uintptr_t(bytes), rkey), UCS_OK);
         EXPECT_NE(flush(a, ep), UCS_OK);
         EXPECT_EQ(bytes[0], '.');
-        if ((attr.cap.flags & UCT_MD_FLAG_INVALIDATE) != 0) {
-            uct_md_mem_dereg(b.md, params.memh);
-        }
+        uct_md_mem_dereg(b.md, params.memh);
     }
 }
 

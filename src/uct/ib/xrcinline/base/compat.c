@@ -106,6 +106,14 @@ static ucs_status_t uct_xrcinline_compat_mem_reg(uct_md_h md, void *address,
 }
 #endif
 
+static int uct_xrcinline_compat_can_revoke(uct_md_h md)
+{
+    uct_xrcinline_md_attr_t attr = { 0 };
+
+    uct_xrcinline_compat_backend(md)->md_query(md, &attr);
+    return (attr.flags & UCT_XRCINLINE_MD_FLAGS_REVOKE) != 0;
+}
+
 static ucs_status_t
 uct_xrcinline_compat_mem_dereg(uct_md_h                         md,
                                const uct_md_mem_dereg_params_t *params)
@@ -113,7 +121,7 @@ uct_xrcinline_compat_mem_dereg(uct_md_h                         md,
     unsigned flags =
             UCT_MD_MEM_DEREG_FIELD_VALUE(params, flags, FIELD_FLAGS, 0);
 
-    UCT_MD_MEM_DEREG_CHECK_PARAMS(params, 1);
+    UCT_MD_MEM_DEREG_CHECK_PARAMS(params, uct_xrcinline_compat_can_revoke(md));
     uct_xrcinline_compat_backend(md)->mem_dereg(
             md, params->memh,
             (flags & UCT_MD_MEM_DEREG_FLAG_INVALIDATE) ? params->comp : NULL);
@@ -133,7 +141,8 @@ uct_xrcinline_compat_mkey_pack(uct_md_h md, uct_mem_h memh,
     unsigned flags =
             UCS_PARAM_VALUE(UCT_MD_MKEY_PACK_FIELD, params, flags, FLAGS, 0);
 
-    if (flags & ~UCT_XRCINLINE_PACK_FLAGS_REVOKE) {
+    if ((flags & ~UCT_XRCINLINE_PACK_FLAGS_REVOKE) ||
+        ((flags != 0) && !uct_xrcinline_compat_can_revoke(md))) {
         return UCS_ERR_UNSUPPORTED;
     }
 
