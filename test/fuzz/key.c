@@ -46,12 +46,15 @@ static __attribute__((noreturn)) void serve(int to_parent)
     bytes[1] = memory.address;
 
     offer.address = node.address;
+    MUST(uct_md_query(node.md, &md_attr));
     for (i = 0; i < 4; ++i) {
         offer.regions[i / 2] = (uintptr_t)bytes[i / 2];
         MUST(uct_md_mem_reg(node.md, bytes[i / 2], SIZE, UCT_MD_MEM_ACCESS_ALL,
                             &memh));
-        MUST(uct_xrcinline_compat_pack_key(node.md, memh, i % 2,
-                                           offer.keys[i]));
+        MUST(uct_xrcinline_compat_pack_key(
+                node.md, memh,
+                (i % 2) && (md_attr.cap.flags & UCT_MD_FLAG_INVALIDATE),
+                offer.keys[i]));
     }
     MUST((write(to_parent, &offer, sizeof(offer)) > 0) ? UCS_OK :
                                                          UCS_ERR_IO_ERROR);

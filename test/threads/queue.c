@@ -293,6 +293,10 @@ int main(void)
                     (xi_rxq_create(&rxq, &geometry, socket.addr.id) == 0),
             "the set-up");
     test_fifos(&socket);
+
+    /* A new sender is sure of a lease only if no doorbell is left set. */
+    xi_rxq_destroy(&rxq);
+    require(xi_rxq_create(&rxq, &geometry, socket.addr.id) == 0, "a new queue");
     test_gate(&socket);
     test_visits();
     test_cancellation();
