@@ -157,17 +157,24 @@ MEMORY_TEST(Crowd, TargetsThatAreAwayDoNotHoldUpAnAccessToAnother)
 // message follows.
 void stop_inside_gate(const Channel &parent)
 {
-    Entity     entity;
-    uct_ep_h   ep = entity.connect(parent.get<Address>());
-    RemoteKey  key(entity, parent);
-    const auto block = std::string(100, 'p');
+    Entity    entity;
+    uct_ep_h  ep = entity.connect(parent.get<Address>());
+    RemoteKey key(entity, parent);
+    bool      is_made = true;
+    char      fill    = 0;
 
-    while (uct_iface_flush(entity.iface, 0, nullptr) == UCS_OK) {
+    // A put that does not follow another closely enough is made in its call.
+    watch_copies([&](Moment) { is_made = true; });
+    while (is_made) {
+        const std::string block(100, fill = char(1 + (fill % 100)));
+
         for (size_t offset : { 0, 1000 }) {
+            is_made = false;
             must_succeed(uct_ep_put_short(ep, block.data(), 100,
                                           key.address + offset, key.rkey));
         }
     }
+    parent.put(fill);
     must_succeed(entity.send(ep, "after the puts"));
     stop_before_next_copy();
     flush(entity, ep);
@@ -184,6 +191,7 @@ COPYING_TEST(Crowd,
     client.put(server.address());
     client.put(region.address());
     client.send(pack_key(server, region.memh));
+    const auto fill = client.get<char>();
     client.wait_until_stopped();
 
     must_succeed(other.send(other.connect(server.address()), "from another"));
@@ -194,7 +202,7 @@ COPYING_TEST(Crowd,
     client.kill();
     ASSERT_TRUE(
             sleep_until(server, [&] { return server.received.size() == 2; }));
-    EXPECT_EQ(region.bytes.substr(1000), std::string(100, 'p'));
+    EXPECT_EQ(region.bytes.substr(1000), std::string(100, fill));
 }
 
 } // namespace

@@ -10,6 +10,7 @@
 #include <linux/capability.h>
 #include <list>
 #include <malloc.h>
+#include <numeric>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -233,24 +234,40 @@ void receive_from_crowd()
             },
             120));
 
-    // In the time for 10 messages each, nobody gets much less than that.
-    auto     start = checker.counts;
-    size_t   goal  = checker.total + (size_t(10) * NUM_SENDERS);
-    uint32_t least = UINT32_MAX;
+    // While a process's senders get 10 messages each, none of them gets much
+    // less. How fast each process runs is up to the kernel.
+    auto start   = checker.counts;
+    auto sent_by = [&](uint32_t process) {
+        std::vector<uint32_t> counts;
+
+        for (uint32_t i = 0; i < SENDERS_EACH; ++i) {
+            const uint32_t stream = (process * SENDERS_EACH) + i;
+
+            counts.push_back(checker.counts[stream] - start[stream]);
+        }
+        return counts;
+    };
 
     for (Child &child : crowd) {
         child.send();
     }
-    ASSERT_TRUE(eventually(
-            [&] {
-                receiver.progress();
-                return checker.total >= goal;
-            },
-            120));
-    for (const auto &[stream, count] : checker.counts) {
-        least = std::min(least, count - start[stream]);
+    for (uint32_t i = 0; i < NUM_PROCESSES; ++i) {
+        std::vector<uint32_t> counts;
+        uint32_t              mean = 0;
+
+        ASSERT_TRUE(eventually(
+                [&] {
+                    keep_doing([&] { receiver.progress(); }, 0.01);
+                    counts = sent_by(i);
+                    mean   = std::accumulate(counts.begin(), counts.end(), 0U) /
+                           SENDERS_EACH;
+                    return mean >= 10;
+                },
+                120));
+
+        EXPECT_GE(*std::min_element(counts.begin(), counts.end()),
+                  mean * 3 / 10);
     }
-    EXPECT_GE(least, 3U);
 
     // That includes what the libraries keep for a QP and a connection.
     EXPECT_LT(heap_in_use() - before, 3072 * NUM_SENDERS);

@@ -96,7 +96,10 @@ void Child::stop() const
 
 void Child::wait_until_stopped() const
 {
-    waitpid(pid, nullptr, WUNTRACED);
+    int status = 0;
+
+    waitpid(pid, &status, WUNTRACED);
+    EXPECT_TRUE(WIFSTOPPED(status)) << "the child has ended instead";
 }
 
 bool Child::is_stopped() const
