@@ -18,8 +18,6 @@ AC_DEFUN([XI_CHECK_UCX], [
     AC_SUBST([UCX_LDFLAGS])
     AC_DEFINE_UNQUOTED([XRCINLINE_UCX_VERSION], ["$ucx_version"],
                        [The UCX release that this build is for])
-    AC_DEFINE_UNQUOTED([XRCINLINE_UCX_INFO], ["$ucx_prefix/bin/ucx_info"],
-                       [That UCX's ucx_info])
     AS_IF([test "$ucx_prefix" = /usr], [ucx_etc=/etc], [ucx_etc=$ucx_prefix/etc])
     AC_DEFINE_UNQUOTED([XRCINLINE_UCX_CONF_DIR], ["$ucx_etc/ucx"],
         [The folder of the site's ucx.conf])

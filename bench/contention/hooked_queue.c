@@ -8,4 +8,7 @@
 #include <queue/layout.c>
 #include <queue/rxq.c>
 #include <queue/txq.c>
+#include <queue/txq_acquire.c>
+#include <queue/txq_bounce.c>
+#include <queue/txq_lease.c>
 /* NOLINTEND(bugprone-suspicious-include) */

@@ -39,7 +39,7 @@ includes() {
 }
 
 # check_layers SRC: no file includes a folder above it, and the modules of the
-# devices, each a .c file with its header, form no cycle
+# devices and of the fabric, each a .c file with its header, form no cycle
 check_layers() (
     local file header pairs status=0
 
@@ -52,7 +52,7 @@ check_layers() (
         fi
     done <<<"$pairs"
 
-    grep -E "^(os|queue|heap|$module/(memory|verbs))/" <<<"$pairs" | sed -E 's/\.[ch]( |$)/ /g' |
+    grep -E "^(os|queue|heap|softhca/fabric|$module/(memory|verbs))/" <<<"$pairs" | sed -E 's/\.[ch]( |$)/ /g' |
         tsort >/dev/null || status=1
     return $status
 )

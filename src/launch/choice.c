@@ -29,9 +29,12 @@ int xi_choice_allows_memory(const char *tls)
     return xi_choice_allows(tls, XI_CHOICE_HAS(XI_CHOICE_NAME "|sm|shm"));
 }
 
-int xi_choice_allows_device(const char *devices)
+int xi_choice_allows_device(const char *devices, const char *name)
 {
-    return xi_choice_allows(devices, XI_CHOICE_HAS("memory"));
+    char pattern[128];
+
+    snprintf(pattern, sizeof(pattern), XI_CHOICE_HAS("%s"), name);
+    return xi_choice_allows(devices, pattern);
 }
 
 void xi_choice_tell(const char *variable, const char *value)

@@ -15,8 +15,8 @@ int xi_choice_allows_name(const char *tls);
 /* Whether it allows the memory device, if "sm" and "shm" include that */
 int xi_choice_allows_memory(const char *tls);
 
-/* Whether a value of UCX_SHM_DEVICES allows the memory device */
-int xi_choice_allows_device(const char *devices);
+/* Whether a list such as UCX_SHM_DEVICES allows this device, or this port */
+int xi_choice_allows_device(const char *devices, const char *name);
 
 /* Say that this value leaves xrcinline out, unless another process of the job
  * says so. */

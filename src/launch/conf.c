@@ -4,6 +4,7 @@
 
 #include "conf.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,12 +30,14 @@ static const char *xi_conf_parse(char *line, const char *name)
     return NULL;
 }
 
-int xi_conf_find(const char *folder, const char *file, const char *name,
-                 xi_conf_setting_t *setting)
+/* A section can name the CPUs that it is for, and only UCX tells them apart. If
+ * in_effect is given, a line of such a section counts only with that value. */
+static int xi_conf_read(const char *folder, const char *file, const char *name,
+                        const char *in_effect, xi_conf_setting_t *setting)
 {
     char        path[PATH_MAX], *line = NULL;
     size_t      size     = 0;
-    int         is_found = 0;
+    int         is_found = 0, has_condition = 0;
     const char *value;
     FILE       *stream;
 
@@ -49,8 +52,15 @@ int xi_conf_find(const char *folder, const char *file, const char *name,
     }
 
     while (getline(&line, &size, stream) >= 0) {
+        value = line + strspn(line, XI_CONF_SEPARATORS);
+        if ((value[0] == '[') ||
+            (isalpha(value[0]) && (strncmp(value, "UCX_", 4) != 0))) {
+            has_condition = (value[0] != '[');
+        }
+
         value = xi_conf_parse(line, name);
-        if (value != NULL) {
+        if ((value != NULL) && (!has_condition || (in_effect == NULL) ||
+                                (strcmp(value, in_effect) == 0))) {
             snprintf(setting->value, sizeof(setting->value), "%s", value);
             memcpy(setting->path, path, sizeof(path));
             is_found = 1;
@@ -61,7 +71,14 @@ int xi_conf_find(const char *folder, const char *file, const char *name,
     return is_found;
 }
 
-int xi_conf_find_ucx(const char *name, xi_conf_setting_t *setting)
+int xi_conf_find(const char *folder, const char *file, const char *name,
+                 xi_conf_setting_t *setting)
+{
+    return xi_conf_read(folder, file, name, NULL, setting);
+}
+
+static int xi_conf_find_own(const char *name, const char *in_effect,
+                            xi_conf_setting_t *setting)
 {
     const char *value = getenv(name);
 
@@ -71,10 +88,23 @@ int xi_conf_find_ucx(const char *name, xi_conf_setting_t *setting)
         return 1;
     }
 
-    return xi_conf_find(".", "ucx.conf", name, setting) ||
-           xi_conf_find(getenv("UCX_CONFIG_DIR"), "ucx.conf", name, setting) ||
-           xi_conf_find(getenv("HOME"), "ucx.conf", name, setting) ||
+    return xi_conf_read(".", "ucx.conf", name, in_effect, setting) ||
+           xi_conf_read(getenv("UCX_CONFIG_DIR"), "ucx.conf", name, in_effect,
+                        setting) ||
+           xi_conf_read(getenv("HOME"), "ucx.conf", name, in_effect, setting);
+}
+
+int xi_conf_find_ucx(const char *name, xi_conf_setting_t *setting)
+{
+    return xi_conf_find_own(name, NULL, setting) ||
            xi_conf_find(XRCINLINE_UCX_CONF_DIR, "ucx.conf", name, setting);
+}
+
+/* "all" in a file is no choice: 'ucx_info -c' writes it. */
+int xi_conf_find_own_tls(const char *in_effect, xi_conf_setting_t *setting)
+{
+    return xi_conf_find_own("UCX_TLS", in_effect, setting) &&
+           ((setting->path[0] == '\0') || (strcmp(setting->value, "all") != 0));
 }
 
 int xi_conf_is_off(xi_conf_setting_t *setting)

@@ -2,7 +2,7 @@
 
 /*
  * Looking for one setting in the files of UCX or of Open MPI, before either is
- * loaded. Sections are not told apart: a line counts wherever it stands.
+ * loaded. A line counts in any section, unless it sets UCX_TLS.
  */
 
 #ifndef XI_CONF_H_
@@ -25,6 +25,10 @@ int xi_conf_find(const char *folder, const char *file, const char *name,
 
 /* The same for the environment and every ucx.conf, ranked as UCX ranks them */
 int xi_conf_find_ucx(const char *name, xi_conf_setting_t *setting);
+
+/* Whether the user has chosen UCX_TLS, in the environment or in a ucx.conf that
+ * is not the site's. in_effect is the value that UCX has, or "" if unknown. */
+int xi_conf_find_own_tls(const char *in_effect, xi_conf_setting_t *setting);
 
 /* Whether the switch is off. If so, *setting says where. */
 int xi_conf_is_off(xi_conf_setting_t *setting);

@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
     xi_segment_addr_t segment; /* its id is 0 if they are in none */
     uint64_t          offset;
-} xi_segment_place_t;
+} xi_segment_ref_t;
 
 typedef struct {
     xi_segment_addr_t addr;

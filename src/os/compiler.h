@@ -31,6 +31,9 @@
 /* For a preloaded library: no call, which could allocate */
 #define XI_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
+#define xi_container_of(pointer, type, member) \
+    ((type *)((char *)(pointer)-offsetof(type, member)))
+
 #define xi_min(a, b) (((a) < (b)) ? (a) : (b))
 #define xi_max(a, b) (((a) > (b)) ? (a) : (b))
 

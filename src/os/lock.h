@@ -13,7 +13,7 @@
 #include <sys/queue.h>
 
 typedef struct xi_lock {
-    pthread_mutex_t mutex;
+    pthread_mutex_t     mutex;
     LIST_ENTRY(xi_lock) link;
 } xi_lock_t;
 

@@ -17,4 +17,6 @@ libxi_queue_la_SOURCES = \
 	%D%/rxq.c %D%/rxq.h \
 	%D%/rxq_recover.c \
 	%D%/share.h \
-	%D%/txq.c %D%/txq.h
+	%D%/txq.c %D%/txq.h \
+	%D%/txq_acquire.c %D%/txq_bounce.c \
+	%D%/txq_lease.c %D%/txq_lease.h

@@ -63,9 +63,9 @@ typedef struct {
 
 /* The initiator's buffer */
 typedef struct {
-    uint64_t           address;
-    uint64_t           chunk_size;
-    xi_segment_place_t place;
+    uint64_t         address;
+    uint64_t         chunk_size;
+    xi_segment_ref_t ref;
 } xi_command_shared_t;
 
 typedef enum {

@@ -25,8 +25,8 @@
 typedef struct {
     uint64_t fifos XI_LINE_ALIGNED; /* a bit for each FIFO to poll */
     uint64_t waiting;               /* and one for each of the waiters */
-    uint64_t sleeper;  /* the number of the receiver's sleep, or 0 */
-    uint64_t refusals; /* of writes, so far; a FIFO's head orders it */
+    uint64_t sleeper;       /* the number of the receiver's sleep, or 0 */
+    uint64_t access_errors; /* of writes, so far; a FIFO's head orders it */
 
     /* The sockets of senders that sleep until the receiver has done something
      */
@@ -120,23 +120,23 @@ XI_INLINE uint64_t xi_doorbell_heartbeat(const xi_doorbell_t *bell)
     return __atomic_load_n(&bell->heartbeat, __ATOMIC_ACQUIRE);
 }
 
-/* Returns 0 if all places are taken. Needs a fence after it. */
+/* Returns 0 if all entries are taken. Needs a fence after it. */
 XI_INLINE int xi_doorbell_add_waiter(xi_doorbell_t *bell, uint64_t id)
 {
-    unsigned i, place;
+    unsigned i, index;
     uint64_t found;
 
     for (i = 0; i < XI_DOORBELL_MAX_WAITERS; ++i) {
-        place = ((id >> 1) + i) % XI_DOORBELL_MAX_WAITERS;
+        index = ((id >> 1) + i) % XI_DOORBELL_MAX_WAITERS;
         found = 0;
 
         /* Acquire and release: our bit is set after the receiver has cleared
          * the last waiter's, and the receiver finds the id once it sees ours.
          */
-        if (__atomic_compare_exchange_n(&bell->waiters[place], &found, id, 0,
+        if (__atomic_compare_exchange_n(&bell->waiters[index], &found, id, 0,
                                         __ATOMIC_ACQUIRE, __ATOMIC_RELAXED) ||
             (found == id)) {
-            __atomic_fetch_or(&bell->waiting, UINT64_C(1) << place,
+            __atomic_fetch_or(&bell->waiting, UINT64_C(1) << index,
                               __ATOMIC_RELEASE);
             return 1;
         }
@@ -144,12 +144,12 @@ XI_INLINE int xi_doorbell_add_waiter(xi_doorbell_t *bell, uint64_t id)
     return 0;
 }
 
-/* Returns the socket that waited at this place, or 0. Pairs with the above. */
-XI_INLINE uint64_t xi_doorbell_take_waiter(xi_doorbell_t *bell, unsigned place)
+/* Returns the socket that waited at this index, or 0. Pairs with the above. */
+XI_INLINE uint64_t xi_doorbell_take_waiter(xi_doorbell_t *bell, unsigned index)
 {
-    __atomic_fetch_and(&bell->waiting, ~(UINT64_C(1) << place),
+    __atomic_fetch_and(&bell->waiting, ~(UINT64_C(1) << index),
                        __ATOMIC_ACQUIRE);
-    return __atomic_exchange_n(&bell->waiters[place], 0, __ATOMIC_RELEASE);
+    return __atomic_exchange_n(&bell->waiters[index], 0, __ATOMIC_RELEASE);
 }
 
 #endif

@@ -33,10 +33,10 @@
 #define XI_DUPLEX_FIRST_LONG (XI_DUPLEX_NUM_BUFFERS - XI_DUPLEX_NUM_LONG)
 #define XI_DUPLEX_EXTRA_ROOM 24576
 
-/* An interface's places: those of its own segment, and then as a guest.
+/* An interface's duplexes: those of its own segment, and then as a guest.
  * Either kind is enough for a stencil's six neighbours. */
 #define XI_DUPLEX_NUM_HOSTED 6
-#define XI_DUPLEX_NUM_PLACES 12
+#define XI_DUPLEX_MAX        12
 
 #define XI_DUPLEX_NO_GUEST 0
 
@@ -50,7 +50,7 @@ typedef enum {
 
 typedef struct {
     uint64_t guest XI_LINE_ALIGNED; /* the id of its socket */
-    uint32_t guest_place;
+    uint32_t guest_index;
     uint32_t guest_state;
     uint32_t host_state;
 } xi_duplex_control_t;
@@ -59,24 +59,24 @@ static_assert(sizeof(xi_duplex_control_t) == 128, "bump XI_LAYOUT_VERSION");
 
 /* What a record carries in place of the message */
 typedef struct {
-    uint16_t place; /* the receiver's */
+    uint16_t index; /* the receiver's */
     uint16_t buffer;
     uint32_t length;
 } xi_duplex_ref_t;
 
-/* One side's private view. Zeroed memory is an unused place. */
+/* One side's private view. Zeroed memory is an unused duplex. */
 typedef struct {
     xi_duplex_state_t state;
     uint64_t          partner;
-    unsigned          partner_place;
+    unsigned          partner_index;
     char             *payloads;     /* of buffer 0 */
     size_t            stride, room; /* of one that is not long */
     uint64_t          held;         /* a bit for each buffer */
     unsigned          num_free;
     uint8_t           stack[XI_DUPLEX_NUM_BUFFERS]; /* the last read on top */
     uint8_t  depths[XI_DUPLEX_NUM_BUFFERS];         /* to which each was read */
-    unsigned reserved;                              /* its place in the stack */
-    unsigned idle_looks;
+    unsigned reserved;                              /* its index in the stack */
+    unsigned idle_sweeps;
     unsigned num_pins; /* buffers that the user keeps */
     xi_duplex_control_t *control;
     xi_segment_t         mapping; /* a guest's own, of the host's segment */
@@ -97,7 +97,7 @@ XI_INLINE int xi_duplex_claim(xi_duplex_control_t *control, uint64_t guest)
                                        __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
 }
 
-/* Release and acquire: whoever sees a state also sees the guest's place, and
+/* Release and acquire: whoever sees a state also sees the guest's index, and
  * every record that was sent before it. */
 XI_INLINE void xi_duplex_set_state(uint32_t *word, xi_duplex_state_t state)
 {
@@ -200,7 +200,7 @@ xi_duplex_take(xi_duplex_t *duplex, unsigned buffer, size_t length)
 
     duplex->held |= UINT64_C(1) << buffer;
     duplex->depths[buffer] = xi_duplex_depth(length);
-    duplex->idle_looks     = 0;
+    duplex->idle_sweeps    = 0;
     return duplex->payloads + xi_duplex_offset(duplex->stride, buffer);
 }
 

@@ -8,9 +8,9 @@ void xi_duplexes_init(xi_duplexes_t *duplexes, const xi_layout_t *layout,
     *duplexes = (xi_duplexes_t){ .layout = layout, .socket = socket };
 }
 
-static int xi_duplexes_is_hosted(unsigned place)
+static int xi_duplexes_is_hosted(unsigned index)
 {
-    return place < XI_DUPLEX_NUM_HOSTED;
+    return index < XI_DUPLEX_NUM_HOSTED;
 }
 
 /* Ids are random, so each interface is the guest of half its peers. */
@@ -19,14 +19,14 @@ static int xi_duplexes_is_guest(uint64_t id, uint64_t peer)
     return (id != peer) && ((id < peer) == (((id ^ peer) >> 1) & 1));
 }
 
-static xi_duplex_t *xi_duplexes_fill(xi_duplexes_t *duplexes, unsigned place,
+static xi_duplex_t *xi_duplexes_fill(xi_duplexes_t *duplexes, unsigned index,
                                      const xi_layout_t *layout, unsigned hosted)
 {
     size_t stride = layout->buffer_stride;
 
-    xi_assert(!((duplexes->in_use >> place) & 1));
-    duplexes->in_use |= UINT32_C(1) << place;
-    duplexes->places[place] = (xi_duplex_t){
+    xi_assert(!((duplexes->in_use >> index) & 1));
+    duplexes->in_use |= UINT32_C(1) << index;
+    duplexes->table[index] = (xi_duplex_t){
         .state    = XI_DUPLEX_OPEN,
         .payloads = layout->duplex_payloads +
                     (xi_duplex_offset(stride, XI_DUPLEX_NUM_BUFFERS) * hosted),
@@ -34,22 +34,22 @@ static xi_duplex_t *xi_duplexes_fill(xi_duplexes_t *duplexes, unsigned place,
         .room    = layout->geometry.buffer_size,
         .control = &layout->duplexes[hosted]
     };
-    xi_segment_populate(duplexes->places[place].payloads,
+    xi_segment_populate(duplexes->table[index].payloads,
                         stride * (XI_DUPLEX_NUM_BUFFERS / 2));
-    return &duplexes->places[place];
+    return &duplexes->table[index];
 }
 
-/* Take note of a guest that has opened a place of our segment. */
-static void xi_duplexes_admit(xi_duplexes_t *duplexes, unsigned place)
+/* Take note of a guest that has opened a duplex of our segment. */
+static void xi_duplexes_admit(xi_duplexes_t *duplexes, unsigned index)
 {
-    const xi_duplex_control_t *control = &duplexes->layout->duplexes[place];
+    const xi_duplex_control_t *control = &duplexes->layout->duplexes[index];
     xi_duplex_t               *duplex;
 
-    if ((duplexes->places[place].state == XI_DUPLEX_UNUSED) &&
+    if ((duplexes->table[index].state == XI_DUPLEX_UNUSED) &&
         (xi_duplex_state(&control->guest_state) != XI_DUPLEX_UNUSED)) {
-        duplex = xi_duplexes_fill(duplexes, place, duplexes->layout, place);
+        duplex = xi_duplexes_fill(duplexes, index, duplexes->layout, index);
         duplex->partner       = xi_duplex_guest(control);
-        duplex->partner_place = control->guest_place;
+        duplex->partner_index = control->guest_index;
     }
 }
 
@@ -75,14 +75,14 @@ static void xi_duplexes_open(xi_duplexes_t *duplexes, const xi_txq_t *txq,
                              const xi_segment_t *segment)
 {
     unsigned hosted = xi_duplexes_find_room(&txq->layout);
-    unsigned place  = XI_DUPLEX_NUM_HOSTED +
+    unsigned index  = XI_DUPLEX_NUM_HOSTED +
                      __builtin_ctz(~(duplexes->in_use >> XI_DUPLEX_NUM_HOSTED));
     xi_segment_t mapping;
     xi_layout_t  layout;
     xi_duplex_t *duplex;
     unsigned     i;
 
-    if ((hosted == XI_DUPLEX_NUM_HOSTED) || (place == XI_DUPLEX_NUM_PLACES) ||
+    if ((hosted == XI_DUPLEX_NUM_HOSTED) || (index == XI_DUPLEX_MAX) ||
         (xi_segment_map_again(&mapping, segment) != 0)) {
         return;
     }
@@ -94,16 +94,16 @@ static void xi_duplexes_open(xi_duplexes_t *duplexes, const xi_txq_t *txq,
         return;
     }
 
-    duplex                = xi_duplexes_fill(duplexes, place, &layout, hosted);
+    duplex                = xi_duplexes_fill(duplexes, index, &layout, hosted);
     duplex->partner       = txq->receiver_id;
-    duplex->partner_place = hosted;
+    duplex->partner_index = hosted;
     duplex->mapping       = mapping;
     for (i = XI_DUPLEX_NUM_BUFFERS; i > 0; --i) {
         xi_duplex_take(duplex, i - 1, 0);
         xi_duplex_reuse(duplex, i - 1);
     }
 
-    duplex->control->guest_place = place;
+    duplex->control->guest_index = index;
     xi_duplex_set_state(&duplex->control->guest_state, XI_DUPLEX_OPEN);
 }
 
@@ -112,7 +112,7 @@ void xi_duplexes_note(xi_duplexes_t *duplexes, xi_duplex_demand_t *demand,
                       const xi_segment_t *segment)
 {
     uint64_t epoch = duplexes->num_bounced / XI_DUPLEXES_EPOCH;
-    unsigned place;
+    unsigned index;
 
     duplexes->num_bounced += count;
     demand->count = count + ((demand->epoch == epoch) ? demand->count : 0);
@@ -126,28 +126,28 @@ void xi_duplexes_note(xi_duplexes_t *duplexes, xi_duplex_demand_t *demand,
         xi_duplexes_open(duplexes, txq, segment);
         return;
     }
-    for (place = 0; xi_duplexes_is_hosted(place); ++place) {
-        xi_duplexes_admit(duplexes, place);
+    for (index = 0; xi_duplexes_is_hosted(index); ++index) {
+        xi_duplexes_admit(duplexes, index);
     }
 }
 
-xi_duplex_t *xi_duplexes_named(xi_duplexes_t *duplexes, unsigned place)
+xi_duplex_t *xi_duplexes_named(xi_duplexes_t *duplexes, unsigned index)
 {
-    if (xi_duplexes_is_hosted(place)) {
-        xi_duplexes_admit(duplexes, place);
+    if (xi_duplexes_is_hosted(index)) {
+        xi_duplexes_admit(duplexes, index);
     }
-    return ((place < XI_DUPLEX_NUM_PLACES) &&
-            (duplexes->places[place].state != XI_DUPLEX_UNUSED)) ?
-                   &duplexes->places[place] :
+    return ((index < XI_DUPLEX_MAX) &&
+            (duplexes->table[index].state != XI_DUPLEX_UNUSED)) ?
+                   &duplexes->table[index] :
                    NULL;
 }
 
 /* Returns whether it may end once our queue is drained. A pin holds it open. */
-static int xi_duplexes_look_at(xi_duplexes_t *duplexes, unsigned place)
+static int xi_duplexes_sweep_one(xi_duplexes_t *duplexes, unsigned index)
 {
-    xi_duplex_t         *duplex  = &duplexes->places[place];
+    xi_duplex_t         *duplex  = &duplexes->table[index];
     xi_duplex_control_t *control = duplex->control;
-    int                  is_host = xi_duplexes_is_hosted(place);
+    int                  is_host = xi_duplexes_is_hosted(index);
     uint32_t partner_state = xi_duplex_state(is_host ? &control->guest_state :
                                                        &control->host_state);
     int      is_over;
@@ -158,11 +158,11 @@ static int xi_duplexes_look_at(xi_duplexes_t *duplexes, unsigned place)
 
     is_over =
             (partner_state >= (is_host ? XI_DUPLEX_LEFT : XI_DUPLEX_CLOSED)) ||
-            ((duplex->idle_looks > 0) &&
+            ((duplex->idle_sweeps > 0) &&
              xi_socket_is_gone(duplexes->socket, duplex->partner));
-    duplex->idle_looks += (duplex->idle_looks <= XI_DUPLEXES_IDLE_LOOKS);
+    duplex->idle_sweeps += (duplex->idle_sweeps <= XI_DUPLEXES_IDLE_SWEEPS);
     if (is_over || (partner_state >= XI_DUPLEX_CLOSED) ||
-        (duplex->idle_looks > XI_DUPLEXES_IDLE_LOOKS)) {
+        (duplex->idle_sweeps > XI_DUPLEXES_IDLE_SWEEPS)) {
         duplex->state = XI_DUPLEX_CLOSED;
         xi_duplex_set_state(is_host ? &control->host_state :
                                       &control->guest_state,
@@ -172,9 +172,9 @@ static int xi_duplexes_look_at(xi_duplexes_t *duplexes, unsigned place)
 }
 
 /* A guest may die between its claim and its opening, having sent nothing. */
-static void xi_duplexes_reclaim(xi_duplexes_t *duplexes, unsigned place)
+static void xi_duplexes_reclaim(xi_duplexes_t *duplexes, unsigned index)
 {
-    xi_duplex_control_t *control = &duplexes->layout->duplexes[place];
+    xi_duplex_control_t *control = &duplexes->layout->duplexes[index];
     uint64_t             guest   = xi_duplex_guest(control);
 
     if ((guest != XI_DUPLEX_NO_GUEST) &&
@@ -184,27 +184,27 @@ static void xi_duplexes_reclaim(xi_duplexes_t *duplexes, unsigned place)
     }
 }
 
-uint32_t xi_duplexes_look(xi_duplexes_t *duplexes)
+uint32_t xi_duplexes_sweep(xi_duplexes_t *duplexes)
 {
     uint32_t over = 0;
-    unsigned place;
+    unsigned index;
 
     duplexes->is_receiving = 0;
-    for (place = 0; place < XI_DUPLEX_NUM_PLACES; ++place) {
-        if (xi_duplexes_named(duplexes, place) != NULL) {
-            over |= (uint32_t)xi_duplexes_look_at(duplexes, place) << place;
-        } else if (xi_duplexes_is_hosted(place)) {
-            xi_duplexes_reclaim(duplexes, place);
+    for (index = 0; index < XI_DUPLEX_MAX; ++index) {
+        if (xi_duplexes_named(duplexes, index) != NULL) {
+            over |= (uint32_t)xi_duplexes_sweep_one(duplexes, index) << index;
+        } else if (xi_duplexes_is_hosted(index)) {
+            xi_duplexes_reclaim(duplexes, index);
         }
     }
     return over;
 }
 
-static void xi_duplexes_end_one(xi_duplexes_t *duplexes, unsigned place)
+static void xi_duplexes_end_one(xi_duplexes_t *duplexes, unsigned index)
 {
-    xi_duplex_t *duplex = &duplexes->places[place];
+    xi_duplex_t *duplex = &duplexes->table[index];
 
-    if (xi_duplexes_is_hosted(place)) {
+    if (xi_duplexes_is_hosted(index)) {
         xi_duplex_free(duplex->control);
     } else if (!xi_socket_is_inherited(duplexes->socket)) {
         xi_duplex_set_state(&duplex->control->guest_state, XI_DUPLEX_LEFT);
@@ -212,15 +212,15 @@ static void xi_duplexes_end_one(xi_duplexes_t *duplexes, unsigned place)
 
     xi_segment_unmap(&duplex->mapping);
     *duplex = (xi_duplex_t){ .state = XI_DUPLEX_UNUSED };
-    duplexes->in_use &= ~(UINT32_C(1) << place);
+    duplexes->in_use &= ~(UINT32_C(1) << index);
 }
 
-/* The user may have kept a message since the look. */
-void xi_duplexes_end(xi_duplexes_t *duplexes, uint32_t places)
+/* The user may have kept a message since the sweep. */
+void xi_duplexes_end(xi_duplexes_t *duplexes, uint32_t ending)
 {
-    for (; places != 0; places &= places - 1) {
-        if (duplexes->places[__builtin_ctz(places)].num_pins == 0) {
-            xi_duplexes_end_one(duplexes, __builtin_ctz(places));
+    for (; ending != 0; ending &= ending - 1) {
+        if (duplexes->table[__builtin_ctz(ending)].num_pins == 0) {
+            xi_duplexes_end_one(duplexes, __builtin_ctz(ending));
         }
     }
 }
@@ -242,7 +242,7 @@ int xi_duplexes_release(xi_duplexes_t *duplexes, const void *address)
     uintptr_t    offset;
 
     for (left = duplexes->in_use; left != 0; left &= left - 1) {
-        duplex = &duplexes->places[__builtin_ctz(left)];
+        duplex = &duplexes->table[__builtin_ctz(left)];
         offset = (uintptr_t)address + duplexes->layout->geometry.headroom -
                  (uintptr_t)duplex->payloads;
         if (offset < xi_duplex_offset(duplex->stride, XI_DUPLEX_NUM_BUFFERS)) {
@@ -255,14 +255,14 @@ int xi_duplexes_release(xi_duplexes_t *duplexes, const void *address)
     return 0;
 }
 
-/* Our guests may still be reading, so their places are not freed. */
+/* Our guests may still be reading, so their duplexes are not freed. */
 void xi_duplexes_cleanup(xi_duplexes_t *duplexes)
 {
-    unsigned place;
+    unsigned index;
 
-    for (place = XI_DUPLEX_NUM_HOSTED; place < XI_DUPLEX_NUM_PLACES; ++place) {
-        if (duplexes->places[place].state != XI_DUPLEX_UNUSED) {
-            xi_duplexes_end_one(duplexes, place);
+    for (index = XI_DUPLEX_NUM_HOSTED; index < XI_DUPLEX_MAX; ++index) {
+        if (duplexes->table[index].state != XI_DUPLEX_UNUSED) {
+            xi_duplexes_end_one(duplexes, index);
         }
     }
 }

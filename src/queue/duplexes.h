@@ -23,17 +23,17 @@
 /* What a rendezvous counts for, however long it is */
 #define XI_DUPLEXES_RENDEZVOUS 16
 
-/* Looks in a row with nothing received that close a duplex */
-#define XI_DUPLEXES_IDLE_LOOKS 4
+/* Sweeps in a row with nothing received that close a duplex */
+#define XI_DUPLEXES_IDLE_SWEEPS 4
 
 typedef struct {
-    uint32_t in_use;  /* a bit for each place */
-    int is_receiving; /* the owner sets it for a bounced message, and a look
+    uint32_t in_use;  /* a bit for each duplex */
+    int is_receiving; /* the owner sets it for a bounced message, and a sweep
                          clears it */
     uint64_t           num_bounced; /* buffers, to peers that had no duplex */
     const xi_layout_t *layout;      /* these two are our own */
     const xi_socket_t *socket;
-    xi_duplex_t        places[XI_DUPLEX_NUM_PLACES];
+    xi_duplex_t        table[XI_DUPLEX_MAX];
 } xi_duplexes_t;
 
 /* How busy one peer is. Zeroed memory is a record of nothing. */
@@ -56,16 +56,16 @@ void xi_duplexes_note(xi_duplexes_t *duplexes, xi_duplex_demand_t *demand,
 
 /* The duplex that a partner has named, or NULL. A guest's first word of a new
  * one makes it known here. */
-xi_duplex_t *xi_duplexes_named(xi_duplexes_t *duplexes, unsigned place);
+xi_duplex_t *xi_duplexes_named(xi_duplexes_t *duplexes, unsigned index);
 
 /*
  * For calling a few times a second, since it makes system calls. Closes what is
- * idle, and returns a bit for each place whose partner will send no more. The
+ * idle, and returns a bit for each duplex whose partner will send no more. The
  * caller delivers all that is in its queue, and then ends those.
  */
-uint32_t xi_duplexes_look(xi_duplexes_t *duplexes);
+uint32_t xi_duplexes_sweep(xi_duplexes_t *duplexes);
 
-void xi_duplexes_end(xi_duplexes_t *duplexes, uint32_t places);
+void xi_duplexes_end(xi_duplexes_t *duplexes, uint32_t ending);
 
 /* Give back a buffer that the user has kept, and so pinned, by any address in
  * its headroom or its payload. Returns 0 if it is not a duplex's. */
@@ -79,7 +79,7 @@ xi_duplexes_find(xi_duplexes_t *duplexes, uint64_t partner)
     uint32_t     left;
 
     for (left = duplexes->in_use; left != 0; left &= left - 1) {
-        duplex = &duplexes->places[__builtin_ctz(left)];
+        duplex = &duplexes->table[__builtin_ctz(left)];
         if ((duplex->partner == partner) && (duplex->state == XI_DUPLEX_OPEN)) {
             return duplex;
         }
@@ -91,7 +91,7 @@ xi_duplexes_find(xi_duplexes_t *duplexes, uint64_t partner)
 XI_INLINE void xi_duplex_commit(xi_duplex_t *duplex, xi_txq_t *txq, unsigned id,
                                 unsigned length, uint64_t flags)
 {
-    xi_duplex_ref_t ref = { duplex->partner_place, xi_duplex_give(duplex),
+    xi_duplex_ref_t ref = { duplex->partner_index, xi_duplex_give(duplex),
                             length };
 
     __builtin_memcpy(xi_txq_reserve_inline(txq), &ref, sizeof(ref));

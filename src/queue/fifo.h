@@ -56,7 +56,8 @@ typedef struct {
 
     /* Written by the receiver */
     xi_cursor_t head XI_LINE_ALIGNED;
-    uint64_t generation; /* one more as it breaks, and again as it is mended */
+    uint64_t
+            generation; /* one more as it breaks, and again as it is repaired */
     uint64_t broke_at[XI_FIFO_NUM_BREAKS];
 
     /* Written by the receiver when the user keeps a buffer: the bounce buffer

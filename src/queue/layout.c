@@ -46,67 +46,53 @@ const char *xi_geometry_check(const xi_geometry_t *geometry)
     return NULL;
 }
 
-static size_t xi_geometry_duplexes_offset(const xi_geometry_t *geometry)
+/* Where each part starts, and the end */
+typedef struct {
+    size_t duplexes, rings, duplex_buffers, buffers, end;
+    size_t buffer_stride;
+} xi_offsets_t;
+
+static xi_offsets_t xi_geometry_offsets(const xi_geometry_t *geometry)
 {
-    return sizeof(xi_layout_header_t) +
-           (geometry->num_fifos * sizeof(xi_fifo_t));
-}
+    size_t fifos = geometry->num_fifos;
+    size_t stride =
+            xi_align_up((size_t)geometry->headroom + geometry->buffer_size,
+                        geometry->align);
+    size_t       duplex = xi_duplex_offset(stride, XI_DUPLEX_NUM_BUFFERS);
+    xi_offsets_t at     = { .buffer_stride = stride };
 
-static size_t xi_geometry_rings_offset(const xi_geometry_t *geometry)
-{
-    return xi_geometry_duplexes_offset(geometry) +
-           (XI_DUPLEX_NUM_HOSTED * sizeof(xi_duplex_control_t));
-}
-
-static size_t xi_geometry_duplex_buffers_offset(const xi_geometry_t *geometry)
-{
-    size_t end = xi_geometry_rings_offset(geometry) +
-                 (geometry->num_fifos * xi_geometry_ring_stride(geometry));
-
-    return xi_align_up(end, XI_LAYOUT_MAX_ALIGN);
-}
-
-static size_t xi_geometry_buffer_stride(const xi_geometry_t *geometry)
-{
-    return xi_align_up((size_t)geometry->headroom + geometry->buffer_size,
-                       geometry->align);
-}
-
-static size_t xi_geometry_buffers_offset(const xi_geometry_t *geometry)
-{
-    size_t end = xi_geometry_duplex_buffers_offset(geometry) +
-                 (XI_DUPLEX_NUM_HOSTED *
-                  xi_duplex_offset(xi_geometry_buffer_stride(geometry),
-                                   XI_DUPLEX_NUM_BUFFERS));
-
-    return xi_align_up(end, XI_LAYOUT_MAX_ALIGN);
+    at.duplexes = sizeof(xi_layout_header_t) + (fifos * sizeof(xi_fifo_t));
+    at.rings =
+            at.duplexes + (XI_DUPLEX_NUM_HOSTED * sizeof(xi_duplex_control_t));
+    at.duplex_buffers =
+            xi_align_up(at.rings + (fifos * xi_geometry_ring_stride(geometry)),
+                        XI_LAYOUT_MAX_ALIGN);
+    at.buffers =
+            xi_align_up(at.duplex_buffers + (XI_DUPLEX_NUM_HOSTED * duplex),
+                        XI_LAYOUT_MAX_ALIGN);
+    at.end = at.buffers + (xi_geometry_num_buffers(geometry) * stride);
+    return at;
 }
 
 size_t xi_geometry_segment_size(const xi_geometry_t *geometry)
 {
-    return xi_geometry_buffers_offset(geometry) +
-           (xi_geometry_num_buffers(geometry) *
-            xi_geometry_buffer_stride(geometry));
+    return xi_geometry_offsets(geometry).end;
 }
 
 static void
 xi_layout_init(xi_layout_t *layout, char *base, const xi_geometry_t *geometry)
 {
     xi_layout_header_t *header = (xi_layout_header_t *)base;
+    xi_offsets_t        at     = xi_geometry_offsets(geometry);
 
-    layout->geometry = *geometry;
-    layout->doorbell = &header->doorbell;
-    layout->fifos    = (xi_fifo_t *)(header + 1);
-    layout->rings    = base + xi_geometry_rings_offset(geometry);
-    layout->duplexes =
-            (xi_duplex_control_t *)(base +
-                                    xi_geometry_duplexes_offset(geometry));
-    layout->duplex_payloads = base +
-                              xi_geometry_duplex_buffers_offset(geometry) +
-                              geometry->headroom;
-    layout->buffer_stride = xi_geometry_buffer_stride(geometry);
-    layout->payloads =
-            base + xi_geometry_buffers_offset(geometry) + geometry->headroom;
+    layout->geometry        = *geometry;
+    layout->doorbell        = &header->doorbell;
+    layout->fifos           = (xi_fifo_t *)(header + 1);
+    layout->duplexes        = (xi_duplex_control_t *)(base + at.duplexes);
+    layout->rings           = base + at.rings;
+    layout->duplex_payloads = base + at.duplex_buffers + geometry->headroom;
+    layout->payloads        = base + at.buffers + geometry->headroom;
+    layout->buffer_stride   = at.buffer_stride;
 }
 
 void xi_layout_format(xi_layout_t *layout, const xi_segment_t *segment,
@@ -159,16 +145,13 @@ xi_process_t xi_layout_receiver(const xi_segment_t *segment, pid_t pid)
 
 static void xi_layout_populate(char *start, size_t size)
 {
-    xi_segment_populate(
-            start, (size < XI_LAYOUT_MAX_WARM) ? size : XI_LAYOUT_MAX_WARM);
+    xi_segment_populate(start, xi_min(size, XI_LAYOUT_MAX_WARM));
 }
 
 void xi_layout_warm_up(const xi_layout_t *layout)
 {
     const xi_geometry_t *geometry = &layout->geometry;
-    unsigned slots = (geometry->fifo_buffers < XI_FIFO_FIRST_SLOTS) ?
-                             geometry->fifo_buffers :
-                             XI_FIFO_FIRST_SLOTS;
+    unsigned slots = xi_min(geometry->fifo_buffers, XI_FIFO_FIRST_SLOTS);
     unsigned fifo;
 
     for (fifo = 0; fifo < XI_LAYOUT_MIN_FIFOS; ++fifo) {

@@ -81,7 +81,7 @@ void xi_txq_end_take_back(xi_txq_t *txq, uint64_t position)
         txq->tiny_limit   = 0;
         txq->optional_end = XI_TXQ_NOWHERE;
         position          = txq->tail.bytes;
-        xi_record_vet(xi_txq_record(txq, position), position);
+        xi_record_clear_stale(xi_txq_record(txq, position), position);
     }
 
     xi_gate_void(txq->fifo, position);

@@ -6,7 +6,7 @@
  *
  * The header is written last, and carries a tag made from the record's
  * position. The receiver polls the word at its own position until the tag
- * fits. A sender vets the word after its record before it publishes, so bytes
+ * fits. A sender clears the word after its record before it publishes, so bytes
  * left by an earlier lap, or by a sender that died, never pass for a header.
  */
 
@@ -84,7 +84,7 @@ XI_INLINE unsigned xi_record_length(uint64_t header)
 
 /*
  * Acquire: pairs with xi_record_publish(), and makes visible the payload, the
- * bounce buffer and the vetting of the next word.
+ * bounce buffer and the clearing of the next word.
  */
 XI_INLINE uint64_t xi_record_poll(const void *record)
 {
@@ -138,7 +138,7 @@ XI_INLINE xi_record_state_t xi_record_read(char *record, uint64_t position,
  * would put a second cache miss in front of every message. Relaxed: nobody
  * reads the word until the xi_record_publish() that follows.
  */
-XI_INLINE void xi_record_vet(void *next, uint64_t position)
+XI_INLINE void xi_record_clear_stale(void *next, uint64_t position)
 {
     uint64_t stale = __atomic_load_n((uint64_t *)next, __ATOMIC_RELAXED);
 

@@ -9,7 +9,7 @@
 static void xi_rxq_set_slot(xi_rxq_fifo_t *fifo, unsigned slot, uint16_t buffer)
 {
     fifo->slots[slot] = buffer;
-    xi_fifo_set_slot(fifo->shared, slot, buffer);
+    xi_fifo_set_slot(fifo->control, slot, buffer);
 }
 
 /* Fill every FIFO's slots, and keep the other buffers as spares. */
@@ -21,9 +21,9 @@ static void xi_rxq_deal_buffers(xi_rxq_t *rxq)
     unsigned             i, slot;
 
     for (i = 0; i < geometry->num_fifos; ++i) {
-        fifo         = &rxq->fifos[i];
-        fifo->shared = &rxq->layout.fifos[i];
-        fifo->ring   = xi_layout_ring(&rxq->layout, i);
+        fifo          = &rxq->fifos[i];
+        fifo->control = &rxq->layout.fifos[i];
+        fifo->ring    = xi_layout_ring(&rxq->layout, i);
         for (slot = 0; slot < geometry->fifo_buffers; ++slot) {
             xi_rxq_set_slot(fifo, slot, buffer++);
         }
@@ -97,11 +97,11 @@ void xi_rxq_close(xi_rxq_t *rxq)
 static int xi_rxq_finds_record(const xi_rxq_t *rxq, const xi_rxq_fifo_t *fifo)
 {
     int used = (fifo->head.bytes != 0) ||
-               (xi_fifo_owner(fifo->shared) != XI_FIFO_NO_OWNER) ||
+               (xi_fifo_owner(fifo->control) != XI_FIFO_NO_OWNER) ||
                ((xi_rxq_active(rxq) >> (fifo - rxq->fifos)) & 1);
 
     return used && xi_rxq_has_record(rxq, fifo) &&
-           !(xi_gate_read(fifo->shared) & XI_GATE_SENDER);
+           !(xi_gate_read(fifo->control) & XI_GATE_SENDER);
 }
 
 void xi_rxq_sweep(xi_rxq_t *rxq)
@@ -144,7 +144,7 @@ xi_rxq_sleep_t xi_rxq_sleep(xi_rxq_t *rxq)
     xi_doorbell_fence();
     for (left = rxq->usable; left != 0; left &= left - 1) {
         fifo = &rxq->fifos[__builtin_ctzll(left)];
-        if (xi_fifo_owner(fifo->shared) != XI_FIFO_NO_OWNER) {
+        if (xi_fifo_owner(fifo->control) != XI_FIFO_NO_OWNER) {
             unsure |= left & -left & rxq->cleared;
         }
         if (xi_rxq_finds_record(rxq, fifo)) {

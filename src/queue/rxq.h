@@ -20,7 +20,7 @@
 typedef struct {
     char       *ring;
     xi_cursor_t head;
-    xi_fifo_t  *shared;
+    xi_fifo_t  *control;
     uint64_t    generation;
     uint64_t    swept_head;     /* head.bytes at the last xi_rxq_sweep() */
     uint64_t    reclaimed_head; /* and at the last xi_rxq_reclaim() */
@@ -57,7 +57,7 @@ void xi_rxq_sweep(xi_rxq_t *rxq);
 
 /*
  * For calling less often, since it makes system calls: take back the FIFOs of
- * dead senders, and mend broken FIFOs. The socket is the
+ * dead senders, and repair broken FIFOs. The socket is the
  * receiver's own. Returns a bit for each FIFO that it found corrupt, and broke.
  */
 uint64_t xi_rxq_reclaim(xi_rxq_t *rxq, const xi_socket_t *socket);
@@ -171,7 +171,7 @@ XI_INLINE void xi_rxq_consume(xi_rxq_fifo_t *fifo, const xi_message_t *message)
 /* Give the room of all consumed messages back to the senders. */
 XI_INLINE void xi_rxq_credit(const xi_rxq_fifo_t *fifo)
 {
-    xi_fifo_set_head(fifo->shared, fifo->head);
+    xi_fifo_set_head(fifo->control, fifo->head);
 }
 
 #endif

@@ -13,30 +13,30 @@ void xi_rxq_break(xi_rxq_t *rxq, xi_rxq_fifo_t *fifo)
 {
     rxq->usable &= ~xi_rxq_fifo_bit(rxq, fifo);
     xi_rxq_credit(fifo);
-    xi_fifo_set_break(fifo->shared, fifo->generation, fifo->head.bytes);
-    xi_fifo_set_generation(fifo->shared, ++fifo->generation);
+    xi_fifo_set_break(fifo->control, fifo->generation, fifo->head.bytes);
+    xi_fifo_set_generation(fifo->control, ++fifo->generation);
 }
 
 /* Start afresh a lap further on, where nothing in the ring has a fitting tag.
  * The caller owns the FIFO. */
-static void xi_rxq_mend(xi_rxq_t *rxq, xi_rxq_fifo_t *fifo)
+static void xi_rxq_repair(xi_rxq_t *rxq, xi_rxq_fifo_t *fifo)
 {
     unsigned slot;
 
     for (slot = 0; slot < rxq->layout.geometry.fifo_buffers; ++slot) {
-        xi_fifo_set_slot(fifo->shared, slot, fifo->slots[slot]);
+        xi_fifo_set_slot(fifo->control, slot, fifo->slots[slot]);
     }
 
     fifo->head.bytes += rxq->layout.geometry.ring_size;
-    xi_record_vet(xi_rxq_record(rxq, fifo), fifo->head.bytes);
+    xi_record_clear_stale(xi_rxq_record(rxq, fifo), fifo->head.bytes);
     xi_rxq_credit(fifo);
-    xi_fifo_set_generation(fifo->shared, ++fifo->generation);
+    xi_fifo_set_generation(fifo->control, ++fifo->generation);
     rxq->usable |= xi_rxq_fifo_bit(rxq, fifo);
 }
 
 static int xi_rxq_ends_at_head(const xi_rxq_fifo_t *fifo)
 {
-    return xi_cursor_equal(xi_fifo_tail(fifo->shared), fifo->head);
+    return xi_cursor_equal(xi_fifo_tail(fifo->control), fifo->head);
 }
 
 /*
@@ -48,20 +48,20 @@ static int xi_rxq_ends_at_head(const xi_rxq_fifo_t *fifo)
 static int xi_rxq_reclaim_fifo(xi_rxq_t *rxq, xi_rxq_fifo_t *fifo,
                                const xi_socket_t *socket)
 {
-    uint64_t owner     = xi_fifo_owner(fifo->shared);
+    uint64_t owner     = xi_fifo_owner(fifo->control);
     int      is_free   = (owner == XI_FIFO_NO_OWNER);
     int      was_sound = !xi_generation_is_broken(fifo->generation);
     int      is_corrupt;
 
     if ((is_free ? (was_sound && xi_rxq_ends_at_head(fifo)) :
                    !xi_socket_is_gone(socket, owner)) ||
-        !xi_fifo_take(fifo->shared, owner, socket->addr.id)) {
+        !xi_fifo_take(fifo->control, owner, socket->addr.id)) {
         return 0;
     }
 
     /* Only now, since the owner may have published just before it went */
     if (was_sound && xi_rxq_has_record(rxq, fifo)) {
-        xi_fifo_hand_back(fifo->shared, owner);
+        xi_fifo_hand_back(fifo->control, owner);
         return 0;
     }
 
@@ -70,9 +70,9 @@ static int xi_rxq_reclaim_fifo(xi_rxq_t *rxq, xi_rxq_fifo_t *fifo,
         xi_rxq_break(rxq, fifo);
     }
     if (is_corrupt || !was_sound) {
-        xi_rxq_mend(rxq, fifo);
+        xi_rxq_repair(rxq, fifo);
     }
-    xi_fifo_give_up(fifo->shared, fifo->head);
+    xi_fifo_give_up(fifo->control, fifo->head);
     return is_corrupt;
 }
 

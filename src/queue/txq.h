@@ -75,7 +75,7 @@ typedef struct {
     xi_fifo_t *awaited;      /* if not NULL, we are refused until its head */
     uint64_t   awaited_head; /* has come this far, or until the next sweep */
     int        is_queuing;   /* we have awaited one since our last message */
-    uint64_t   random;
+    unsigned   seed;
 } xi_txq_t;
 
 /* The inline bytes that a sender is granted when it asks for this many */
@@ -112,6 +112,21 @@ XI_INLINE int xi_txq_is_unread(xi_txq_mark_t mark)
 {
     return (mark.fifo != NULL) &&
            (xi_fifo_head(mark.fifo).bytes < mark.position);
+}
+
+/* Whether the receiver has consumed our FIFO up to this position */
+static inline int xi_txq_is_consumed(xi_txq_t *txq, uint64_t position)
+{
+    xi_cursor_t head;
+
+    if (txq->head.bytes < position) {
+        /* Repairing a FIFO moves its head past what was dropped. */
+        head = xi_fifo_head(txq->fifo);
+        if (xi_fifo_generation(txq->fifo) == txq->generation) {
+            txq->head = head;
+        }
+    }
+    return txq->head.bytes >= position;
 }
 
 /* Whether the receiver has consumed all that we sent */
@@ -204,7 +219,7 @@ XI_INLINE void xi_txq_commit(xi_txq_t *txq, unsigned id, unsigned length,
     xi_assert(xi_txq_has_credit(txq));
     xi_assert((id < XI_RECORD_NUM_IDS) &&
               (size <= XI_RECORD_SIZE(txq->max_inline)));
-    xi_record_vet(xi_txq_record(txq, position + size), position + size);
+    xi_record_clear_stale(xi_txq_record(txq, position + size), position + size);
     xi_record_publish(record, xi_record_header(position, id, length, flags));
     txq->tail.bytes = position + size;
     if (xi_txq_needs_finish(txq)) {
@@ -249,7 +264,7 @@ xi_txq_commit_tiny(xi_txq_t *txq, char *record, unsigned id, unsigned length)
     uint64_t size     = XI_RECORD_SIZE(XI_TXQ_MAX_TINY);
     uint64_t position = txq->tail.bytes;
 
-    xi_record_vet(record + size, position + size);
+    xi_record_clear_stale(record + size, position + size);
     xi_record_publish(record, xi_record_header(position, id, length, 0));
     txq->tail.bytes = position + size;
     xi_prefetch_for_write(record + XI_TXQ_PREFETCH);

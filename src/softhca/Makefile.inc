@@ -6,10 +6,11 @@ execsofthcadir          = $(libdir)/xrcinline
 execsofthca_LTLIBRARIES = libsofthca.la libsofthca-mlx5.la
 execsofthca_PROGRAMS    = xrcinline-fabric
 
-softhca_common = %D%/list.h %D%/profile.h %D%/protocol.h %D%/ring.h
+softhca_common = %D%/profile.h %D%/protocol.h %D%/ring.h
 
 # rdma_cm, and the link to the fabric
 softhca_client = $(softhca_common) %D%/profile.c \
+	%D%/lib/attr.h \
 	%D%/lib/cm.h \
 	%D%/lib/cm_addr.c \
 	%D%/lib/cm_connect.c \
@@ -84,20 +85,20 @@ uninstall-local:
 xrcinline_fabric_LDADD   = libxi_os.la
 xrcinline_fabric_SOURCES = $(softhca_common) \
 	%D%/fabric/channel.c %D%/fabric/channel.h \
-	%D%/fabric/cm.h \
-	%D%/fabric/cm_connect.c \
-	%D%/fabric/cm_id.c \
-	%D%/fabric/cm_packet.c \
+	%D%/fabric/cm_connect.c %D%/fabric/cm_connect.h \
+	%D%/fabric/cm_id.c %D%/fabric/cm_id.h \
+	%D%/fabric/cm_packet.c %D%/fabric/cm_packet.h \
+	%D%/fabric/cq.c %D%/fabric/cq.h \
 	%D%/fabric/datagram.c %D%/fabric/datagram.h \
 	%D%/fabric/loop.c %D%/fabric/loop.h \
 	%D%/fabric/main.c \
 	%D%/fabric/memory.c %D%/fabric/memory.h \
-	%D%/fabric/mlx5.h \
-	%D%/fabric/mlx5_cq.c \
-	%D%/fabric/mlx5_queue.c \
-	%D%/fabric/mlx5_uar.c \
+	%D%/fabric/mlx5_cq.c %D%/fabric/mlx5_cq.h \
+	%D%/fabric/mlx5_queue.c %D%/fabric/mlx5_queue.h \
+	%D%/fabric/mlx5_uar.c %D%/fabric/mlx5_uar.h \
 	%D%/fabric/object.c %D%/fabric/object.h \
 	%D%/fabric/qp.c %D%/fabric/qp.h \
+	%D%/fabric/qp_create.c %D%/fabric/qp_create.h \
 	%D%/fabric/qp_modify.c \
 	%D%/fabric/queue.c %D%/fabric/queue.h \
 	%D%/fabric/requester.c %D%/fabric/requester.h \

@@ -13,7 +13,7 @@ xrcinline_run_SOURCES  = %D%/installed.c %D%/installed.h \
 	%D%/run.c %D%/run_compare.c %D%/run_compare.h \
 	%D%/run_verdict.c %D%/run_verdict.h %D%/run_env.c %D%/run_env.h \
 	%D%/run_exec.c %D%/run_exec.h %D%/run_ompi.c %D%/run_ompi.h \
-	%D%/run_pml.c %D%/run_pml.h %D%/run_ucx_conf.c %D%/run_ucx_conf.h \
+	%D%/run_pml.c %D%/run_pml.h \
 	src/softhca/profile.c src/softhca/profile.h
 
 xrcinline_info_CPPFLAGS = $(tools_cppflags) $(UCX_CPPFLAGS)

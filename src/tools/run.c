@@ -10,7 +10,6 @@
 #include "run_exec.h"
 #include "run_ompi.h"
 #include "run_pml.h"
-#include "run_ucx_conf.h"
 
 #include <getopt.h>
 #include <launch/conf.h>
@@ -89,7 +88,6 @@ static void xi_run_load_xrcinline(void)
 
     /* The sanitizer would refuse to start behind a preloaded library. */
     xi_run_prepend("ASAN_OPTIONS", "verify_asan_link_order=0", ':');
-    xi_run_export_own_tls();
 }
 
 static const sh_profile_t *xi_run_parse_profile(const char *name)

@@ -15,11 +15,11 @@
 
 const char *xi_run_tls_with_xrcinline(void)
 {
-    const char *tls = getenv("UCX_TLS");
+    static xi_conf_setting_t tls;
 
-    return ((tls != NULL) && (tls[0] != '^') &&
-            (strstr(tls, "xrcinline") != NULL)) ?
-                   tls :
+    return (xi_conf_find_own_tls("", &tls) && (tls.value[0] != '^') &&
+            (strstr(tls.value, "xrcinline") != NULL)) ?
+                   tls.value :
                    NULL;
 }
 
@@ -27,25 +27,25 @@ const char *xi_run_tls_with_xrcinline(void)
  * without xrcinline stays with UCX. */
 static int xi_run_job_does_without_us(const char *command, int has_verbs)
 {
-    const char       *tls     = getenv("UCX_TLS");
-    int               is_rank = xi_job_is_rank();
-    xi_conf_setting_t off;
+    const char       *variable = XI_CONF_SWITCH;
+    xi_conf_setting_t cause;
 
-    if (xi_conf_is_off(&off)) {
-        return !is_rank ||
-               xi_job_shares((off.path[0] == '\0') ? XI_CONF_SWITCH : NULL);
-    }
-    if ((tls == NULL) || xi_choice_allows_memory(tls) ||
-        (has_verbs && xi_choice_allows_name(tls))) {
-        return 0;
-    }
+    if (!xi_conf_is_off(&cause)) {
+        if (!xi_conf_find_own_tls("", &cause) ||
+            xi_choice_allows_memory(cause.value) ||
+            (has_verbs && xi_choice_allows_name(cause.value))) {
+            return 0;
+        }
 
-    /* The plugin would say so too, but Open MPI may now never load it. */
-    if (command != NULL) {
-        xi_choice_tell("UCX_TLS", tls);
-        setenv(XI_CHOICE_TOLD, "y", 1);
+        /* The plugin would say so too, but Open MPI may now never load it. */
+        variable = "UCX_TLS";
+        if (command != NULL) {
+            xi_choice_tell(variable, cause.value);
+            setenv(XI_CHOICE_TOLD, "y", 1);
+        }
     }
-    return !is_rank || xi_job_shares("UCX_TLS");
+    return !xi_job_is_rank() ||
+           xi_job_shares((cause.path[0] == '\0') ? variable : NULL);
 }
 
 /* A rank may find a synonym from mpirun's command line beside our default. */

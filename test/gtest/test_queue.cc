@@ -184,8 +184,8 @@ TEST_F(Queue, ACorruptSenderFailsAloneAndItsFifoIsMended)
         };
 
         ASSERT_TRUE(send(before, "before") && send(culprit, "culprit"));
-        ASSERT_EQ(fresh.rxq.fifos[0].shared->tail.bytes, 128U);
-        fault(fresh.rxq.fifos[0].shared,
+        ASSERT_EQ(fresh.rxq.fifos[0].control->tail.bytes, 128U);
+        fault(fresh.rxq.fifos[0].control,
               reinterpret_cast<uint64_t *>(fresh.rxq.fifos[0].ring + 64));
         ASSERT_TRUE(send(after, "after"));
         xi_doorbell_set(fresh.rxq.layout.doorbell, 1);
@@ -201,7 +201,7 @@ TEST_F(Queue, ACorruptSenderFailsAloneAndItsFifoIsMended)
             EXPECT_EQ(fresh.receive(), "again");
         }
         EXPECT_EQ(culprit.send("more"),
-                  fresh.rxq.fifos[0].shared->broke_at[0] >= 128);
+                  fresh.rxq.fifos[0].control->broke_at[0] >= 128);
     }
 }
 
@@ -225,7 +225,7 @@ TEST_F(Queue, SenderChecksBufferNumber)
 {
     QueueSender sender(receiver);
 
-    xi_fifo_set_slot(receiver.rxq.fifos[0].shared, 0,
+    xi_fifo_set_slot(receiver.rxq.fifos[0].control, 0,
                      xi_geometry_num_buffers(&SMALL_GEOMETRY));
     EXPECT_EQ(xi_txq_reserve_bounce(&sender.txq), nullptr);
     EXPECT_STREQ(sender.txq.fault, "a bounce buffer's number is out of range");

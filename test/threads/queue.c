@@ -215,18 +215,18 @@ static void test_gate(xi_socket_t *socket)
         for (fifo = rxq.fifos; fifo < rxq.fifos + rxq.layout.geometry.num_fifos;
              ++fifo) {
             if (!xi_rxq_has_record(&rxq, fifo) ||
-                !xi_gate_enter(fifo->shared, XI_GATE_RECEIVER)) {
+                !xi_gate_enter(fifo->control, XI_GATE_RECEIVER)) {
                 continue;
             }
             if (xi_rxq_peek(&rxq, fifo, &message) == XI_RECORD_SOUND) {
                 if (!message.is_command ||
-                    (fifo->head.bytes >= xi_gate_voided(fifo->shared))) {
+                    (fifo->head.bytes >= xi_gate_voided(fifo->control))) {
                     make(&message);
                 }
                 xi_rxq_consume(fifo, &message);
                 xi_rxq_credit(fifo);
             }
-            xi_gate_leave(fifo->shared, XI_GATE_RECEIVER);
+            xi_gate_leave(fifo->control, XI_GATE_RECEIVER);
         }
     }
     pthread_join(thread, NULL);

@@ -9,15 +9,15 @@
 
 struct fab_channel {
     fab_object_t object;
-    sh_list_t    queue;
-    int          sockets[2]; /* ours, and a copy of the client's */
+    TAILQ_HEAD(, fab_queued) queue;
+    int sockets[2]; /* ours, and a copy of the client's */
 };
 
-typedef struct {
-    sh_list_t      in_channel, in_object;
-    fab_channel_t *channel;
-    fab_object_t  *about;
-    sh_event_t     event;
+typedef struct fab_queued {
+    TAILQ_ENTRY(fab_queued) in_channel, in_object;
+    fab_channel_t          *channel;
+    fab_object_t           *about;
+    sh_event_t              event;
 } fab_queued_t;
 
 static void fab_channel_signal(const fab_channel_t *channel, char token)
@@ -27,10 +27,10 @@ static void fab_channel_signal(const fab_channel_t *channel, char token)
 
 static void fab_channel_push(fab_channel_t *channel, fab_queued_t *queued)
 {
-    if (sh_list_is_empty(&channel->queue)) {
+    if (TAILQ_EMPTY(&channel->queue)) {
         fab_channel_signal(channel, SH_CHANNEL_HAS_EVENTS);
     }
-    sh_list_append(&channel->queue, &queued->in_channel);
+    TAILQ_INSERT_TAIL(&channel->queue, queued, in_channel);
     queued->channel = channel;
 }
 
@@ -38,8 +38,8 @@ static void fab_channel_pull(fab_queued_t *queued)
 {
     char token;
 
-    sh_list_remove(&queued->in_channel);
-    if (sh_list_is_empty(&queued->channel->queue)) {
+    TAILQ_REMOVE(&queued->channel->queue, queued, in_channel);
+    if (TAILQ_EMPTY(&queued->channel->queue)) {
         recv(queued->channel->sockets[1], &token, 1, MSG_DONTWAIT);
     }
 }
@@ -47,8 +47,16 @@ static void fab_channel_pull(fab_queued_t *queued)
 static void fab_event_free(fab_queued_t *queued)
 {
     fab_channel_pull(queued);
-    sh_list_remove(&queued->in_object);
+    TAILQ_REMOVE(&queued->about->events, queued, in_object);
     free(queued);
+}
+
+static void fab_events_discard(fab_object_t *about)
+{
+    while (!TAILQ_EMPTY(&about->events)) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): freeing unlinks */
+        fab_event_free(TAILQ_FIRST(&about->events));
+    }
 }
 
 void fab_event_post(fab_channel_t *channel, fab_object_t *about,
@@ -66,9 +74,10 @@ void fab_event_post(fab_channel_t *channel, fab_object_t *about,
         exit(EXIT_FAILURE);
     }
 
-    queued->about = about;
-    queued->event = *event;
-    sh_list_append(&about->events, &queued->in_object);
+    queued->about         = about;
+    queued->event         = *event;
+    about->discard_events = fab_events_discard;
+    TAILQ_INSERT_TAIL(&about->events, queued, in_object);
     fab_channel_push(channel, queued);
 }
 
@@ -81,28 +90,19 @@ void fab_events_move(fab_object_t *about, fab_channel_t *channel)
 {
     fab_queued_t *queued;
 
-    sh_list_for_each(queued, &about->events, in_object) {
+    TAILQ_FOREACH(queued, &about->events, in_object) {
         fab_channel_pull(queued);
         fab_channel_push(channel, queued);
-    }
-}
-
-void fab_events_discard(fab_object_t *about)
-{
-    fab_queued_t *queued;
-
-    sh_list_for_each(queued, &about->events, in_object) {
-        fab_event_free(queued);
     }
 }
 
 static void fab_channel_release(fab_object_t *object)
 {
     fab_channel_t *channel = (fab_channel_t *)object;
-    fab_queued_t  *queued;
 
-    sh_list_for_each(queued, &channel->queue, in_channel) {
-        fab_event_free(queued);
+    while (!TAILQ_EMPTY(&channel->queue)) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): freeing unlinks */
+        fab_event_free(TAILQ_FIRST(&channel->queue));
     }
     if (object->client->async == channel) {
         object->client->async = NULL;
@@ -124,7 +124,7 @@ int fab_op_create_channel(fab_call_t *call)
         return ENOMEM;
     }
 
-    sh_list_init(&channel->queue);
+    TAILQ_INIT(&channel->queue);
     channel->sockets[0] = channel->sockets[1] = -1;
     if ((socketpair(AF_UNIX, SOCK_STREAM, 0, channel->sockets) != 0) ||
         ((call->reply_fd = dup(channel->sockets[1])) < 0)) {
@@ -147,11 +147,11 @@ int fab_op_get_event(fab_call_t *call)
     if (channel == NULL) {
         return EINVAL;
     }
-    if (sh_list_is_empty(&channel->queue)) {
+    if (TAILQ_EMPTY(&channel->queue)) {
         return EAGAIN;
     }
 
-    queued           = sh_list_first(&channel->queue, fab_queued_t, in_channel);
+    queued           = TAILQ_FIRST(&channel->queue);
     about            = queued->about;
     call->msg.event  = queued->event;
     call->msg.handle = about->handle;

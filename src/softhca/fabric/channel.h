@@ -23,8 +23,6 @@ void fab_event_post_async(fab_object_t *about, enum ibv_event_type type);
 
 void fab_events_move(fab_object_t *about, fab_channel_t *channel);
 
-void fab_events_discard(fab_object_t *about);
-
 fab_handler_t fab_op_create_channel, fab_op_get_event;
 
 #endif

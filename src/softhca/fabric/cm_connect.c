@@ -5,8 +5,10 @@
  * always enters its new state first.
  */
 
+#include "cm_connect.h"
+
 #include "channel.h"
-#include "cm.h"
+#include "cm_id.h"
 
 #include <errno.h>
 #include <rdma/rdma_cma.h>
@@ -23,6 +25,8 @@ enum {
     FAB_REJECT_STALE      = 10,
     FAB_REJECT_CONSUMER   = 28
 };
+
+static fab_packet_receiver_t fab_packet_receive;
 
 static void fab_id_enter(fab_id_t *id, fab_id_state_t state)
 {
@@ -71,7 +75,7 @@ static void fab_id_reject(fab_id_t *id, int reason, const sh_conn_t *conn)
 
     packet.reason = reason;
     fab_id_enter(id, FAB_ID_CLOSED);
-    fab_packet_send(id->object.client, &packet);
+    fab_packet_send(id->object.client, &packet, fab_packet_receive);
 }
 
 static void fab_id_transmit(fab_id_t *id)
@@ -79,7 +83,7 @@ static void fab_id_transmit(fab_id_t *id)
     fab_client_t *client = id->object.client;
 
     fab_task_set(&id->timer, client->network.timeout_msec * FAB_MSEC);
-    fab_packet_send(client, &id->unanswered);
+    fab_packet_send(client, &id->unanswered, fab_packet_receive);
 }
 
 /* Send a message that is repeated for as long as the id stays in this state. */
@@ -100,7 +104,7 @@ fab_id_send_once(fab_id_t *id, fab_id_state_t state, sh_cm_kind_t kind)
     if (id->state != state) {
         fab_id_enter(id, state);
     }
-    fab_packet_send(id->object.client, &packet);
+    fab_packet_send(id->object.client, &packet, fab_packet_receive);
 }
 
 /* What a node answers by itself belongs to no process, and always arrives. */
@@ -113,7 +117,7 @@ fab_packet_answer(const fab_packet_t *packet, sh_cm_kind_t kind, int reason)
                                         .reason = reason });
 }
 
-void fab_id_hang_up(fab_id_t *id)
+static void fab_id_hang_up(fab_id_t *id)
 {
     switch (id->state) {
     case FAB_ID_REQUEST_SENT:
@@ -138,9 +142,9 @@ void fab_id_hang_up(fab_id_t *id)
     }
 }
 
-void fab_id_time_out(fab_task_t *task)
+static void fab_id_time_out(fab_task_t *task)
 {
-    fab_id_t *id = sh_container_of(task, fab_id_t, timer);
+    fab_id_t *id = xi_container_of(task, fab_id_t, timer);
 
     if (id->state == FAB_ID_TIME_WAIT) {
         fab_id_tell(id, FAB_ID_CLOSED, RDMA_CM_EVENT_TIMEWAIT_EXIT, 0, NULL);
@@ -155,14 +159,21 @@ void fab_id_time_out(fab_task_t *task)
     }
 }
 
+static void fab_id_begin_connection(fab_id_t *id, uint32_t remote_ip)
+{
+    id->remote_ip = remote_ip;
+    id->hang_up   = fab_id_hang_up;
+    id->timer.run = fab_id_time_out;
+}
+
 /* A request from a QP that already has a connection to this node means that
  * the connection is stale, and ends it. */
 static int fab_cm_end_stale(const sh_conn_t *request)
 {
-    sh_list_t *bucket = fab_id_bucket(FAB_BY_REMOTE_QP, request->qp_num);
-    fab_id_t  *id;
+    fab_bucket_t *bucket = fab_id_bucket(FAB_BY_REMOTE_QP, request->qp_num);
+    fab_id_t     *id;
 
-    sh_list_for_each(id, bucket, buckets[FAB_BY_REMOTE_QP]) {
+    LIST_FOREACH(id, bucket, buckets[FAB_BY_REMOTE_QP]) {
         if ((id->state == FAB_ID_CONNECTED) &&
             (id->object.client->node_number ==
              sh_ip_node(request->target.ip)) &&
@@ -207,8 +218,8 @@ static int fab_cm_deliver_request(const fab_packet_t *packet)
     }
 
     id->remote_serial = packet->from;
-    id->remote_ip     = request->source.ip;
     id->remote_qp_num = request->qp_num;
+    fab_id_begin_connection(id, request->source.ip);
     fab_id_index(id);
     fab_id_tell(id, FAB_ID_REQUEST_RECEIVED, RDMA_CM_EVENT_CONNECT_REQUEST, 0,
                 request);
@@ -219,11 +230,11 @@ static int fab_cm_deliver_request(const fab_packet_t *packet)
 static fab_id_t *fab_packet_find_id(const fab_packet_t *packet)
 {
     fab_id_key_t key = (packet->to != 0) ? FAB_BY_SERIAL : FAB_BY_REMOTE_SERIAL;
-    sh_list_t   *bucket =
+    fab_bucket_t *bucket =
             fab_id_bucket(key, (packet->to != 0) ? packet->to : packet->from);
     fab_id_t *id;
 
-    sh_list_for_each(id, bucket, buckets[key]) {
+    LIST_FOREACH(id, bucket, buckets[key]) {
         if ((id->state != FAB_ID_CLOSED) &&
             ((packet->to == 0) || (packet->to == id->serial)) &&
             ((id->remote_serial != 0) ? (id->remote_serial == packet->from) :
@@ -285,7 +296,7 @@ static void fab_id_on_disconnect(fab_id_t *id)
 }
 
 /* What does not fit the id's state is a duplicate, and is dropped. */
-void fab_packet_receive(const fab_packet_t *packet)
+static void fab_packet_receive(const fab_packet_t *packet)
 {
     fab_id_t *id = fab_packet_find_id(packet);
 
@@ -322,7 +333,7 @@ int fab_op_cm_connect(fab_call_t *call)
         return EINVAL;
     }
 
-    id->remote_ip = call->msg.event.conn.target.ip;
+    fab_id_begin_connection(id, call->msg.event.conn.target.ip);
     fab_id_ask(id, FAB_ID_REQUEST_SENT, SH_CM_REQ, &call->msg.event.conn);
     return 0;
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+#include "cm_id.h"
+
 #include "channel.h"
-#include "cm.h"
 
 #include <errno.h>
 #include <rdma/rdma_cma.h>
@@ -12,17 +13,13 @@
 
 #define FAB_ID_NUM_BUCKETS 4096
 
-static SH_LIST(fab_ids);
+static const fab_class_t fab_id_class;
 
-sh_list_t *fab_id_bucket(fab_id_key_t key, uint64_t value)
+fab_bucket_t *fab_id_bucket(fab_id_key_t key, uint64_t value)
 {
-    static sh_list_t buckets[FAB_NUM_KEYS][FAB_ID_NUM_BUCKETS];
-    sh_list_t       *bucket = &buckets[key][value % FAB_ID_NUM_BUCKETS];
+    static fab_bucket_t buckets[FAB_NUM_KEYS][FAB_ID_NUM_BUCKETS];
 
-    if (bucket->next == NULL) {
-        sh_list_init(bucket);
-    }
-    return bucket;
+    return &buckets[key][value % FAB_ID_NUM_BUCKETS];
 }
 
 void fab_id_index(fab_id_t *id)
@@ -33,9 +30,20 @@ void fab_id_index(fab_id_t *id)
     int            key;
 
     for (key = 0; key < FAB_NUM_KEYS; ++key) {
-        sh_list_remove(&id->buckets[key]);
-        sh_list_append(fab_id_bucket(key, values[key]), &id->buckets[key]);
+        if (id->buckets[key].le_prev != NULL) {
+            LIST_REMOVE(id, buckets[key]);
+        }
+        LIST_INSERT_HEAD(fab_id_bucket(key, values[key]), id, buckets[key]);
     }
+}
+
+/* The id among its client's objects that follows this object, or NULL */
+static fab_id_t *fab_id_after(const fab_object_t *object)
+{
+    do {
+        object = TAILQ_NEXT(object, link);
+    } while ((object != NULL) && (object->class != &fab_id_class));
+    return (fab_id_t *)object;
 }
 
 static void fab_id_leave_listener(fab_id_t *id)
@@ -49,23 +57,25 @@ static void fab_id_leave_listener(fab_id_t *id)
 static void fab_id_release(fab_object_t *object)
 {
     fab_id_t *id = (fab_id_t *)object;
-    fab_id_t *other;
+    fab_id_t *other, *next;
     int       key;
 
-    fab_id_hang_up(id);
+    if (id->hang_up != NULL) {
+        id->hang_up(id);
+    }
     fab_id_leave_listener(id);
     fab_task_cancel(&id->timer);
-    sh_list_remove(&id->link);
+
     for (key = 0; key < FAB_NUM_KEYS; ++key) {
-        sh_list_remove(&id->buckets[key]);
+        LIST_REMOVE(id, buckets[key]);
     }
 
     /* Requests that the client never saw go with their listener. */
-    if (id->num_requests > 0) {
-        sh_list_for_each(other, &fab_ids, link) {
-            if (other->listener == id) {
-                fab_object_destroy(&other->object);
-            }
+    for (other = (id->num_requests > 0) ? fab_id_after(object) : NULL;
+         other != NULL; other = next) {
+        next = fab_id_after(&other->object);
+        if (other->listener == id) {
+            fab_object_destroy(&other->object);
         }
     }
 }
@@ -97,17 +107,11 @@ static void fab_id_init(fab_id_t *id, fab_channel_t *channel,
                         uint32_t port_space, uint32_t qp_type)
 {
     static uint64_t last_serial;
-    int             key;
 
     id->serial     = ++last_serial;
     id->port_space = port_space;
     id->qp_type    = qp_type;
     fab_id_set_channel(id, channel);
-    fab_task_init(&id->timer, fab_id_time_out);
-    sh_list_append(&fab_ids, &id->link);
-    for (key = 0; key < FAB_NUM_KEYS; ++key) {
-        sh_list_init(&id->buckets[key]);
-    }
     fab_id_index(id);
 }
 
@@ -169,11 +173,10 @@ int fab_op_cm_move(fab_call_t *call)
 
     id->object.cookie = call->msg.cookie;
     fab_id_set_channel(id, channel);
-    if (id->num_requests > 0) {
-        sh_list_for_each(other, &fab_ids, link) {
-            if (other->listener == id) {
-                fab_id_set_channel(other, channel);
-            }
+    for (other = id; (id->num_requests > 0) && (other != NULL);
+         other = fab_id_after(&other->object)) {
+        if (other->listener == id) {
+            fab_id_set_channel(other, channel);
         }
     }
     return 0;
@@ -192,10 +195,10 @@ static int fab_id_is_at(const fab_id_t *id, unsigned node, uint32_t port_space,
  * 0, or the errno that the kernel gives. */
 static int fab_id_conflict(const fab_id_t *id, sh_addr_t addr, int reuse)
 {
-    sh_list_t *bucket = fab_id_bucket(FAB_BY_SERVICE, addr.service);
-    fab_id_t  *other;
+    fab_bucket_t *bucket = fab_id_bucket(FAB_BY_SERVICE, addr.service);
+    fab_id_t     *other;
 
-    sh_list_for_each(other, bucket, buckets[FAB_BY_SERVICE]) {
+    LIST_FOREACH(other, bucket, buckets[FAB_BY_SERVICE]) {
         if ((other != id) && !(reuse && other->reuse) &&
             fab_id_is_at(other, id->object.client->node_number, id->port_space,
                          addr)) {
@@ -207,10 +210,10 @@ static int fab_id_conflict(const fab_id_t *id, sh_addr_t addr, int reuse)
 
 fab_id_t *fab_id_find_listener(uint32_t port_space, sh_addr_t target)
 {
-    sh_list_t *bucket = fab_id_bucket(FAB_BY_SERVICE, target.service);
-    fab_id_t  *id;
+    fab_bucket_t *bucket = fab_id_bucket(FAB_BY_SERVICE, target.service);
+    fab_id_t     *id;
 
-    sh_list_for_each(id, bucket, buckets[FAB_BY_SERVICE]) {
+    LIST_FOREACH(id, bucket, buckets[FAB_BY_SERVICE]) {
         if ((id->state == FAB_ID_LISTENING) &&
             (sh_ip_port(target.ip) <= id->object.client->num_ports) &&
             fab_id_is_at(id, sh_ip_node(target.ip), port_space, target)) {
@@ -286,18 +289,20 @@ void fab_id_count_connection(const fab_id_t *id)
 {
     const sh_event_t event  = { .type = RDMA_CM_EVENT_ADDR_CHANGE };
     fab_client_t    *client = id->object.client;
-    fab_id_t        *other;
+    const fab_id_t  *other;
+    fab_object_t    *object;
 
     if (++client->cm_connections != client->network.failover_at) {
         return;
     }
 
-    sh_list_for_each(other, &fab_ids, link) {
-        if ((other->object.client == client) &&
+    TAILQ_FOREACH(object, &client->objects, link) {
+        other = (fab_id_t *)object;
+        if ((object->class == &fab_id_class) &&
             ((other->addr.ip != 0) || (other->remote_ip != 0)) &&
             (other->listener == NULL) &&
             (other->state != FAB_ID_REQUEST_RECEIVED)) {
-            fab_event_post(other->channel, &other->object, &event);
+            fab_event_post(other->channel, object, &event);
         }
     }
 }

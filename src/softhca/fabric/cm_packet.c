@@ -1,31 +1,34 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#include "cm.h"
+#include "cm_packet.h"
 
 #include <stdlib.h>
 
 typedef struct {
-    fab_task_t   arrival;
-    fab_packet_t packet;
+    fab_task_t             arrival;
+    fab_packet_t           packet;
+    fab_packet_receiver_t *receive;
 } fab_late_packet_t;
 
 static void fab_packet_arrive(fab_task_t *task)
 {
-    fab_late_packet_t *late = sh_container_of(task, fab_late_packet_t, arrival);
+    fab_late_packet_t *late = xi_container_of(task, fab_late_packet_t, arrival);
 
-    fab_packet_receive(&late->packet);
+    late->receive(&late->packet);
     free(late);
 }
 
 /* It arrives before its sender would repeat it. With no memory, it is lost. */
-static void
-fab_packet_delay(const fab_client_t *sender, const fab_packet_t *packet)
+static void fab_packet_delay(const fab_client_t    *sender,
+                             const fab_packet_t    *packet,
+                             fab_packet_receiver_t *receive)
 {
-    fab_late_packet_t *late = malloc(sizeof(*late));
+    fab_late_packet_t *late = calloc(1, sizeof(*late));
 
     if (late != NULL) {
-        late->packet = *packet;
-        fab_task_init(&late->arrival, fab_packet_arrive);
+        late->packet      = *packet;
+        late->receive     = receive;
+        late->arrival.run = fab_packet_arrive;
         fab_task_set(&late->arrival,
                      sender->network.timeout_msec * FAB_MSEC / 2);
     }
@@ -55,14 +58,15 @@ static sh_cm_fate_t fab_packet_fate(fab_client_t *sender, sh_cm_kind_t kind)
     return SH_CM_DELIVER;
 }
 
-void fab_packet_send(fab_client_t *sender, const fab_packet_t *packet)
+void fab_packet_send(fab_client_t *sender, const fab_packet_t *packet,
+                     fab_packet_receiver_t *receive)
 {
     sh_cm_fate_t fate = fab_packet_fate(sender, packet->kind);
 
     if ((fate == SH_CM_DELAY) || (fate == SH_CM_REPEAT)) {
-        fab_packet_delay(sender, packet);
+        fab_packet_delay(sender, packet, receive);
     }
     if ((fate == SH_CM_DELIVER) || (fate == SH_CM_REPEAT)) {
-        fab_packet_receive(packet);
+        receive(packet);
     }
 }

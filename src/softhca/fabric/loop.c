@@ -11,8 +11,8 @@
 
 #define FAB_LOOP_BATCH 64
 
-static int fab_epoll_fd;
-static SH_LIST(fab_tasks);
+static int              fab_epoll_fd;
+static struct fab_tasks fab_tasks = TAILQ_HEAD_INITIALIZER(fab_tasks);
 
 /* The events being served, from which a stopped watch is struck */
 static struct epoll_event fab_ready[FAB_LOOP_BATCH];
@@ -55,22 +55,27 @@ uint64_t fab_now(void)
     return (now.tv_sec * FAB_SEC) + now.tv_nsec;
 }
 
-void fab_task_init(fab_task_t *task, void (*run)(fab_task_t *))
+/* To a list, or to none */
+static void fab_task_move(fab_task_t *task, struct fab_tasks *list)
 {
-    sh_list_init(&task->link);
-    task->run = run;
+    if (task->list != NULL) {
+        TAILQ_REMOVE(task->list, task, link);
+    }
+    task->list = list;
+    if (list != NULL) {
+        TAILQ_INSERT_TAIL(list, task, link);
+    }
 }
 
 void fab_task_set(fab_task_t *task, uint64_t delay)
 {
     task->due = fab_now() + delay;
-    sh_list_remove(&task->link);
-    sh_list_append(&fab_tasks, &task->link);
+    fab_task_move(task, &fab_tasks);
 }
 
 void fab_task_cancel(fab_task_t *task)
 {
-    sh_list_remove(&task->link);
+    fab_task_move(task, NULL);
 }
 
 /* Returns the timeout for epoll_wait(), whose milliseconds are too coarse. */
@@ -82,7 +87,7 @@ static int fab_loop_wait_for_task(void)
     struct timespec delay;
     fab_task_t     *task;
 
-    sh_list_for_each(task, &fab_tasks, link) {
+    TAILQ_FOREACH(task, &fab_tasks, link) {
         due = (task->due < due) ? task->due : due;
     }
 
@@ -103,21 +108,20 @@ static int fab_loop_wait_for_task(void)
 
 static void fab_loop_run_tasks(void)
 {
-    uint64_t now = fab_now();
-    SH_LIST(due);
-    fab_task_t *task;
+    static struct fab_tasks due = TAILQ_HEAD_INITIALIZER(due);
+    uint64_t                now = fab_now();
+    fab_task_t             *task, *next;
 
-    sh_list_for_each(task, &fab_tasks, link) {
+    for (task = TAILQ_FIRST(&fab_tasks); task != NULL; task = next) {
+        next = TAILQ_NEXT(task, link);
         if (task->due <= now) {
-            sh_list_remove(&task->link);
-            sh_list_append(&due, &task->link);
+            fab_task_move(task, &due);
         }
     }
 
     /* One at a time, since a task may set or cancel any other */
-    while (!sh_list_is_empty(&due)) {
-        task = sh_list_first(&due, fab_task_t, link);
-        sh_list_remove(&task->link);
+    while ((task = TAILQ_FIRST(&due)) != NULL) {
+        fab_task_cancel(task);
         task->run(task);
     }
 }

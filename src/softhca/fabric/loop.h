@@ -5,8 +5,9 @@
 #ifndef FAB_LOOP_H_
 #define FAB_LOOP_H_
 
-#include <softhca/list.h>
+#include <os/compiler.h>
 #include <stdint.h>
+#include <sys/queue.h>
 
 #define FAB_USEC 1000ULL
 #define FAB_MSEC (1000 * FAB_USEC)
@@ -17,11 +18,15 @@ typedef struct fab_watch {
     void (*readable)(struct fab_watch *watch);
 } fab_watch_t;
 
-/* Something to do, at once or later. It runs once for each time it is set. */
+TAILQ_HEAD(fab_tasks, fab_task);
+
+/* Something to do, at once or later. It runs once for each time it is set. Zero
+ * it, and set the function. */
 typedef struct fab_task {
-    sh_list_t link;
-    uint64_t  due;
     void (*run)(struct fab_task *task);
+    struct fab_tasks     *list; /* NULL unless it is set */
+    TAILQ_ENTRY(fab_task) link;
+    uint64_t              due;
 } fab_task_t;
 
 /* These return 0 or an errno. */
@@ -30,8 +35,6 @@ int fab_watch_start(fab_watch_t *watch);
 
 /* Also closes the descriptor */
 void fab_watch_stop(fab_watch_t *watch);
-
-void fab_task_init(fab_task_t *task, void (*run)(fab_task_t *));
 
 /* Replaces any earlier setting. */
 void fab_task_set(fab_task_t *task, uint64_t delay);

@@ -8,9 +8,12 @@
  */
 
 #include "channel.h"
-#include "cm.h"
+#include "cm_connect.h"
+#include "cm_id.h"
+#include "cq.h"
 #include "memory.h"
-#include "mlx5.h"
+#include "mlx5_uar.h"
+#include "qp_create.h"
 #include "requester.h"
 #include "unmap.h"
 
@@ -58,7 +61,7 @@ static fab_handler_t *const fab_handlers[SH_OP_LAST] = {
     [SH_OP_CREATE_CHANNEL] = fab_op_create_channel,
     [SH_OP_GET_EVENT]      = fab_op_get_event,
     [SH_OP_CREATE_PD]      = fab_op_create_pd,
-    [SH_OP_CREATE_MR]      = fab_op_create_mr,
+    [SH_OP_CREATE_MR]      = fab_op_create_watched_mr,
     [SH_OP_CREATE_CQ]      = fab_op_create_cq,
     [SH_OP_OPEN_XRCD]      = fab_op_open_xrcd,
     [SH_OP_CREATE_SRQ]     = fab_op_create_srq,
@@ -99,7 +102,7 @@ static void fab_client_destroy(fab_client_t *client)
     fab_close(client->log_fd);
     xi_segment_unmap(&client->uar);
     xi_segment_unmap(&client->polls);
-    sh_list_remove(&client->link);
+    TAILQ_REMOVE(&fab_clients, client, link);
     free(client);
 }
 
@@ -121,7 +124,7 @@ static int fab_call_dispatch(fab_call_t *call, const xi_fdpass_info_t *info)
  * at a time; one that cannot take it is dropped. */
 static void fab_client_serve(fab_watch_t *watch)
 {
-    fab_call_t call = { .client = sh_container_of(watch, fab_client_t, socket),
+    fab_call_t call = { .client = xi_container_of(watch, fab_client_t, socket),
                         .reply_fd = -1 };
     xi_fdpass_info_t info;
     int              ret;
@@ -182,8 +185,8 @@ static void fab_accept(fab_watch_t *listener)
     client->unmaps.fd = -1;
     client->memory_fd = -1;
     client->log_fd    = -1;
-    sh_list_init(&client->objects);
-    sh_list_append(&fab_clients, &client->link);
+    TAILQ_INIT(&client->objects);
+    TAILQ_INSERT_TAIL(&fab_clients, client, link);
     if (fab_watch_start(&client->socket) != 0) {
         fab_client_destroy(client);
     }
@@ -236,6 +239,6 @@ int main(void)
      * is reset, and its process starts a new fabric. */
     do {
         fab_loop_turn();
-    } while (!sh_list_is_empty(&fab_clients));
+    } while (!TAILQ_EMPTY(&fab_clients));
     return EXIT_SUCCESS;
 }

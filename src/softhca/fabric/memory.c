@@ -2,8 +2,6 @@
 
 #include "memory.h"
 
-#include "unmap.h"
-
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -51,7 +49,6 @@ int fab_op_create_mr(fab_call_t *call)
         return EINVAL;
     }
 
-    fab_unmap_watch(call->client, call->msg.mr.address, call->msg.mr.length);
     mr = fab_object_create(&fab_mr_class, call);
     if (mr == NULL) {
         return ENOMEM;
@@ -74,7 +71,7 @@ void fab_memory_forget(fab_client_t *client, uint64_t start, uint64_t end)
     fab_object_t *object;
     fab_mr_t     *mr;
 
-    sh_list_for_each(object, &client->objects, link) {
+    TAILQ_FOREACH(object, &client->objects, link) {
         mr = (fab_mr_t *)object;
         if ((object->class == &fab_mr_class) && (mr->address < end) &&
             (start < mr->address + mr->length)) {
@@ -225,9 +222,7 @@ fab_buffer_copy_late(const fab_buffer_t *target, const fab_buffer_t *source)
         return fab_buffer_copy(target, source);
     }
 
-    if (fab_late_write.landing.run == NULL) {
-        fab_task_init(&fab_late_write.landing, fab_late_write_land);
-    }
+    fab_late_write.landing.run = fab_late_write_land;
     fab_task_set(&fab_late_write.landing, FAB_LATENESS);
     fab_late_write.target = *target;
     fab_buffer_own(&fab_late_write.source, fab_late_write.bytes,

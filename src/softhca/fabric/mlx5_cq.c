@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Completions as libmlx5 reads them, in version 1 of their format. */
+#include "mlx5_cq.h"
 
 #include "channel.h"
-#include "mlx5.h"
-#include "qp.h"
 
 #include <errno.h>
 #include <infiniband/mlx5dv.h>
@@ -54,8 +52,8 @@ int fab_mlx5_cq_init(fab_cq_t *cq, const sh_mlx5_queue_t *layout)
 static int
 fab_mlx5_cq_read_record(const fab_cq_t *cq, fab_mlx5_cq_record_t *record)
 {
-    return fab_mlx5_read(cq->object.client, cq->mlx5.layout.record, record,
-                         sizeof(*record));
+    return fab_client_read(cq->object.client, cq->mlx5.layout.record, record,
+                           sizeof(*record));
 }
 
 /* Completions since libmlx5 had consumed so many */
@@ -122,16 +120,6 @@ static uint8_t fab_mlx5_cqe_opcode(int is_send, const struct ibv_wc *wc)
                                               MLX5_CQE_RESP_SEND;
 }
 
-/* libmlx5 finds a queue by this. A basic SRQ has none, and goes by its QP's. */
-static uint32_t
-fab_mlx5_user_index(const fab_mlx5_wq_t *wq, const struct ibv_wc *wc)
-{
-    const fab_qp_t *qp = fab_table_find(&wq->client->node->qps, wc->qp_num);
-
-    return (wq->kind == FAB_MLX5_SRQ) ? qp->sq.mlx5.layout.user_index :
-                                        wq->layout.user_index;
-}
-
 static struct mlx5_cqe64
 fab_mlx5_make_cqe(const fab_mlx5_wq_t *wq, const struct ibv_wc *wc, int owner)
 {
@@ -140,7 +128,7 @@ fab_mlx5_make_cqe(const fab_mlx5_wq_t *wq, const struct ibv_wc *wc, int owner)
             .flags_rqpn =
                     htobe32(wc->src_qp |
                             ((wc->wc_flags & IBV_WC_GRH) ? FAB_MLX5_HAS_GRH : 0)),
-            .srqn_uidx      = htobe32(fab_mlx5_user_index(wq, wc)),
+            .srqn_uidx      = htobe32(wq->layout.user_index),
             .imm_inval_pkey = wc->imm_data,
             .byte_cnt       = htobe32(wc->byte_len),
             .sop_drop_qpn   = htobe32(((uint32_t)wq->opcode << 24) | wc->qp_num),
@@ -185,6 +173,6 @@ int fab_mlx5_cq_push(fab_cq_t *cq, const fab_wq_t *wq, const struct ibv_wc *wc,
 
     /* If it has been armed since the record was read, its doorbell follows. */
     fab_mlx5_cq_check_arm(cq, &record);
-    fab_mlx5_expect_doorbell();
+    cq->object.client->on_completion();
     return 1;
 }

@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* Work requests as libmlx5 writes them: send queues, receive queues and SRQs.
- */
+#include "mlx5_queue.h"
 
-#include "mlx5.h"
+#include "mlx5_cq.h"
 
 #include <errno.h>
 #include <infiniband/mlx5dv.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Every part of a request is a whole number of these. */
 #define FAB_MLX5_SEGMENT 16
@@ -20,13 +18,6 @@ typedef struct {
     const char *next, *end;
 } fab_mlx5_cursor_t;
 
-int fab_mlx5_read(const fab_client_t *client, uint64_t address, void *bytes,
-                  size_t size)
-{
-    return pread(client->memory_fd, bytes, size, (off_t)address) ==
-           (ssize_t)size;
-}
-
 /* A send may wrap round the end of its queue. */
 static int fab_mlx5_read_entries(const fab_mlx5_wq_t *wq, uint32_t index,
                                  char *bytes, size_t size)
@@ -37,9 +28,9 @@ static int fab_mlx5_read_entries(const fab_mlx5_wq_t *wq, uint32_t index,
     size_t room  = ((size_t)layout->num_entries * layout->entry_size) - offset;
     size_t first = (size < room) ? size : room;
 
-    return fab_mlx5_read(wq->client, layout->buffer + offset, bytes, first) &&
-           ((first == size) || fab_mlx5_read(wq->client, layout->buffer,
-                                             bytes + first, size - first));
+    return fab_client_read(wq->client, layout->buffer + offset, bytes, first) &&
+           ((first == size) || fab_client_read(wq->client, layout->buffer,
+                                               bytes + first, size - first));
 }
 
 static uint64_t fab_mlx5_backlog(const fab_wq_t *base)
@@ -49,8 +40,8 @@ static uint64_t fab_mlx5_backlog(const fab_wq_t *base)
     __be32               posted;
 
     if ((wq->layout.num_entries == 0) ||
-        !fab_mlx5_read(wq->client, wq->layout.record, &posted,
-                       sizeof(posted))) {
+        !fab_client_read(wq->client, wq->layout.record, &posted,
+                         sizeof(posted))) {
         return 0;
     }
 
@@ -276,10 +267,11 @@ static int fab_mlx5_complete(fab_wq_t *wq, fab_cq_t *cq,
     int has_room;
 
     if (wq->mlx5.is_invalid && (wc->status == IBV_WC_LOC_QP_OP_ERR)) {
-        fab_mlx5_say(wq->mlx5.client,
-                     "QP %u has a work request with mlx5's opcode 0x%02x that "
-                     "is not emulated, or is malformed",
-                     wc->qp_num, wq->mlx5.opcode);
+        fab_client_say(
+                wq->mlx5.client,
+                "QP %u has a work request with mlx5's opcode 0x%02x that "
+                "is not emulated, or is malformed",
+                wc->qp_num, wq->mlx5.opcode);
     }
 
     has_room = fab_mlx5_cq_push(cq, wq, wc, solicited);

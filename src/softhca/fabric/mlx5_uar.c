@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#include "mlx5.h"
+#include "mlx5_uar.h"
+
+#include "cq.h"
+#include "mlx5_cq.h"
 #include "requester.h"
 
 #include <errno.h>
 #include <infiniband/mlx5dv.h>
-#include <poll.h>
 #include <rdma/mlx5-abi.h>
-#include <stdarg.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -78,7 +79,7 @@ static void fab_uar_serve(fab_client_t *client)
     }
 
     fab_uar_last_activity = fab_now();
-    sh_list_for_each(object, &client->objects, link) {
+    TAILQ_FOREACH(object, &client->objects, link) {
         if (arms && (object->class == &fab_cq_class)) {
             fab_mlx5_cq_notify((fab_cq_t *)object);
         } else if (sends && ((qp = fab_qp_of_object(object)) != NULL) &&
@@ -94,7 +95,7 @@ static void fab_uar_poll(fab_task_t *task)
     fab_client_t *client;
     uint64_t      delay;
 
-    sh_list_for_each(client, &fab_clients, link) {
+    TAILQ_FOREACH(client, &fab_clients, link) {
         if (client->uar.base != NULL) {
             has_any = 1;
             fab_uar_serve(client);
@@ -116,7 +117,8 @@ void fab_mlx5_notice_doorbells(void)
     }
 }
 
-void fab_mlx5_expect_doorbell(void)
+/* A client is about to ring, if it answers what it has just been given. */
+static void fab_mlx5_expect_doorbell(void)
 {
     fab_uar_last_activity = fab_now();
     if (fab_uar_poller.due > fab_uar_last_activity + FAB_UAR_MIN_DELAY) {
@@ -144,27 +146,13 @@ int fab_op_map_uar(fab_call_t *call)
     client->node->mrs.reuses_at_once = 1;
     client->node->qps.reuses_at_once = 1;
 
-    client->log_fd = call->fd;
-    call->fd       = -1;
+    client->on_completion = fab_mlx5_expect_doorbell;
+    client->log_fd        = call->fd;
+    call->fd              = -1;
     if (fab_uar_poller.run == NULL) {
         prctl(PR_SET_TIMERSLACK, FAB_USEC);
-        fab_task_init(&fab_uar_poller, fab_uar_poll);
+        fab_uar_poller.run = fab_uar_poll;
     }
     fab_task_set(&fab_uar_poller, 0);
     return 0;
-}
-
-/* A full pipe must not stop the fabric. */
-void fab_mlx5_say(const fab_client_t *client, const char *format, ...)
-{
-    struct pollfd log = { .fd = client->log_fd, .events = POLLOUT };
-    char          text[256];
-    va_list       args;
-
-    va_start(args, format);
-    vsnprintf(text, sizeof(text), format, args);
-    va_end(args);
-    if ((poll(&log, 1, 0) == 1) && (log.revents == POLLOUT)) {
-        dprintf(log.fd, "softhca: %s\n", text);
-    }
 }

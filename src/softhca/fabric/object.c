@@ -2,15 +2,16 @@
 
 #include "object.h"
 
-#include "channel.h"
-
 #include <errno.h>
+#include <poll.h>
+#include <stdarg.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define FAB_MAX_HANDLES (1U << 20)
 
-fab_node_t fab_nodes[SH_MAX_NODES];
-SH_LIST(fab_clients);
+fab_node_t         fab_nodes[SH_MAX_NODES];
+struct fab_clients fab_clients = TAILQ_HEAD_INITIALIZER(fab_clients);
 
 static fab_table_t fab_handles;
 
@@ -30,8 +31,8 @@ void *fab_object_new(const fab_class_t *class, fab_client_t *client)
 
     object->class  = class;
     object->client = client;
-    sh_list_init(&object->events);
-    sh_list_append(&client->objects, &object->link);
+    TAILQ_INIT(&object->events);
+    TAILQ_INSERT_TAIL(&client->objects, object, link);
     return object;
 }
 
@@ -92,10 +93,12 @@ void fab_object_destroy(fab_object_t *object)
         object->class->release(object);
     }
 
-    fab_events_discard(object);
+    if (object->discard_events != NULL) {
+        object->discard_events(object);
+    }
     fab_object_drop_uses(object);
     fab_table_remove(&fab_handles, object->handle);
-    sh_list_remove(&object->link);
+    TAILQ_REMOVE(&object->client->objects, object, link);
     free(object);
 }
 
@@ -107,18 +110,17 @@ int fab_object_abandon(fab_object_t *object, int error)
 
 void fab_object_destroy_all(fab_client_t *client)
 {
-    sh_list_t    *link = client->objects.prev;
-    fab_object_t *object;
+    fab_object_t *object = TAILQ_LAST(&client->objects, fab_objects);
 
     /* The newest is nearly always unused. Start over each time, since one
      * object may take others with it. */
-    while (link != &client->objects) {
-        object = sh_container_of(link, fab_object_t, link);
+    while (object != NULL) {
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): destroying unlinks */
-        link = link->prev;
-        if (object->num_users == 0) {
+        if (object->num_users > 0) {
+            object = TAILQ_PREV(object, fab_objects, link);
+        } else {
             fab_object_destroy(object);
-            link = client->objects.prev;
+            object = TAILQ_LAST(&client->objects, fab_objects);
         }
     }
 }
@@ -142,4 +144,26 @@ int fab_op_destroy(fab_call_t *call)
 
     fab_object_destroy(object);
     return 0;
+}
+
+int fab_client_read(const fab_client_t *client, uint64_t address, void *bytes,
+                    size_t size)
+{
+    return pread(client->memory_fd, bytes, size, (off_t)address) ==
+           (ssize_t)size;
+}
+
+/* A full pipe must not stop the fabric. */
+void fab_client_say(const fab_client_t *client, const char *format, ...)
+{
+    struct pollfd log = { .fd = client->log_fd, .events = POLLOUT };
+    char          text[256];
+    va_list       args;
+
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+    if ((poll(&log, 1, 0) == 1) && (log.revents == POLLOUT)) {
+        dprintf(log.fd, "softhca: %s\n", text);
+    }
 }

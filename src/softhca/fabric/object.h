@@ -29,7 +29,7 @@ typedef struct {
 extern fab_node_t fab_nodes[SH_MAX_NODES];
 
 /* One device context */
-typedef struct {
+typedef struct fab_client {
     fab_watch_t    socket;
     fab_watch_t    unmaps;    /* its fd is -1 if the client cannot tell */
     int            memory_fd; /* -1 until it has said hello */
@@ -40,15 +40,16 @@ typedef struct {
     uint32_t       is_late; /* see SH_IS_LATE */
     fab_node_t    *node;
     fab_channel_t *async;
-    sh_list_t      objects;
-    uint64_t       process;
-    sh_network_t   network;
-    uint32_t       cm_sent[SH_CM_ANY + 1], cm_connections;
-    sh_lost_acks_t lost_acks; /* still to come */
-    sh_list_t      link;
+    TAILQ_HEAD(fab_objects, fab_object) objects;
+    uint64_t                            process;
+    sh_network_t                        network;
+    uint32_t                            cm_sent[SH_CM_ANY + 1], cm_connections;
+    sh_lost_acks_t                      lost_acks; /* still to come */
+    void (*on_completion)(void);                   /* under libmlx5 */
+    TAILQ_ENTRY(fab_client) link;
 } fab_client_t;
 
-extern sh_list_t fab_clients;
+extern TAILQ_HEAD(fab_clients, fab_client) fab_clients;
 
 /* A request, which becomes its reply */
 typedef struct {
@@ -71,9 +72,10 @@ typedef struct {
 /* The first member of everything that has a handle */
 struct fab_object {
     const fab_class_t *class;
-    fab_client_t *client;
-    sh_list_t     link;
-    sh_list_t     events; /* about it, and not yet taken */
+    fab_client_t           *client;
+    TAILQ_ENTRY(fab_object) link;
+    TAILQ_HEAD(, fab_queued) events; /* about it, and not yet taken */
+    void (*discard_events)(fab_object_t *object); /* from its first on */
     uint32_t      handle;
     uint64_t      cookie;
     unsigned      num_users;
@@ -104,6 +106,14 @@ void fab_object_destroy_all(fab_client_t *client);
 
 /* Create a segment to share with the caller. Returns 0 or an errno. */
 int fab_call_share(fab_call_t *call, xi_segment_t *segment, size_t size);
+
+/* False if the client has gone, or has unmapped that memory */
+int fab_client_read(const fab_client_t *client, uint64_t address, void *bytes,
+                    size_t size);
+
+/* Print one line on its standard error, if it has libmlx5. */
+__attribute__((format(printf, 2, 3))) void
+fab_client_say(const fab_client_t *client, const char *format, ...);
 
 fab_handler_t fab_op_destroy;
 

@@ -11,11 +11,11 @@
 #include "srq.h"
 
 typedef struct {
-    enum ibv_qp_type   type;
-    uint32_t           number;
-    unsigned           node_number;
-    fab_node_t        *node;
-    sh_list_t          handles;
+    enum ibv_qp_type type;
+    uint32_t         number;
+    unsigned         node_number;
+    fab_node_t      *node;
+    TAILQ_HEAD(, fab_qp_handle) handles;
     struct ibv_qp_attr attr; /* its PSNs advance with each message */
 
     fab_domain_t *domain; /* of an XRC receive QP, which has none of these: */
@@ -36,12 +36,14 @@ typedef struct {
     uint64_t   seen, seen_time;      /* requests posted by that time */
 } fab_qp_t;
 
-typedef struct {
-    fab_object_t object;
-    fab_qp_t    *qp;
-    sh_list_t    link;
-    int          is_creator;
+typedef struct fab_qp_handle {
+    fab_object_t               object;
+    fab_qp_t                  *qp;
+    TAILQ_ENTRY(fab_qp_handle) link;
+    int                        is_creator;
 } fab_qp_handle_t;
+
+extern const fab_class_t fab_qp_class;
 
 /* The QP that an object is a handle to, or NULL */
 fab_qp_t *fab_qp_of_object(const fab_object_t *object);
@@ -69,7 +71,6 @@ void fab_qp_flush(fab_qp_t *qp);
 void fab_qp_complete(fab_qp_t *qp, fab_wq_t *wq, fab_cq_t *cq,
                      struct ibv_wc *wc, int solicited);
 
-fab_handler_t fab_op_create_qp, fab_op_open_qp, fab_op_query_qp,
-        fab_op_modify_qp;
+fab_handler_t fab_op_query_qp, fab_op_modify_qp;
 
 #endif

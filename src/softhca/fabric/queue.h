@@ -88,10 +88,7 @@ struct fab_wq {
     fab_mlx5_wq_t          mlx5;
 };
 
-extern const fab_class_t     fab_cq_class;
 extern const fab_wq_format_t fab_ring_format;
-
-fab_handler_t fab_op_create_cq;
 
 /* A CQ that has once had no free entry raises an error, and takes no more. */
 int fab_cq_has_room(fab_cq_t *cq, int has_free_entry);

@@ -205,7 +205,7 @@ static void fab_requester_rest_on_mlx5(fab_qp_t *qp)
 
 void fab_requester_run(fab_task_t *task)
 {
-    fab_qp_t  *qp = sh_container_of(task, fab_qp_t, sender);
+    fab_qp_t  *qp = xi_container_of(task, fab_qp_t, sender);
     fab_work_t work;
     int        i;
 
@@ -229,30 +229,11 @@ void fab_requester_run(fab_task_t *task)
     }
 }
 
-void fab_requester_restart(fab_qp_t *qp)
-{
-    qp->awaits_answer = 0;
-    qp->retries       = 0;
-    qp->rnr_retries   = 0;
-    if (qp->sq.format != NULL) {
-        fab_task_set(&qp->sender, 0);
-    }
-}
-
-void fab_requester_peer_is_ready(const fab_qp_t *qp)
-{
-    fab_qp_t *peer = fab_qp_peer(qp);
-
-    if ((peer != NULL) && peer->awaits_answer) {
-        fab_requester_restart(peer);
-    }
-}
-
 /* A doorbell that comes late must not cut short a wait for a retry. */
 void fab_requester_ring(fab_qp_t *qp)
 {
     if ((qp->sq.format != NULL) && !qp->awaits_answer &&
-        sh_list_is_empty(&qp->sender.link)) {
+        (qp->sender.list == NULL)) {
         fab_task_set(&qp->sender, 0);
     }
 }

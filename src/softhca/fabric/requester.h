@@ -10,12 +10,6 @@
 /* The function of a QP's sender task */
 void fab_requester_run(fab_task_t *task);
 
-/* Forget any retries, and look at the queue again. */
-void fab_requester_restart(fab_qp_t *qp);
-
-/* This QP can now receive: its peer need not wait out a timeout. */
-void fab_requester_peer_is_ready(const fab_qp_t *qp);
-
 /* It has new requests. */
 void fab_requester_ring(fab_qp_t *qp);
 

@@ -2,8 +2,6 @@
 
 #include "responder.h"
 
-#include "mlx5.h"
-
 /* Where a request lands. For XRC, that all comes from the SRQ it names. */
 typedef struct {
     const fab_request_t *request;
@@ -62,8 +60,8 @@ static fab_answer_t fab_responder_refuse(fab_qp_t           *qp,
                                          enum ibv_wc_status  status)
 {
     /* mlx5 logs these in the kernel, with no limit on their rate. */
-    fab_mlx5_say(
-            sh_list_first(&qp->handles, fab_qp_handle_t, link)->object.client,
+    fab_client_say(
+            TAILQ_FIRST(&qp->handles)->object.client,
             "QP %u has refused a request, which the kernel would log as an "
             "error",
             qp->number);

@@ -3,8 +3,9 @@
 #include "srq.h"
 
 #include "channel.h"
+#include "cq.h"
 #include "memory.h"
-#include "mlx5.h"
+#include "mlx5_queue.h"
 
 #include <errno.h>
 

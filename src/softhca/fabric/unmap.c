@@ -13,12 +13,12 @@
  * Memory has one watcher, which reports for all contexts of its process. */
 static void fab_unmap_read(fab_watch_t *watch)
 {
-    const fab_client_t *watcher = sh_container_of(watch, fab_client_t, unmaps);
+    const fab_client_t *watcher = xi_container_of(watch, fab_client_t, unmaps);
     struct uffd_msg     event;
     fab_client_t       *client;
 
     while (read(watch->fd, &event, sizeof(event)) == sizeof(event)) {
-        sh_list_for_each(client, &fab_clients, link) {
+        TAILQ_FOREACH(client, &fab_clients, link) {
             if (client->process == watcher->process) {
                 fab_memory_forget(client, event.arg.remove.start,
                                   event.arg.remove.end);
@@ -27,20 +27,23 @@ static void fab_unmap_read(fab_watch_t *watch)
     }
 }
 
-void fab_unmap_watch(const fab_client_t *client, uint64_t address,
-                     uint64_t length)
+/* Some kinds of memory cannot be watched. */
+int fab_op_create_watched_mr(fab_call_t *call)
 {
-    uint64_t page  = sysconf(_SC_PAGESIZE);
-    uint64_t start = address / page * page;
+    const fab_client_t *client  = call->client;
+    uint64_t            address = call->msg.mr.address;
+    uint64_t            page    = sysconf(_SC_PAGESIZE);
+    uint64_t            start   = address / page * page;
     /* No page is ever write-protected, so this mode brings no faults. */
     struct uffdio_register range = {
-        .range = { start, xi_align_up(address + length, page) - start },
+        .range = { start,
+                   xi_align_up(address + call->msg.mr.length, page) - start },
         .mode  = UFFDIO_REGISTER_MODE_WP
     };
     fab_client_t *other;
 
     /* What another thread has just unmapped is not about the new region. */
-    sh_list_for_each(other, &fab_clients, link) {
+    TAILQ_FOREACH(other, &fab_clients, link) {
         if ((other->process == client->process) && (other->unmaps.fd >= 0)) {
             fab_unmap_read(&other->unmaps);
         }
@@ -49,6 +52,7 @@ void fab_unmap_watch(const fab_client_t *client, uint64_t address,
     if (client->unmaps.fd >= 0) {
         ioctl(client->unmaps.fd, UFFDIO_REGISTER, &range);
     }
+    return fab_op_create_mr(call);
 }
 
 int fab_op_watch_memory(fab_call_t *call)

@@ -13,10 +13,6 @@
 
 #include "object.h"
 
-/* Call before registering this memory. Some kinds cannot be watched. */
-void fab_unmap_watch(const fab_client_t *client, uint64_t address,
-                     uint64_t length);
-
-fab_handler_t fab_op_watch_memory;
+fab_handler_t fab_op_watch_memory, fab_op_create_watched_mr;
 
 #endif

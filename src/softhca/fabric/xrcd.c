@@ -9,22 +9,22 @@
 #include <unistd.h>
 
 struct fab_domain {
-    sh_list_t         link; /* in no list if the domain is private */
-    const fab_node_t *node;
-    int               fd; /* keeps the inode's number from being used again */
-    dev_t             device;
-    ino_t             inode;
-    unsigned          num_handles;
+    LIST_ENTRY(fab_domain) link;
+    const fab_node_t      *node;
+    int      fd; /* holds the inode; -1 if the domain is private */
+    dev_t    device;
+    ino_t    inode;
+    unsigned num_handles;
 };
 
-static SH_LIST(fab_domains);
+static LIST_HEAD(, fab_domain) fab_domains;
 
 static void fab_xrcd_release(fab_object_t *object)
 {
     fab_domain_t *domain = ((fab_xrcd_t *)object)->domain;
 
     if ((domain != NULL) && (--domain->num_handles == 0)) {
-        sh_list_remove(&domain->link);
+        LIST_REMOVE(domain, link);
         close(domain->fd);
         free(domain);
     }
@@ -38,8 +38,9 @@ fab_domain_find(const fab_node_t *node, const struct stat *file)
 {
     fab_domain_t *domain;
 
-    sh_list_for_each(domain, &fab_domains, link) {
-        if ((domain->node == node) && (domain->device == file->st_dev) &&
+    LIST_FOREACH(domain, &fab_domains, link) {
+        if ((domain->fd >= 0) && (domain->node == node) &&
+            (domain->device == file->st_dev) &&
             (domain->inode == file->st_ino)) {
             return domain;
         }
@@ -60,10 +61,7 @@ static fab_domain_t *fab_domain_new(fab_call_t *call, const struct stat *file)
                                .device = file->st_dev,
                                .inode  = file->st_ino };
     call->fd = -1;
-    sh_list_init(&domain->link);
-    if (domain->fd >= 0) {
-        sh_list_append(&fab_domains, &domain->link);
-    }
+    LIST_INSERT_HEAD(&fab_domains, domain, link);
     return domain;
 }
 

@@ -87,7 +87,7 @@ static void sh_cm_event_on_reply(sh_cm_event_t *event, const sh_conn_t *reply)
 
 static int sh_cm_event_build(sh_cm_event_t *event, const sh_msg_t *msg)
 {
-    sh_id_t *id = sh_container_of(event->about, sh_id_t, object);
+    sh_id_t *id = xi_container_of(event->about, sh_id_t, object);
 
     event->rdma.id     = &id->rdma;
     event->rdma.event  = msg->event.type;

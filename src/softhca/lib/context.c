@@ -11,7 +11,8 @@
 #define SH_ACK_PATIENCE 2
 
 static pthread_mutex_t sh_contexts_lock = PTHREAD_MUTEX_INITIALIZER;
-static SH_LIST(sh_contexts);
+static TAILQ_HEAD(, sh_context) sh_contexts =
+        TAILQ_HEAD_INITIALIZER(sh_contexts);
 
 void *sh_return_pointer(void *object, int error)
 {
@@ -36,8 +37,7 @@ sh_context_t *sh_context_open(void)
     context->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     context->acknowledged = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     context->opener       = getpid();
-    sh_list_init(&context->objects);
-    sh_list_init(&context->cqs);
+    TAILQ_INIT(&context->objects);
 
     error = sh_link_open(&context->socket, &context->polls);
     if (error != 0) {
@@ -53,7 +53,7 @@ sh_context_t *sh_context_open(void)
     }
 
     pthread_mutex_lock(&sh_contexts_lock);
-    sh_list_append(&sh_contexts, &context->link);
+    TAILQ_INSERT_TAIL(&sh_contexts, context, link);
     pthread_mutex_unlock(&sh_contexts_lock);
     return context;
 }
@@ -68,7 +68,7 @@ static void sh_context_list_leaks(sh_context_t *context)
     }
 
     pthread_mutex_lock(&context->lock);
-    sh_list_for_each(object, &context->objects, link) {
+    TAILQ_FOREACH(object, &context->objects, link) {
         if (object->kind != NULL) {
             sh_say("leaked: %s", object->kind);
         }
@@ -78,7 +78,7 @@ static void sh_context_list_leaks(sh_context_t *context)
 
 void sh_context_excuse_newest(sh_context_t *context)
 {
-    sh_container_of(context->objects.prev, sh_object_t, link)->kind = NULL;
+    TAILQ_LAST(&context->objects, sh_objects)->kind = NULL;
 }
 
 static __attribute__((destructor)) void sh_list_leaks_at_exit(void)
@@ -86,7 +86,7 @@ static __attribute__((destructor)) void sh_list_leaks_at_exit(void)
     sh_context_t *context;
 
     pthread_mutex_lock(&sh_contexts_lock);
-    sh_list_for_each(context, &sh_contexts, link) {
+    TAILQ_FOREACH(context, &sh_contexts, link) {
         sh_context_list_leaks(context);
     }
     pthread_mutex_unlock(&sh_contexts_lock);
@@ -97,7 +97,7 @@ void sh_context_close(sh_context_t *context)
     char byte;
 
     pthread_mutex_lock(&sh_contexts_lock);
-    sh_list_remove(&context->link);
+    TAILQ_REMOVE(&sh_contexts, context, link);
     pthread_mutex_unlock(&sh_contexts_lock);
 
     context->async.kind = NULL;
@@ -140,7 +140,7 @@ void sh_object_adopt(sh_object_t *object, sh_context_t *context,
     object->context = context;
     object->kind    = kind;
     object->handle  = handle;
-    sh_list_append(&context->objects, &object->link);
+    TAILQ_INSERT_TAIL(&context->objects, object, link);
     pthread_mutex_unlock(&context->lock);
 }
 
@@ -215,7 +215,7 @@ int sh_object_destroy(sh_object_t *object)
 
     sh_object_wait_for_acks(object);
     pthread_mutex_lock(&object->context->lock);
-    sh_list_remove(&object->link);
+    TAILQ_REMOVE(&object->context->objects, object, link);
     pthread_mutex_unlock(&object->context->lock);
     return 0;
 }

@@ -14,18 +14,18 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <softhca/list.h>
+#include <sys/queue.h>
 
 #define SH_UNUSED __attribute__((unused))
 
 typedef struct sh_context sh_context_t;
 
-typedef struct {
-    sh_context_t *context;
-    sh_list_t     link;
-    const char   *kind; /* for the list of leaks; NULL keeps it off that */
-    uint32_t      handle;
-    unsigned      events_out; /* taken, and not yet acknowledged */
+typedef struct sh_object {
+    sh_context_t          *context;
+    TAILQ_ENTRY(sh_object) link;
+    const char *kind; /* for the list of leaks; NULL keeps it off that */
+    uint32_t    handle;
+    unsigned    events_out; /* taken, and not yet acknowledged */
 } sh_object_t;
 
 /* The handle of an object, or 0 for NULL */
@@ -37,11 +37,12 @@ struct sh_context {
     pthread_cond_t  acknowledged;
     int             socket;
     xi_segment_t    polls;
-    sh_list_t       objects, cqs;
-    sh_object_t     async; /* its kind stands for the context's */
-    sh_list_t       link;
-    pid_t           opener;
-    int             told_fatal;
+    TAILQ_HEAD(sh_objects, sh_object) objects;
+    LIST_HEAD(, sh_cq) cqs;
+    sh_object_t             async; /* its kind stands for the context's */
+    TAILQ_ENTRY(sh_context) link;
+    pid_t                   opener;
+    int                     told_fatal;
     struct ibv_context *of_cm; /* what rdma_cm knows it as, if it is its own */
     /* Last: verbs.h finds the operations in front of the ibv_context. Under
      * libmlx5, only its async_fd is used. */

@@ -80,7 +80,7 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe,
     pthread_mutex_init(&cq->lock, NULL);
 
     pthread_mutex_lock(&ours->lock);
-    sh_list_append(&ours->cqs, &cq->link);
+    LIST_INSERT_HEAD(&ours->cqs, cq, link);
     pthread_mutex_unlock(&ours->lock);
     return &cq->ibv;
 }
@@ -96,7 +96,7 @@ int ibv_destroy_cq(struct ibv_cq *cq)
     }
 
     pthread_mutex_lock(&ours->object.context->lock);
-    sh_list_remove(&ours->link);
+    LIST_REMOVE(ours, link);
     pthread_mutex_unlock(&ours->object.context->lock);
     xi_segment_unmap(&ours->segment);
     free(ours);
@@ -110,7 +110,7 @@ void sh_cq_purge(sh_context_t *context, const sh_wq_t *wq)
     uint64_t  i, kept;
 
     pthread_mutex_lock(&context->lock);
-    sh_list_for_each(cq, &context->cqs, link) {
+    LIST_FOREACH(cq, &context->cqs, link) {
         /* Close the gaps towards the newest, so that the room is free again. */
         pthread_mutex_lock(&cq->lock);
         kept = sh_word_load(&cq->ring.header->produced);
@@ -194,7 +194,7 @@ int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq,
                             channel->fd, &msg, &about);
     if (error == 0) {
         pthread_mutex_unlock(&about->context->lock);
-        *cq         = &sh_container_of(about, sh_cq_t, object)->ibv;
+        *cq         = &xi_container_of(about, sh_cq_t, object)->ibv;
         *cq_context = (*cq)->cq_context;
     }
     return sh_return_minus_one(error);

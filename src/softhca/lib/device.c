@@ -49,7 +49,7 @@ const char *ibv_get_device_name(struct ibv_device *device)
 
 sh_context_t *sh_context(struct ibv_context *context)
 {
-    return sh_container_of(context, sh_context_t, verbs.context);
+    return xi_container_of(context, sh_context_t, verbs.context);
 }
 
 /* Nothing tells how such a call would report an error. */

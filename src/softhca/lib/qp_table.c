@@ -4,7 +4,7 @@
 
 /* The handles whose slot is filled, of all contexts */
 static pthread_mutex_t sh_qp_table_lock = PTHREAD_MUTEX_INITIALIZER;
-static SH_LIST(sh_qp_table);
+static LIST_HEAD(, sh_qp) sh_qp_table;
 
 static int sh_qp_table_is_kept(void)
 {
@@ -15,7 +15,7 @@ void sh_qp_table_fill(sh_qp_t *qp)
 {
     if (sh_qp_table_is_kept()) {
         pthread_mutex_lock(&sh_qp_table_lock);
-        sh_list_append(&sh_qp_table, &qp->in_table);
+        LIST_INSERT_HEAD(&sh_qp_table, qp, in_table);
         pthread_mutex_unlock(&sh_qp_table_lock);
     }
 }
@@ -25,10 +25,10 @@ void sh_qp_table_empty(const sh_qp_t *qp)
     sh_qp_t *other;
 
     pthread_mutex_lock(&sh_qp_table_lock);
-    sh_list_for_each(other, &sh_qp_table, in_table) {
+    LIST_FOREACH(other, &sh_qp_table, in_table) {
         if ((other->ibv.context == qp->ibv.context) &&
             (other->ibv.qp_num == qp->ibv.qp_num)) {
-            sh_list_remove(&other->in_table);
+            LIST_REMOVE(other, in_table);
         }
     }
     pthread_mutex_unlock(&sh_qp_table_lock);
@@ -44,7 +44,7 @@ int sh_qp_table_knows(const struct ibv_context *context, uint32_t qp_num)
     }
 
     pthread_mutex_lock(&sh_qp_table_lock);
-    sh_list_for_each(qp, &sh_qp_table, in_table) {
+    LIST_FOREACH(qp, &sh_qp_table, in_table) {
         found |= (qp->ibv.context == context) && (qp->ibv.qp_num == qp_num);
     }
     pthread_mutex_unlock(&sh_qp_table_lock);

@@ -2,17 +2,14 @@
 
 /* What the device says about itself. A port has one GID and one partition. */
 
+#include "attr.h"
 #include "verbs.h"
 
 #include <net/if.h>
 #include <string.h>
 
-#define SH_PKEY           0xffff
-#define SH_SYSFS_ROCE_V2  1
-#define SH_PHYS_LINK_UP   5
-#define SH_WIDTH_4X       2
-#define SH_SPEED_25_GBPS  32
-#define SH_SPEED_100_GBPS 128
+#define SH_PKEY          0xffff
+#define SH_SYSFS_ROCE_V2 1
 
 /* ibv_devinfo imports this, which has no public prototype. */
 int ibv_query_gid_type(struct ibv_context *context, uint8_t port,
@@ -25,11 +22,7 @@ static int sh_has_entry(unsigned port, unsigned index)
 
 __be64 ibv_get_device_guid(struct ibv_device *device SH_UNUSED)
 {
-    const sh_settings_t *settings = sh_settings();
-
-    /* A locally administered EUI-64 */
-    return (settings != NULL) ? htobe64(0x020000fffe000001 + settings->node) :
-                                0;
+    return (sh_settings() != NULL) ? SH_GUID : 0;
 }
 
 int ibv_get_device_index(struct ibv_device *device SH_UNUSED)
@@ -37,7 +30,8 @@ int ibv_get_device_index(struct ibv_device *device SH_UNUSED)
     return -1; /* as when the kernel has none */
 }
 
-int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
+int ibv_query_device(struct ibv_context     *context SH_UNUSED,
+                     struct ibv_device_attr *attr)
 {
     unsigned flags = sh_profile()->flags;
 
@@ -46,29 +40,12 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
     }
 
     *attr = (struct ibv_device_attr){
-        .fw_ver           = "1.0",
-        .node_guid        = ibv_get_device_guid(context->device),
-        .sys_image_guid   = ibv_get_device_guid(context->device),
-        .max_mr_size      = UINT64_MAX,
-        .page_size_cap    = ~UINT64_C(4095),
-        .max_qp           = (int)sh_profile()->max_qp,
-        .max_qp_wr        = SH_MAX_WR,
+        SH_DEVICE_ATTR, .fw_ver = "1.0", .max_cqe = SH_MAX_CQE,
         .device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD |
                             IBV_DEVICE_RC_RNR_NAK_GEN |
                             ((flags & SH_HAS_XRC) ? IBV_DEVICE_XRC : 0),
-        .max_sge             = SH_MAX_SGE,
-        .max_sge_rd          = SH_MAX_SGE,
-        .max_cq              = SH_MAX_OBJECTS,
-        .max_cqe             = SH_MAX_CQE,
-        .max_mr              = SH_MAX_OBJECTS,
-        .max_pd              = SH_MAX_OBJECTS,
-        .max_qp_rd_atom      = SH_MAX_RD_ATOMIC,
-        .max_res_rd_atom     = SH_MAX_RD_ATOMIC * (int)sh_profile()->max_qp,
-        .max_qp_init_rd_atom = SH_MAX_RD_ATOMIC,
         .atomic_cap =
-                (flags & SH_HAS_ATOMICS) ? IBV_ATOMIC_HCA : IBV_ATOMIC_NONE,
-        .max_pkeys     = 1,
-        .phys_port_cnt = sh_profile()->num_ports
+                (flags & SH_HAS_ATOMICS) ? IBV_ATOMIC_HCA : IBV_ATOMIC_NONE
     };
 
     if (flags & SH_HAS_SRQ) {
@@ -82,23 +59,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
 int sh_query_port(struct ibv_context *context SH_UNUSED, uint8_t port,
                   struct ibv_port_attr *attr, size_t attr_size)
 {
-    const struct ibv_port_attr ours = {
-        .state          = IBV_PORT_ACTIVE,
-        .max_mtu        = IBV_MTU_4096,
-        .active_mtu     = sh_port_mtu(),
-        .gid_tbl_len    = 1,
-        .port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
-        .max_msg_sz     = SH_MAX_MESSAGE,
-        .pkey_tbl_len   = 1,
-        .max_vl_num     = 1,
-        .active_width   = SH_WIDTH_4X,
-        .active_speed   = (sh_profile()->flags & SH_CLAIMS_400_GBPS) ?
-                                  SH_SPEED_100_GBPS :
-                                  SH_SPEED_25_GBPS,
-        .phys_state     = SH_PHYS_LINK_UP,
-        .link_layer     = IBV_LINK_LAYER_ETHERNET,
-        .flags          = IBV_QPF_GRH_REQUIRED
-    };
+    const struct ibv_port_attr ours = { SH_PORT_ATTR };
 
     if (sh_fault("ibv_query_port")) {
         return errno;

@@ -23,15 +23,15 @@ typedef struct {
     sh_object_t     object;
 } sh_xrcd_t;
 
-typedef struct {
-    struct ibv_cq   ibv;
-    sh_object_t     object;
-    sh_list_t       link; /* in its context */
-    xi_segment_t    segment;
-    sh_ring_t       ring;
-    pthread_mutex_t lock;
-    uint64_t        consumed;
-    unsigned        empty_polls;
+typedef struct sh_cq {
+    struct ibv_cq     ibv;
+    sh_object_t       object;
+    LIST_ENTRY(sh_cq) link; /* in its context */
+    xi_segment_t      segment;
+    sh_ring_t         ring;
+    pthread_mutex_t   lock;
+    uint64_t          consumed;
+    unsigned          empty_polls;
 } sh_cq_t;
 
 /* As on adapters, an entry is free only once its completion has been polled. */
@@ -51,7 +51,7 @@ typedef struct {
     uint32_t       number; /* 0 unless XRC */
 } sh_srq_t;
 
-typedef struct {
+typedef struct sh_qp {
     struct ibv_qp     ibv;
     sh_object_t       object;
     xi_segment_t      segment;
@@ -59,7 +59,7 @@ typedef struct {
     struct ibv_qp_cap cap;
     uint32_t          path_mtu; /* in bytes */
     int               signal_all;
-    sh_list_t         in_table; /* see qp_table.h */
+    LIST_ENTRY(sh_qp) in_table; /* see qp_table.h */
 } sh_qp_t;
 
 /* device.c */

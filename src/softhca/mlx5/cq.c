@@ -27,7 +27,7 @@ int sh_cmd_create_comp_channel(const sh_command_t *command)
         return error;
     }
 
-    sh_list_remove(&channel.link);
+    TAILQ_REMOVE(&context->objects, &channel, link);
     sh_object_adopt(&file->channel, context, "completion channel",
                     channel.handle);
     response->fd = fd;

@@ -15,10 +15,6 @@
 #define SH_MLX5_CACHE_LINE 64
 #define SH_MLX5_CQE_V1     1
 
-#define SH_PHYS_LINK_UP  5
-#define SH_WIDTH_4X      2
-#define SH_SPEED_25_GBPS 32
-
 /* The page of doorbells takes the device's descriptor, where libmlx5 maps it.
  * At its end, no write to a copy of that descriptor can succeed. */
 static int sh_device_map_uar(sh_file_t *device)
@@ -108,42 +104,21 @@ int sh_cmd_get_context(const sh_command_t *command)
     return 0;
 }
 
-/* A locally administered EUI-64 */
-__be64 sh_mlx5_guid(void)
-{
-    return htobe64(0x020000fffe000001 + sh_settings()->node);
-}
-
 int sh_cmd_query_device(const sh_command_t *command)
 {
     *(struct ib_uverbs_query_device_resp *)command->response =
             (struct ib_uverbs_query_device_resp){
+                SH_DEVICE_ATTR,
                 .fw_ver           = UINT64_C(1) << 32,
-                .node_guid        = sh_mlx5_guid(),
-                .sys_image_guid   = sh_mlx5_guid(),
-                .max_mr_size      = UINT64_MAX,
-                .page_size_cap    = ~UINT64_C(4095),
                 .vendor_id        = SH_MLX5_VENDOR,
                 .vendor_part_id   = SH_MLX5_PART,
-                .max_qp           = sh_profile()->max_qp,
-                .max_qp_wr        = SH_MAX_WR,
                 .device_cap_flags = IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_XRC,
-                .max_sge          = SH_MAX_SGE,
-                .max_sge_rd       = SH_MAX_SGE,
-                .max_cq           = SH_MAX_OBJECTS,
                 .max_cqe          = SH_MAX_CQE - 1,
-                .max_mr           = SH_MAX_OBJECTS,
-                .max_pd           = SH_MAX_OBJECTS,
-                .max_qp_rd_atom   = SH_MAX_RD_ATOMIC,
-                .max_res_rd_atom  = SH_MAX_RD_ATOMIC * sh_profile()->max_qp,
-                .max_qp_init_rd_atom = SH_MAX_RD_ATOMIC,
-                .atomic_cap          = IBV_ATOMIC_HCA,
-                .max_ah              = SH_MAX_OBJECTS,
-                .max_srq             = SH_MAX_OBJECTS,
-                .max_srq_wr          = SH_MAX_WR - 1,
-                .max_srq_sge         = SH_MAX_SGE,
-                .max_pkeys           = 1,
-                .phys_port_cnt       = 1
+                .atomic_cap       = IBV_ATOMIC_HCA,
+                .max_ah           = SH_MAX_OBJECTS,
+                .max_srq          = SH_MAX_OBJECTS,
+                .max_srq_wr       = SH_MAX_WR - 1,
+                .max_srq_sge      = SH_MAX_SGE
             };
     return 0;
 }
@@ -163,21 +138,7 @@ int sh_cmd_query_port(const sh_command_t *command)
     const struct ib_uverbs_query_port *request = command->request;
 
     *(struct ib_uverbs_query_port_resp *)command->response =
-            (struct ib_uverbs_query_port_resp){
-                .port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
-                .max_msg_sz     = SH_MAX_MESSAGE,
-                .gid_tbl_len    = 1,
-                .pkey_tbl_len   = 1,
-                .state          = IBV_PORT_ACTIVE,
-                .max_mtu        = IBV_MTU_4096,
-                .active_mtu     = IBV_MTU_4096,
-                .max_vl_num     = 1,
-                .active_width   = SH_WIDTH_4X,
-                .active_speed   = SH_SPEED_25_GBPS,
-                .phys_state     = SH_PHYS_LINK_UP,
-                .link_layer     = IBV_LINK_LAYER_ETHERNET,
-                .flags          = IBV_QPF_GRH_REQUIRED
-            };
+            (struct ib_uverbs_query_port_resp){ SH_PORT_ATTR };
     return (request->port_num == 1) ? 0 : EINVAL;
 }
 

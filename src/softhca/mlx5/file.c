@@ -53,12 +53,11 @@ int sh_file_create(sh_file_kind_t kind, int fd, sh_file_t *device,
     file->kind = kind;
     file->fd   = fd;
     sh_file_identify(file);
-    sh_list_init(&file->link);
-    sh_list_init(&file->event_files);
+
     if (device != NULL) {
         pthread_mutex_lock(&sh_files_lock);
         file->context = device->context;
-        sh_list_append(&device->event_files, &file->link);
+        LIST_INSERT_HEAD(&device->event_files, file, link);
         pthread_mutex_unlock(&sh_files_lock);
     }
 
@@ -74,10 +73,11 @@ void sh_file_release(sh_file_t *file)
     sh_files[file->fd] = NULL;
     pthread_mutex_lock(&sh_files_lock);
     context = file->context;
-    sh_list_remove(&file->link);
-    sh_list_for_each(other, &file->event_files, link) {
+    if ((context != NULL) && (file->kind != SH_FILE_DEVICE)) {
+        LIST_REMOVE(file, link);
+    }
+    LIST_FOREACH(other, &file->event_files, link) {
         other->context = NULL;
-        sh_list_remove(&other->link);
     }
     pthread_mutex_unlock(&sh_files_lock);
 
@@ -118,7 +118,7 @@ sh_file_take_event(sh_file_t *file, uint64_t *element_p, uint32_t *type_p)
         return error;
     }
 
-    uobject = sh_container_of(about, sh_uobject_t, object);
+    uobject = xi_container_of(about, sh_uobject_t, object);
     --about->events_out;
     ++*(is_async ? &uobject->async_events : &uobject->completion_events);
     *element_p = uobject->user_handle;

@@ -20,14 +20,6 @@ int sh_cmd_alloc_pd(const sh_command_t *command)
     return error;
 }
 
-int sh_cmd_dealloc_pd(const sh_command_t *command)
-{
-    const struct ib_uverbs_dealloc_pd *request = command->request;
-
-    return sh_uobject_destroy(command->device, SH_UOBJECT_PD,
-                              request->pd_handle, NULL);
-}
-
 int sh_cmd_reg_mr(const sh_command_t *command)
 {
     const struct ib_uverbs_reg_mr *request = command->request;
@@ -60,14 +52,6 @@ int sh_cmd_reg_mr(const sh_command_t *command)
     return sh_uobject_commit(command->device, mr, error);
 }
 
-int sh_cmd_dereg_mr(const sh_command_t *command)
-{
-    const struct ib_uverbs_dereg_mr *request = command->request;
-
-    return sh_uobject_destroy(command->device, SH_UOBJECT_MR,
-                              request->mr_handle, NULL);
-}
-
 int sh_cmd_open_xrcd(const sh_command_t *command)
 {
     const struct ib_uverbs_open_xrcd *request  = command->request;
@@ -85,10 +69,14 @@ int sh_cmd_open_xrcd(const sh_command_t *command)
     return sh_uobject_commit(command->device, xrcd, error);
 }
 
-int sh_cmd_close_xrcd(const sh_command_t *command)
-{
-    const struct ib_uverbs_close_xrcd *request = command->request;
+/* The request of each is only a handle. */
+#define SH_CMD_DESTROY(name, kind) \
+    int name(const sh_command_t *command) \
+    { \
+        return sh_uobject_destroy(command->device, kind, \
+                                  *(const uint32_t *)command->request, NULL); \
+    }
 
-    return sh_uobject_destroy(command->device, SH_UOBJECT_XRCD,
-                              request->xrcd_handle, NULL);
-}
+SH_CMD_DESTROY(sh_cmd_dealloc_pd, SH_UOBJECT_PD)
+SH_CMD_DESTROY(sh_cmd_dereg_mr, SH_UOBJECT_MR)
+SH_CMD_DESTROY(sh_cmd_close_xrcd, SH_UOBJECT_XRCD)

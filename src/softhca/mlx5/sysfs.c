@@ -55,7 +55,7 @@ static int sh_sysfs_print(int fd, const char *name)
         { "ports/1/gid_attrs/ndevs/0", "lo" }
     };
     union ibv_gid gid  = sh_settings_gid(sh_ip(sh_settings()->node, 1));
-    __be64        guid = sh_mlx5_guid();
+    __be64        guid = SH_GUID;
     size_t        i;
 
     for (i = 0; i < sizeof(fixed) / sizeof(*fixed); ++i) {

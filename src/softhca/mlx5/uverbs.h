@@ -12,7 +12,7 @@
 
 #include <rdma/ib_user_verbs.h>
 #include <rdma/mlx5-abi.h>
-#include <softhca/lib/context.h>
+#include <softhca/lib/attr.h>
 #include <sys/types.h>
 
 /* A ConnectX-5 */
@@ -33,12 +33,13 @@ struct sh_file {
     int            fd;
     ino_t          inode;  /* by which we know that fd is still this file */
     sh_context_t *context; /* NULL until a device has one, and once it closes */
-    sh_list_t     link;    /* in its device's event_files */
-    sh_object_t   channel; /* of completion events */
+    LIST_ENTRY(sh_file)
+    link; /* in its device's event_files, while it has a context */
+    sh_object_t channel; /* of completion events */
     /* Of a device */
-    sh_list_t event_files;
-    void     *objects; /* a search tree, by handle */
-    int       told_fatal;
+    LIST_HEAD(, sh_file) event_files;
+    void *objects; /* a search tree, by handle */
+    int   told_fatal;
 };
 
 typedef enum {
@@ -132,8 +133,6 @@ void sh_counts_add_command(uint32_t code);
 sh_command_handler_t sh_cmd_get_context, sh_cmd_query_device,
         sh_cmd_query_device_ex, sh_cmd_query_port, sh_cmd_create_ah,
         sh_cmd_destroy_ah;
-
-__be64 sh_mlx5_guid(void);
 
 /* memory.c */
 sh_command_handler_t sh_cmd_alloc_pd, sh_cmd_dealloc_pd, sh_cmd_reg_mr,

@@ -39,7 +39,7 @@ struct QueueReceiver {
         for (unsigned i = 0; i < rxq.layout.geometry.num_fifos; ++i) {
             rxq.fifos[i].head = start;
             xi_rxq_credit(&rxq.fifos[i]);
-            xi_fifo_give_up(rxq.fifos[i].shared, start);
+            xi_fifo_give_up(rxq.fifos[i].control, start);
         }
     }
 
@@ -81,7 +81,7 @@ struct QueueReceiver {
         unsigned count = 0;
 
         for (unsigned i = 0; i < rxq.layout.geometry.num_fifos; ++i) {
-            count += xi_fifo_owner(rxq.fifos[i].shared) != XI_FIFO_NO_OWNER;
+            count += xi_fifo_owner(rxq.fifos[i].control) != XI_FIFO_NO_OWNER;
         }
         return count;
     }

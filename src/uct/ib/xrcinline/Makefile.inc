@@ -34,10 +34,13 @@ libxrcinline_la_SOURCES  = \
 	%D%/base/component.c %D%/base/component.h \
 	%D%/base/ep.c %D%/base/ep.h \
 	%D%/base/iface.c %D%/base/iface.h \
+	%D%/base/ip.c %D%/base/ip.h \
+	%D%/base/md.c %D%/base/md.h \
 	%D%/base/neighbours.c %D%/base/neighbours.h \
 	%D%/base/report.c %D%/base/report.h %D%/base/report_line.h \
 	%D%/base/settings.c %D%/base/settings.h \
 	%D%/base/site.c %D%/base/site.h \
+	%D%/base/table.c %D%/base/table.h \
 	%D%/base/vfs.c \
 	%D%/base/wakeup.c %D%/base/wakeup.h \
 	%D%/memory/md/alloc.c %D%/memory/md/alloc.h \
@@ -52,8 +55,8 @@ libxrcinline_la_SOURCES  = \
 	%D%/memory/proto/served.c %D%/memory/proto/served.h \
 	%D%/memory/proto/shared.c %D%/memory/proto/shared.h \
 	%D%/memory/addr.c %D%/memory/addr.h \
-	%D%/memory/am.c %D%/memory/am.h \
-	%D%/memory/amo.c %D%/memory/amo.h \
+	%D%/memory/am.c \
+	%D%/memory/amo.c \
 	%D%/memory/backend.c \
 	%D%/memory/batching.h \
 	%D%/memory/bounce.h \
@@ -61,16 +64,17 @@ libxrcinline_la_SOURCES  = \
 	%D%/memory/copy.h \
 	%D%/memory/ep.c %D%/memory/ep.h \
 	%D%/memory/event.c %D%/memory/event.h \
-	%D%/memory/iface.c %D%/memory/iface.h \
+	%D%/memory/iface.c %D%/memory/ops.h \
 	%D%/memory/iface_def.h \
 	%D%/memory/inflight.c %D%/memory/inflight.h \
 	%D%/memory/peer.c %D%/memory/peer.h \
 	%D%/memory/peers.c %D%/memory/peers.h \
 	%D%/memory/policy.c %D%/memory/policy.h \
-	%D%/memory/progress.c %D%/memory/progress.h \
+	%D%/memory/progress.c \
 	%D%/memory/recv.c %D%/memory/recv.h \
 	%D%/memory/rma.c %D%/memory/rma.h \
 	%D%/memory/serve.c %D%/memory/serve.h \
+	%D%/memory/submit.c %D%/memory/submit.h \
 	%D%/memory/timers.c %D%/memory/timers.h \
 	%D%/memory/timing.c %D%/memory/timing.h \
 	%D%/ucp/init.c %D%/ucp/init.h \
@@ -84,12 +88,11 @@ libxrcinline_la_SOURCES += \
 	%D%/verbs/md/arp.c %D%/verbs/md/arp.h \
 	%D%/verbs/md/device.c %D%/verbs/md/device.h \
 	%D%/verbs/md/domain.c %D%/verbs/md/domain.h \
-	%D%/verbs/md/ip.c %D%/verbs/md/ip.h \
 	%D%/verbs/md/md.h \
 	%D%/verbs/md/mem.c %D%/verbs/md/mem.h \
 	%D%/verbs/md/open.c %D%/verbs/md/open.h \
 	%D%/verbs/md/pool.c %D%/verbs/md/pool.h \
-	%D%/verbs/md/port.c %D%/verbs/md/port.h \
+	%D%/verbs/md/port.c %D%/verbs/md/port.h %D%/verbs/md/port_ip.c \
 	%D%/verbs/md/probe.c %D%/verbs/md/probe.h \
 	%D%/verbs/md/shared_qp.c %D%/verbs/md/shared_qp.h \
 	%D%/verbs/conn/accept.c %D%/verbs/conn/accept.h \
@@ -117,13 +120,14 @@ libxrcinline_la_SOURCES += \
 	%D%/verbs/conn/window.c %D%/verbs/conn/window.h \
 	%D%/verbs/conn/wire.h \
 	%D%/verbs/addr.c %D%/verbs/addr.h \
-	%D%/verbs/am.c %D%/verbs/am.h \
+	%D%/verbs/am.c \
 	%D%/verbs/backend.c \
 	%D%/verbs/ep.c %D%/verbs/ep.h \
 	%D%/verbs/event.c %D%/verbs/event.h \
-	%D%/verbs/iface.c %D%/verbs/iface.h \
+	%D%/verbs/iface.c %D%/verbs/ops.h \
 	%D%/verbs/iface_def.h \
 	%D%/verbs/progress.c %D%/verbs/progress.h \
-	%D%/verbs/rma.c %D%/verbs/rma.h \
+	%D%/verbs/rma.c \
+	%D%/verbs/settings.c %D%/verbs/settings.h \
 	%D%/verbs/setup.c %D%/verbs/setup.h
 endif

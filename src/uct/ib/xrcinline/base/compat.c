@@ -4,8 +4,8 @@
 
 #include "config.h"
 
-#include "component.h"
 #include "ep.h"
+#include "md.h"
 
 #include <ucs/sys/string.h>
 
@@ -35,15 +35,12 @@ static ucs_status_t
 uct_xrcinline_compat_md_query(uct_md_h md, uct_md_attr_t *attr)
 #endif
 {
-    const uint64_t          host = UCS_BIT(UCS_MEMORY_TYPE_HOST);
-    uct_xrcinline_md_attr_t ours = { .may_be_cached = 1 };
-
-    memset(&ours.local_cpus, 0xff, sizeof(ours.local_cpus));
-    uct_xrcinline_compat_backend(md)->md_query(md, &ours);
+    const uint64_t                host = UCS_BIT(UCS_MEMORY_TYPE_HOST);
+    const uct_xrcinline_md_attr_t ours =
+            ucs_derived_of(md, uct_xrcinline_md_t)->attr;
 
     memset(attr, 0, sizeof(*attr));
-    UCT_XRCINLINE_MD_CAP(attr).flags =
-            ours.flags | UCT_MD_FLAG_REG | UCT_MD_FLAG_NEED_RKEY;
+    UCT_XRCINLINE_MD_CAP(attr).flags = ours.flags;
     UCT_XRCINLINE_MD_CAP(attr).reg_mem_types =
             UCT_XRCINLINE_MD_CAP(attr).access_mem_types = host;
     UCT_XRCINLINE_MD_CAP(attr).max_reg                  = ours.max_reg;
@@ -106,28 +103,6 @@ static ucs_status_t uct_xrcinline_compat_mem_reg(uct_md_h md, void *address,
 }
 #endif
 
-static int uct_xrcinline_compat_can_revoke(uct_md_h md)
-{
-    uct_xrcinline_md_attr_t attr = { 0 };
-
-    uct_xrcinline_compat_backend(md)->md_query(md, &attr);
-    return (attr.flags & UCT_XRCINLINE_MD_FLAGS_REVOKE) != 0;
-}
-
-static ucs_status_t
-uct_xrcinline_compat_mem_dereg(uct_md_h                         md,
-                               const uct_md_mem_dereg_params_t *params)
-{
-    unsigned flags =
-            UCT_MD_MEM_DEREG_FIELD_VALUE(params, flags, FIELD_FLAGS, 0);
-
-    UCT_MD_MEM_DEREG_CHECK_PARAMS(params, uct_xrcinline_compat_can_revoke(md));
-    uct_xrcinline_compat_backend(md)->mem_dereg(
-            md, params->memh,
-            (flags & UCT_MD_MEM_DEREG_FLAG_INVALIDATE) ? params->comp : NULL);
-    return UCS_OK;
-}
-
 /* A key is for its whole region, whatever part UCP is about to use. */
 static ucs_status_t
 uct_xrcinline_compat_mkey_pack(uct_md_h md, uct_mem_h memh,
@@ -138,19 +113,13 @@ uct_xrcinline_compat_mkey_pack(uct_md_h md, uct_mem_h memh,
                                const uct_md_mkey_pack_params_t *params,
                                void                            *buffer)
 {
-    unsigned flags =
-            UCS_PARAM_VALUE(UCT_MD_MKEY_PACK_FIELD, params, flags, FLAGS, 0);
-
-    if ((flags & ~UCT_XRCINLINE_PACK_FLAGS_REVOKE) ||
-        ((flags != 0) && !uct_xrcinline_compat_can_revoke(md))) {
-        return UCS_ERR_UNSUPPORTED;
-    }
-
-    uct_xrcinline_compat_backend(md)->mkey_pack(md, memh, flags != 0, buffer);
-    return UCS_OK;
+    return uct_xrcinline_md_mkey_pack(
+            md, memh,
+            UCS_PARAM_VALUE(UCT_MD_MKEY_PACK_FIELD, params, flags, FLAGS, 0),
+            buffer);
 }
 
-void uct_xrcinline_compat_init_backend(uct_xrcinline_backend_t *backend)
+void uct_xrcinline_compat_init_md_ops(uct_xrcinline_backend_t *backend)
 {
     uct_md_ops_t *ops = &backend->md_ops;
 
@@ -159,7 +128,7 @@ void uct_xrcinline_compat_init_backend(uct_xrcinline_backend_t *backend)
     ops->query     = uct_xrcinline_compat_md_query;
     ops->mem_alloc = uct_xrcinline_compat_mem_alloc;
     ops->mem_reg   = uct_xrcinline_compat_mem_reg;
-    ops->mem_dereg = uct_xrcinline_compat_mem_dereg;
+    ops->mem_dereg = uct_xrcinline_md_mem_dereg;
     ops->mkey_pack = uct_xrcinline_compat_mkey_pack;
     if (backend->mem_free != NULL) {
         ops->mem_free = backend->mem_free;
@@ -196,61 +165,19 @@ uct_xrcinline_compat_rkey_compare(uct_component_t *component UCS_V_UNUSED,
 }
 #endif
 
-static void
-uct_xrcinline_compat_set_bandwidth(uct_ppn_bandwidth_t *bandwidth, double value)
-{
-    if (value > 0) {
-        *bandwidth = (uct_ppn_bandwidth_t){ .dedicated = value };
-    }
-}
-
-static ucs_status_t
-uct_xrcinline_compat_estimate_perf(uct_iface_h tl_iface, uct_perf_attr_t *attr)
-{
-    ucs_status_t          status = uct_base_iface_estimate_perf(tl_iface, attr);
-    uct_xrcinline_costs_t costs;
-
-    if ((status != UCS_OK) ||
-        !(attr->field_mask & UCT_PERF_ATTR_FIELD_OPERATION)) {
-        return status;
-    }
-
-    costs = ucs_derived_of(tl_iface, uct_xrcinline_iface_t)
-                    ->device.estimate(attr->operation);
-    if (attr->field_mask & UCT_PERF_ATTR_FIELD_SEND_PRE_OVERHEAD) {
-        attr->send_pre_overhead = costs.send;
-    }
-    if (attr->field_mask & UCT_PERF_ATTR_FIELD_SEND_POST_OVERHEAD) {
-        attr->send_post_overhead = costs.completion;
-    }
-    if (attr->field_mask & UCT_PERF_ATTR_FIELD_RECV_OVERHEAD) {
-        attr->recv_overhead = costs.receive;
-    }
-    if (attr->field_mask & UCT_PERF_ATTR_FIELD_BANDWIDTH) {
-        uct_xrcinline_compat_set_bandwidth(&attr->bandwidth, costs.bandwidth);
-    }
-#if XI_UCX_HAS_PATH_BANDWIDTH
-    if (attr->field_mask & UCT_PERF_ATTR_FIELD_PATH_BANDWIDTH) {
-        uct_xrcinline_compat_set_bandwidth(&attr->path_bandwidth,
-                                           costs.bandwidth);
-    }
-#endif
-    return UCS_OK;
-}
-
 #if XI_UCX_HAS_REACHABLE_V2
 #define UCT_XRCINLINE_REACH_VALUE(_name, _flag, _default) \
     UCS_PARAM_VALUE(UCT_IFACE_IS_REACHABLE_FIELD, params, _name, _flag, \
                     _default)
 
 /* A shorter address is another release's, and must not be read. */
-static const char *
-uct_xrcinline_compat_distance(uct_xrcinline_iface_t                 *iface,
-                              const uct_iface_is_reachable_params_t *params)
+static const char *uct_xrcinline_compat_why_unreachable(
+        uct_xrcinline_iface_t                 *iface,
+        const uct_iface_is_reachable_params_t *params)
 {
     const uct_device_addr_t *device =
             UCT_XRCINLINE_REACH_VALUE(device_addr, DEVICE_ADDR, NULL);
-    const char *distance;
+    const char *reason;
 
 #if XI_UCX_HAS_DEVICE_ADDR_LENGTH
     if ((UCT_XRCINLINE_REACH_VALUE(device_addr_length, DEVICE_ADDR_LENGTH,
@@ -261,11 +188,11 @@ uct_xrcinline_compat_distance(uct_xrcinline_iface_t                 *iface,
     }
 #endif
 
-    distance = iface->device.distance(
+    reason = iface->device.why_unreachable(
             iface, device,
             UCT_XRCINLINE_REACH_VALUE(iface_addr, IFACE_ADDR, NULL));
 #if XI_UCX_HAS_REACHABLE_SCOPE
-    if ((distance == NULL) &&
+    if ((reason == NULL) &&
         (UCT_XRCINLINE_REACH_VALUE(scope, SCOPE,
                                    UCT_IFACE_REACHABILITY_SCOPE_NETWORK) ==
          UCT_IFACE_REACHABILITY_SCOPE_DEVICE) &&
@@ -273,23 +200,23 @@ uct_xrcinline_compat_distance(uct_xrcinline_iface_t                 *iface,
         return "it is on another device";
     }
 #endif
-    return distance;
+    return reason;
 }
 
 static int
 uct_xrcinline_compat_is_reachable(uct_iface_h tl_iface,
                                   const uct_iface_is_reachable_params_t *params)
 {
-    const char *distance = uct_xrcinline_compat_distance(
+    const char *why = uct_xrcinline_compat_why_unreachable(
             ucs_derived_of(tl_iface, uct_xrcinline_iface_t), params);
     char  *reason = UCT_XRCINLINE_REACH_VALUE(info_string, INFO_STRING, NULL);
     size_t room   = UCT_XRCINLINE_REACH_VALUE(info_string_length,
                                               INFO_STRING_LENGTH, 0);
 
-    if ((distance != NULL) && (reason != NULL) && (room > 0)) {
-        ucs_strncpy_zero(reason, distance, room);
+    if ((why != NULL) && (reason != NULL) && (room > 0)) {
+        ucs_strncpy_zero(reason, why, room);
     }
-    return distance == NULL;
+    return why == NULL;
 }
 #endif
 
@@ -306,7 +233,7 @@ uct_xrcinline_compat_is_connected(uct_ep_h                            tl_ep,
     uct_xrcinline_iface_t *iface = uct_xrcinline_ep_iface(ep);
 
     return (address != NULL) &&
-           (iface->device.distance(iface, device, address) == NULL) &&
+           (iface->device.why_unreachable(iface, device, address) == NULL) &&
            iface->device.ep_leads_to(ep, address);
 }
 #endif
@@ -318,7 +245,7 @@ void uct_xrcinline_compat_init_component(uct_component_t *component)
     uct_iface_internal_ops_t *ops = &uct_xrcinline_compat_iface_ops;
 
     uct_xrcinline_compat_support_nothing(ops, sizeof(*ops));
-    ops->iface_estimate_perf = uct_xrcinline_compat_estimate_perf;
+    ops->iface_estimate_perf = uct_xrcinline_iface_estimate_perf;
     ops->iface_vfs_refresh   = uct_xrcinline_iface_vfs_refresh;
     component->rkey_unpack   = uct_xrcinline_compat_rkey_unpack;
 #if XI_UCX_HAS_RKEY_COMPARE

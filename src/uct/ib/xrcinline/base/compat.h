@@ -14,6 +14,11 @@
 #include <ucs/sys/topo/base/topo.h>
 #include <uct/api/v2/uct_v2.h>
 
+/* Declares a function with the signature that a table's entry has */
+#define UCT_XRCINLINE_FUNC(_table, _entry) __typeof__(*((_table *)NULL)->_entry)
+#define UCT_XRCINLINE_IFACE_OP(_entry) \
+    UCT_XRCINLINE_FUNC(uct_iface_ops_t, _entry)
+
 #if XI_UCX_HAS_INVALIDATE_RMA
 #define UCT_XRCINLINE_MD_FLAGS_REVOKE \
     (UCT_MD_FLAG_INVALIDATE | UCT_MD_FLAG_INVALIDATE_RMA | \
@@ -97,15 +102,16 @@ uct_xrcinline_compat_name_device(ucs_sys_device_t device, const char *name)
 #endif
 }
 
-/* Whether a message is UCP's request to connect an endpoint in peer error mode.
- * UCT has no other way to learn of that mode. The request's id is 1, and its
- * second byte is the mode. */
-static inline int
-uct_xrcinline_compat_is_wireup_with_errors(uint8_t id, unsigned flags,
-                                           const uint8_t *data, size_t length)
+/* The bandwidth of one path, where UCX asks for that too */
+static inline void
+uct_xrcinline_compat_set_path_bandwidth(uct_perf_attr_t *attr UCS_V_UNUSED,
+                                        double           value UCS_V_UNUSED)
 {
-    return (flags & UCT_SEND_FLAG_SIGNALED) && (id == 1) && (length >= 2) &&
-           (data[1] != 0);
+#if XI_UCX_HAS_PATH_BANDWIDTH
+    if (attr->field_mask & UCT_PERF_ATTR_FIELD_PATH_BANDWIDTH) {
+        attr->path_bandwidth = (uct_ppn_bandwidth_t){ .dedicated = value };
+    }
+#endif
 }
 
 #endif

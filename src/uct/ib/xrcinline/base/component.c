@@ -15,15 +15,8 @@
 /* UCP can use 64 at most. */
 #define UCT_XRCINLINE_MAX_MDS 256
 
-static UCS_LIST_HEAD(uct_xrcinline_backends);
 static _Thread_local unsigned uct_xrcinline_offer =
         UCT_XRCINLINE_OFFER_BY_SETTINGS;
-
-void uct_xrcinline_backend_register(uct_xrcinline_backend_t *backend)
-{
-    uct_xrcinline_compat_init_backend(backend);
-    ucs_list_add_tail(&uct_xrcinline_backends, &backend->list);
-}
 
 void uct_xrcinline_set_offer(unsigned offer)
 {
@@ -55,7 +48,8 @@ static void uct_xrcinline_tell_if_left_out(unsigned offer)
         xi_choice_tell("UCX_TLS", setting.value);
     } else if (!(offer & UCT_XRCINLINE_OFFER_VERBS) &&
                xi_conf_find_ucx("UCX_SHM_DEVICES", &setting) &&
-               !xi_choice_allows_device(setting.value)) {
+               !xi_choice_allows_device(setting.value,
+                                        UCT_XRCINLINE_SHM_DEVICE)) {
         xi_choice_tell("UCX_SHM_DEVICES", setting.value);
     }
 }
@@ -117,105 +111,6 @@ uct_xrcinline_query_md_resources(uct_component_t         *component,
     *resources_p     = resources;
     *num_resources_p = count;
     return UCS_OK;
-}
-
-static ucs_status_t
-uct_xrcinline_md_open(uct_component_t *component, const char *md_name,
-                      const uct_md_config_t *config, uct_md_h *md_p)
-{
-    uct_xrcinline_backend_t *backend;
-    ucs_status_t             status;
-
-    ucs_list_for_each(backend, &uct_xrcinline_backends, list) {
-        status = backend->md_open(md_name, config, md_p);
-        if (status == UCS_ERR_NO_ELEM) {
-            continue;
-        }
-        if (status == UCS_OK) {
-            *ucs_derived_of(*md_p, uct_xrcinline_md_t) =
-                    (uct_xrcinline_md_t){ { &backend->md_ops, component },
-                                          backend };
-        }
-        return status;
-    }
-
-    ucs_error("xrcinline: there is no memory domain '%s'; 'ucx_info -d' lists "
-              "them",
-              md_name);
-    return UCS_ERR_NO_DEVICE;
-}
-
-ucs_status_t uct_xrcinline_key_unpack(const void *buffer, uct_rkey_t *rkey_p,
-                                      uct_xrcinline_key_t **handle_p)
-{
-    const uct_xrcinline_addr_hdr_t *hdr = buffer;
-    uct_xrcinline_backend_t        *backend;
-
-    ucs_list_for_each(backend, &uct_xrcinline_backends, list) {
-        if (hdr->kind == backend->key_kind) {
-            *handle_p = NULL;
-            return backend->rkey_unpack(buffer, rkey_p, handle_p);
-        }
-    }
-
-    ucs_error("xrcinline: the peer's remote key is corrupt, or for a kind of "
-              "device that this build lacks: pass all of it, unchanged, from "
-              "the same xrcinline build");
-    return UCS_ERR_INVALID_PARAM;
-}
-
-/* Only one back end has keys that are pointers. */
-int uct_xrcinline_key_compare(uct_rkey_t first, uct_rkey_t second)
-{
-    uct_xrcinline_backend_t *backend;
-
-    ucs_list_for_each(backend, &uct_xrcinline_backends, list) {
-        if ((backend->rkey_compare != NULL) &&
-            !((first | second) & UCT_XRCINLINE_KEY_IS_NUMBER)) {
-            return backend->rkey_compare(first, second);
-        }
-    }
-    return (first > second) - (first < second);
-}
-
-static ucs_status_t
-uct_xrcinline_rkey_ptr(uct_component_t *component UCS_V_UNUSED,
-                       uct_rkey_t rkey UCS_V_UNUSED, void *handle,
-                       uint64_t address, void **pointer_p)
-{
-    uct_xrcinline_key_t *key = handle;
-
-    return (key != NULL) ? key->get_pointer(key, address, pointer_p) :
-                           UCS_ERR_UNREACHABLE;
-}
-
-static ucs_status_t
-uct_xrcinline_rkey_release(uct_component_t *component UCS_V_UNUSED,
-                           uct_rkey_t rkey UCS_V_UNUSED, void *handle)
-{
-    uct_xrcinline_key_t *key = handle;
-
-    if (key != NULL) {
-        key->release(key);
-    }
-    return UCS_OK;
-}
-
-static ucs_status_t
-uct_xrcinline_query_devices(uct_md_h md, uct_tl_device_resource_t **devices_p,
-                            unsigned *num_devices_p)
-{
-    return ucs_derived_of(md, uct_xrcinline_md_t)
-            ->backend->query_devices(md, devices_p, num_devices_p);
-}
-
-static ucs_status_t uct_xrcinline_iface_open(uct_md_h md, uct_worker_h worker,
-                                             const uct_iface_params_t *params,
-                                             const uct_iface_config_t *config,
-                                             uct_iface_h              *iface_p)
-{
-    return ucs_derived_of(md, uct_xrcinline_md_t)
-            ->backend->iface_open(md, worker, params, config, iface_p);
 }
 
 static uct_component_t uct_xrcinline_component = {

@@ -15,9 +15,9 @@ UCS_CLASS_INIT_FUNC(uct_xrcinline_ep_t, uct_xrcinline_iface_t *iface)
 
     UCS_CLASS_CALL_SUPER_INIT(uct_base_ep_t, &iface->super);
 
-    self->sq            = NULL;
-    self->failure_told  = 0;
-    self->failure_cb_id = UCS_CALLBACKQ_ID_NULL;
+    self->sq               = NULL;
+    self->failure_reported = 0;
+    self->failure_cb_id    = UCS_CALLBACKQ_ID_NULL;
     ucs_arbiter_group_init(&self->pending);
 
     uct_xrcinline_iface_lock(iface);
@@ -39,7 +39,7 @@ static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_ep_t)
     uct_xrcinline_iface_t *iface = uct_xrcinline_ep_iface(self);
 
     if (self->failure_cb_id != UCS_CALLBACKQ_ID_NULL) {
-        --iface->num_untold;
+        --iface->num_unreported;
     }
     uct_worker_progress_unregister_safe(&iface->super.worker->super,
                                         &self->failure_cb_id);
@@ -86,7 +86,7 @@ int uct_xrcinline_ep_check_is_plain(unsigned                flags,
 }
 
 /* Runs outside the arbiter, so the handler may purge and destroy the ep. */
-static unsigned uct_xrcinline_ep_tell_failure(void *arg)
+static unsigned uct_xrcinline_ep_call_err_handler(void *arg)
 {
     uct_xrcinline_ep_t    *ep    = arg;
     uct_xrcinline_iface_t *iface = uct_xrcinline_ep_iface(ep);
@@ -97,9 +97,9 @@ static unsigned uct_xrcinline_ep_tell_failure(void *arg)
         ucs_strncpy_zero(reason, ep->sq->reason, sizeof(reason));
     }
 
-    --iface->num_untold;
-    ep->failure_cb_id = UCS_CALLBACKQ_ID_NULL;
-    ep->failure_told  = 1;
+    --iface->num_unreported;
+    ep->failure_cb_id    = UCS_CALLBACKQ_ID_NULL;
+    ep->failure_reported = 1;
 
     /* Pending requests hear first, from their own sends. UCP 1.13 aborts if its
      * purge finds a wire-up reply. */
@@ -121,18 +121,18 @@ void uct_xrcinline_ep_report_failure(uct_xrcinline_ep_t *ep)
 {
     uct_xrcinline_iface_t *iface = uct_xrcinline_ep_iface(ep);
 
-    if ((ep->sq->failure != UCS_OK) && !ep->failure_told &&
+    if ((ep->sq->failure != UCS_OK) && !ep->failure_reported &&
         (ep->failure_cb_id == UCS_CALLBACKQ_ID_NULL)) {
-        ++iface->num_untold;
+        ++iface->num_unreported;
         uct_worker_progress_register_safe(
-                &iface->super.worker->super, uct_xrcinline_ep_tell_failure, ep,
-                UCS_CALLBACKQ_FLAG_ONESHOT, &ep->failure_cb_id);
+                &iface->super.worker->super, uct_xrcinline_ep_call_err_handler,
+                ep, UCS_CALLBACKQ_FLAG_ONESHOT, &ep->failure_cb_id);
     }
 }
 
 ucs_status_t uct_xrcinline_ep_refuse(uct_xrcinline_ep_t *ep)
 {
-    if (ep->failure_told) {
+    if (ep->failure_reported) {
         return ep->sq->failure;
     }
 
@@ -177,7 +177,7 @@ uct_xrcinline_pending_run(ucs_arbiter_t       *arbiter UCS_V_UNUSED,
         return UCS_ARBITER_CB_RESULT_STOP;
     }
 
-    if (!ep->failure_told && !iface->device.ep_is_ready(ep)) {
+    if (!ep->failure_reported && !iface->device.ep_is_ready(ep)) {
         uct_xrcinline_ep_refuse(ep);
         return UCS_ARBITER_CB_RESULT_RESCHED_GROUP;
     }
@@ -197,7 +197,7 @@ uct_xrcinline_pending_run(ucs_arbiter_t       *arbiter UCS_V_UNUSED,
     }
 
     /* One that does not take the failure waits for the user's purge. */
-    return (ep->failure_told && (status != UCS_ERR_NO_RESOURCE)) ?
+    return (ep->failure_reported && (status != UCS_ERR_NO_RESOURCE)) ?
                    UCS_ARBITER_CB_RESULT_DESCHED_GROUP :
                    UCS_ARBITER_CB_RESULT_RESCHED_GROUP;
 }

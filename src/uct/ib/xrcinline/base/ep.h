@@ -29,7 +29,7 @@ struct uct_xrcinline_ep {
     ucs_arbiter_group_t pending;
     ucs_list_link_t     list;
     uct_worker_cb_id_t  failure_cb_id;
-    int                 failure_told;
+    int                 failure_reported;
 };
 
 UCS_CLASS_DECLARE(uct_xrcinline_ep_t, uct_xrcinline_iface_t *);
@@ -106,12 +106,8 @@ void uct_xrcinline_ep_report_failure(uct_xrcinline_ep_t *ep);
  */
 ucs_status_t uct_xrcinline_ep_refuse(uct_xrcinline_ep_t *ep);
 
-ucs_status_t uct_xrcinline_ep_pending_add(uct_ep_h           tl_ep,
-                                          uct_pending_req_t *req,
-                                          unsigned           flags);
-
-void uct_xrcinline_ep_pending_purge(uct_ep_h                     tl_ep,
-                                    uct_pending_purge_callback_t cb, void *arg);
+UCT_XRCINLINE_IFACE_OP(ep_pending_add)   uct_xrcinline_ep_pending_add;
+UCT_XRCINLINE_IFACE_OP(ep_pending_purge) uct_xrcinline_ep_pending_purge;
 
 /* Run the pending requests that have room; returns how many made progress. */
 unsigned uct_xrcinline_pending_dispatch(uct_xrcinline_iface_t *iface);

@@ -4,31 +4,27 @@
 
 #include "iface.h"
 
-#include "component.h"
 #include "ep.h"
+#include "md.h"
 
 #include <ucs/sys/math.h>
 #include <ucs/time/time.h>
-
-/* The default leaves room for UCP's headers beside 8 KiB of data. */
-static const uct_xrcinline_range_t uct_xrcinline_seg_size_range = {
-    .name = "SEG_SIZE", .min = 256, .max = UCS_MBYTE, .automatic = 8256
-};
-
-static const uct_xrcinline_range_t uct_xrcinline_max_poll_range = {
-    .name = "MAX_POLL", .min = 1, .max = 4096, .automatic = 16
-};
-
-static const uct_xrcinline_range_t uct_xrcinline_linger_range = {
-    .name = "LINGER", .max = UCT_XRCINLINE_MAX_USEC, .automatic = 1000000
-};
 
 UCS_CLASS_INIT_FUNC(uct_xrcinline_iface_t, const uct_xrcinline_device_t *device,
                     uct_md_h md, uct_worker_h worker,
                     const uct_iface_params_t           *params,
                     const uct_xrcinline_iface_config_t *config)
 {
-    uint32_t     seg_size, linger;
+    uint32_t                      seg_size, max_poll, linger;
+    const uct_xrcinline_setting_t settings[] = {
+        /* The default leaves room for UCP's headers beside 8 KiB of data. */
+        { "SEG_SIZE", config->seg_size, &seg_size, 256, 8256,
+          .max = UCS_MBYTE },
+        { "MAX_POLL", config->max_poll, &max_poll, 1, 16, .max = 4096 },
+        { "LINGER", config->linger, &linger, 0, 1000000, UCT_XRCINLINE_MAX_USEC,
+          UCT_XRCINLINE_SETTING_TIME },
+        { .name = NULL }
+    };
     ucs_status_t status;
 
     UCS_CLASS_CALL_SUPER_INIT(
@@ -38,37 +34,20 @@ UCS_CLASS_INIT_FUNC(uct_xrcinline_iface_t, const uct_xrcinline_device_t *device,
                     UCT_IFACE_PARAM_VALUE(params, stats_root, STATS_ROOT, NULL))
                      UCS_STATS_ARG(UCT_XRCINLINE_NAME));
 
-    status = uct_xrcinline_setting_get(&uct_xrcinline_seg_size_range,
-                                       config->seg_size, &seg_size);
+    status = uct_xrcinline_settings_resolve(settings);
     if (status != UCS_OK) {
         return status;
     }
 
-    status = uct_xrcinline_setting_get(&uct_xrcinline_max_poll_range,
-                                       config->max_poll, &self->max_poll);
-    if (status != UCS_OK) {
-        return status;
-    }
-
-    status = uct_xrcinline_setting_get_usec(&uct_xrcinline_linger_range,
-                                            config->linger, &linger);
-    if (status != UCS_OK) {
-        return status;
-    }
-
-    self->linger = ucs_time_from_usec(linger);
+    memset(&self->arbiter, 0,
+           sizeof(*self) - ucs_offsetof(uct_xrcinline_iface_t, arbiter));
     ucs_arbiter_init(&self->arbiter);
     ucs_list_head_init(&self->eps);
-    self->dispatching     = NULL;
-    self->counters        = (uct_xrcinline_counters_t){ 0 };
-    self->caps            = (uct_xrcinline_caps_t){ .bounce_size = seg_size };
-    self->device          = *device;
-    self->wakeup          = (uct_xrcinline_wakeup_t){ 0 };
-    self->num_untold      = 0;
-    self->facts           = (uct_xrcinline_facts_t){ .inline_asked = 0 };
-    self->saw_bad_address = 0;
-    self->saw_other_seg_size = 0;
-    self->report             = config->report;
+    self->linger           = ucs_time_from_usec(linger);
+    self->max_poll         = max_poll;
+    self->caps.bounce_size = seg_size;
+    self->device           = *device;
+    self->report           = config->report;
     return UCS_OK;
 }
 
@@ -100,11 +79,10 @@ const char *uct_xrcinline_iface_compare_seg_size(uct_xrcinline_iface_t *iface,
 
     if (!iface->saw_other_seg_size) {
         iface->saw_other_seg_size = 1;
-        ucs_warn(
-                "xrcinline: %s cannot reach a peer whose bounce buffers do not "
-                "have %zu bytes, as ours do: give every process the same "
-                "UCX_XRCINLINE_SEG_SIZE",
-                iface->device.device, iface->caps.bounce_size);
+        ucs_warn("xrcinline: %s cannot reach a peer whose bounce buffers do "
+                 "not have %zu bytes, as ours do: give every process the same "
+                 "UCX_XRCINLINE_SEG_SIZE",
+                 iface->device.device, iface->caps.bounce_size);
     }
     return "it has another UCX_XRCINLINE_SEG_SIZE: give every process the same";
 }
@@ -115,8 +93,8 @@ uct_xrcinline_iface_check_seg_size(const uct_xrcinline_iface_t *iface,
 {
     if (peer_seg_size < iface->caps.bounce_size) {
         ucs_error("xrcinline: the peer's bounce buffers do not have %zu bytes, "
-                  "as "
-                  "ours do: give every process the same UCX_XRCINLINE_SEG_SIZE",
+                  "as ours do: give every process the same "
+                  "UCX_XRCINLINE_SEG_SIZE",
                   iface->caps.bounce_size);
         return UCS_ERR_INVALID_PARAM;
     }
@@ -135,6 +113,38 @@ void uct_xrcinline_iface_query(uct_xrcinline_iface_t *iface,
     uct_xrcinline_caps_to_attr(&iface->caps, attr);
 }
 
+ucs_status_t
+uct_xrcinline_iface_estimate_perf(uct_iface_h tl_iface, uct_perf_attr_t *attr)
+{
+    ucs_status_t          status = uct_base_iface_estimate_perf(tl_iface, attr);
+    uct_xrcinline_costs_t costs;
+
+    if ((status != UCS_OK) ||
+        !(attr->field_mask & UCT_PERF_ATTR_FIELD_OPERATION)) {
+        return status;
+    }
+
+    costs = ucs_derived_of(tl_iface, uct_xrcinline_iface_t)
+                    ->device.estimate(attr->operation);
+    if (attr->field_mask & UCT_PERF_ATTR_FIELD_SEND_PRE_OVERHEAD) {
+        attr->send_pre_overhead = costs.send;
+    }
+    if (attr->field_mask & UCT_PERF_ATTR_FIELD_SEND_POST_OVERHEAD) {
+        attr->send_post_overhead = costs.completion;
+    }
+    if (attr->field_mask & UCT_PERF_ATTR_FIELD_RECV_OVERHEAD) {
+        attr->recv_overhead = costs.receive;
+    }
+    if (costs.bandwidth > 0) {
+        if (attr->field_mask & UCT_PERF_ATTR_FIELD_BANDWIDTH) {
+            attr->bandwidth =
+                    (uct_ppn_bandwidth_t){ .dedicated = costs.bandwidth };
+        }
+        uct_xrcinline_compat_set_path_bandwidth(attr, costs.bandwidth);
+    }
+    return UCS_OK;
+}
+
 int uct_xrcinline_iface_is_reachable(uct_iface_h              tl_iface,
                                      const uct_device_addr_t *device,
                                      const uct_iface_addr_t  *address)
@@ -142,7 +152,7 @@ int uct_xrcinline_iface_is_reachable(uct_iface_h              tl_iface,
     uct_xrcinline_iface_t *iface =
             ucs_derived_of(tl_iface, uct_xrcinline_iface_t);
 
-    return iface->device.distance(iface, device, address) == NULL;
+    return iface->device.why_unreachable(iface, device, address) == NULL;
 }
 
 int uct_xrcinline_iface_has_device_address(uct_xrcinline_iface_t   *iface,

@@ -36,12 +36,15 @@ typedef struct {
     int (*ep_leads_to)(const uct_xrcinline_ep_t *ep,
                        const uct_iface_addr_t   *address);
     /* Why these cannot be reached, or NULL. The second may be NULL. */
-    const char *(*distance)(uct_xrcinline_iface_t   *iface,
-                            const uct_device_addr_t *device,
-                            const uct_iface_addr_t  *address);
+    const char *(*why_unreachable)(uct_xrcinline_iface_t   *iface,
+                                   const uct_device_addr_t *device,
+                                   const uct_iface_addr_t  *address);
     ucs_status_t (*event_arm)(uct_iface_h iface, unsigned events);
     uct_xrcinline_costs_t (*estimate)(uct_ep_operation_t operation);
 } uct_xrcinline_device_t;
+
+#define UCT_XRCINLINE_DEVICE_OP(_entry) \
+    UCT_XRCINLINE_FUNC(uct_xrcinline_device_t, _entry)
 
 /* What only xrcinline-info and other readers of UCX's VFS need */
 typedef struct {
@@ -52,7 +55,7 @@ typedef struct {
     size_t qp_bytes;     /* an estimate, for each send QP */
     size_t peer_bytes; /* locked, for each peer that it sends to and hears from
                         */
-} uct_xrcinline_facts_t;
+} uct_xrcinline_vfs_info_t;
 
 struct uct_xrcinline_iface {
     uct_base_iface_t         super;
@@ -66,11 +69,11 @@ struct uct_xrcinline_iface {
     ucs_time_t               linger;
     uint32_t                 max_poll;
     uct_xrcinline_wakeup_t   wakeup; /* the back end initializes it */
-    unsigned num_untold; /* failures that the next progress call will tell */
+    unsigned num_unreported; /* failures, until the next progress call */
     int      saw_bad_address;
     int      saw_other_seg_size;
     int      report;
-    uct_xrcinline_facts_t facts;
+    uct_xrcinline_vfs_info_t vfs_info;
 };
 
 UCS_CLASS_DECLARE(uct_xrcinline_iface_t, const uct_xrcinline_device_t *,
@@ -111,21 +114,20 @@ uct_xrcinline_iface_check_seg_size(const uct_xrcinline_iface_t *iface,
 void uct_xrcinline_iface_query(uct_xrcinline_iface_t *iface,
                                uct_iface_attr_t      *attr);
 
-int uct_xrcinline_iface_is_reachable(uct_iface_h              tl_iface,
-                                     const uct_device_addr_t *device,
-                                     const uct_iface_addr_t  *address);
+UCT_XRCINLINE_IFACE_OP(iface_is_reachable) uct_xrcinline_iface_is_reachable;
 
 /* The address is sound. */
 int uct_xrcinline_iface_has_device_address(uct_xrcinline_iface_t   *iface,
                                            const uct_device_addr_t *device);
 
+ucs_status_t
+uct_xrcinline_iface_estimate_perf(uct_iface_h tl_iface, uct_perf_attr_t *attr);
+
 /* In vfs.c */
 void uct_xrcinline_iface_vfs_refresh(uct_iface_h tl_iface);
 
-ucs_status_t uct_xrcinline_iface_event_fd_get(uct_iface_h tl_iface, int *fd_p);
-
-ucs_status_t
-uct_xrcinline_iface_event_arm(uct_iface_h tl_iface, unsigned events);
+UCT_XRCINLINE_IFACE_OP(iface_event_fd_get) uct_xrcinline_iface_event_fd_get;
+UCT_XRCINLINE_IFACE_OP(iface_event_arm)    uct_xrcinline_iface_event_arm;
 
 /*
  * A back end's destructor starts with this: stop progress, destroy the

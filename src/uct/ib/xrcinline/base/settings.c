@@ -4,7 +4,7 @@
 
 #include "settings.h"
 
-#include "component.h"
+#include "md.h"
 
 #include <launch/conf.h>
 #include <ucs/sys/string.h>
@@ -71,7 +71,7 @@ static const char *uct_xrcinline_copy_names[] = {
     [UCT_XRCINLINE_COPY_AUTO]   = "auto",
     [UCT_XRCINLINE_COPY_ALONE]  = "alone",
     [UCT_XRCINLINE_COPY_SHARED] = "shared",
-    [UCT_XRCINLINE_COPY_RING]   = "ring",
+    [UCT_XRCINLINE_COPY_SERVED] = "ring",
     [UCT_XRCINLINE_COPY_LAST]   = NULL
 };
 
@@ -378,46 +378,59 @@ ucs_status_t uct_xrcinline_settings_read_wishes(uct_component_h component,
     return status;
 }
 
-ucs_status_t uct_xrcinline_setting_get(const uct_xrcinline_range_t *range,
-                                       size_t setting, uint32_t *value_p)
+static int
+uct_xrcinline_setting_resolve_number(const uct_xrcinline_setting_t *setting)
 {
-    if (setting == UCS_MEMUNITS_AUTO) {
-        setting = range->automatic;
-    } else if (setting == UCS_MEMUNITS_INF) {
-        setting = range->max;
-    }
+    int    is_power = (setting->kind == UCT_XRCINLINE_SETTING_POWER_OF_2);
+    size_t value    = (setting->given == UCS_MEMUNITS_INF) ? setting->max :
+                                                             setting->given;
 
-    if ((setting < range->min) || (setting > range->max) ||
-        (range->power_of_2 && !ucs_is_pow2(setting))) {
+    if (value == UCS_MEMUNITS_AUTO) {
+        value = ucs_min(setting->automatic, setting->max);
+    }
+    if ((value < setting->min) || (value > setting->max) ||
+        (is_power && !ucs_is_pow2(value))) {
         ucs_error("xrcinline: UCX_XRCINLINE_%s=%zu is not allowed: set it to "
                   "%s from %zu to %zu, or to auto",
-                  range->name, setting,
-                  range->power_of_2 ? "a power of 2" : "a value", range->min,
-                  range->max);
-        return UCS_ERR_INVALID_PARAM;
+                  setting->name, value, is_power ? "a power of 2" : "a value",
+                  setting->min, setting->max);
+        return 0;
     }
 
-    *value_p = setting;
-    return UCS_OK;
+    *setting->value_p = value;
+    return 1;
 }
 
-ucs_status_t uct_xrcinline_setting_get_usec(const uct_xrcinline_range_t *range,
-                                            ucs_time_t setting,
-                                            uint32_t  *value_p)
+static int
+uct_xrcinline_setting_resolve_time(const uct_xrcinline_setting_t *setting)
 {
-    double usec = (setting == UCS_TIME_AUTO) ? (double)range->automatic :
-                  (setting == UCS_TIME_INFINITY) ?
-                                               (double)range->max :
-                                               round(ucs_time_to_usec(setting));
+    double usec = (setting->given == UCS_TIME_INFINITY) ?
+                          (double)setting->max :
+                          round(ucs_time_to_usec(setting->given));
 
-    if ((usec < (double)range->min) || (usec > (double)range->max)) {
+    if (setting->given == UCS_TIME_AUTO) {
+        usec = (double)setting->automatic;
+    }
+    if ((usec < (double)setting->min) || (usec > (double)setting->max)) {
         ucs_error("xrcinline: UCX_XRCINLINE_%s is out of range: set it to a "
                   "time from %zuus to %gs, or to auto",
-                  range->name, range->min,
-                  (double)range->max / UCS_USEC_PER_SEC);
-        return UCS_ERR_INVALID_PARAM;
+                  setting->name, setting->min,
+                  (double)setting->max / UCS_USEC_PER_SEC);
+        return 0;
     }
 
-    *value_p = (uint32_t)usec;
+    *setting->value_p = (uint32_t)usec;
+    return 1;
+}
+
+ucs_status_t uct_xrcinline_settings_resolve(const uct_xrcinline_setting_t *list)
+{
+    for (; list->name != NULL; ++list) {
+        if (!((list->kind == UCT_XRCINLINE_SETTING_TIME) ?
+                      uct_xrcinline_setting_resolve_time(list) :
+                      uct_xrcinline_setting_resolve_number(list))) {
+            return UCS_ERR_INVALID_PARAM;
+        }
+    }
     return UCS_OK;
 }

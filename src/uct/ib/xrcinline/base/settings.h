@@ -25,7 +25,7 @@ typedef enum {
     UCT_XRCINLINE_COPY_AUTO,
     UCT_XRCINLINE_COPY_ALONE,
     UCT_XRCINLINE_COPY_SHARED,
-    UCT_XRCINLINE_COPY_RING,
+    UCT_XRCINLINE_COPY_SERVED,
     UCT_XRCINLINE_COPY_LAST
 } uct_xrcinline_copy_t;
 
@@ -99,22 +99,24 @@ ucs_status_t uct_xrcinline_settings_read_wishes(uct_component_h component,
 /* The longest time that any setting allows */
 #define UCT_XRCINLINE_MAX_USEC 1000000000
 
-/* The values that a numeric setting may take */
+/* A numeric setting, and the values that it may take */
 typedef struct {
     const char *name;
+    uint64_t    given;
+    uint32_t   *value_p;
     size_t      min;
+    size_t      automatic; /* what "auto" stands for, if max allows */
     size_t      max;       /* also what "inf" stands for */
-    size_t      automatic; /* what "auto" stands for */
-    int         power_of_2;
-} uct_xrcinline_range_t;
+    enum {
+        UCT_XRCINLINE_SETTING_NUMBER,
+        UCT_XRCINLINE_SETTING_POWER_OF_2,
+        UCT_XRCINLINE_SETTING_TIME /* all but "given" are in microseconds */
+    } kind;
+} uct_xrcinline_setting_t;
 
-/* Turn a setting into a number in its range, or log why that cannot be. */
-ucs_status_t uct_xrcinline_setting_get(const uct_xrcinline_range_t *range,
-                                       size_t setting, uint32_t *value_p);
-
-/* The same for a time, with its range and its value in microseconds */
-ucs_status_t uct_xrcinline_setting_get_usec(const uct_xrcinline_range_t *range,
-                                            ucs_time_t setting,
-                                            uint32_t  *value_p);
+/* Set the values of a list that ends with a NULL name, or log which is not
+ * allowed. */
+ucs_status_t
+uct_xrcinline_settings_resolve(const uct_xrcinline_setting_t *list);
 
 #endif

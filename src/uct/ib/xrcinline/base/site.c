@@ -4,6 +4,7 @@
 
 #include "site.h"
 
+#include <launch/choice.h>
 #include <launch/conf.h>
 #include <ucs/debug/log.h>
 #include <ucs/sys/string.h>
@@ -66,6 +67,5 @@ int uct_xrcinline_site_allows(const char *port)
     xi_conf_setting_t setting;
 
     return !xi_conf_find_ucx("UCX_NET_DEVICES", &setting) ||
-           (strcmp(setting.value, "all") == 0) ||
-           ((strstr(setting.value, port) != NULL) != (setting.value[0] == '^'));
+           xi_choice_allows_device(setting.value, port);
 }

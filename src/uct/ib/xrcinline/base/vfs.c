@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-/* An interface's counters and facts, as files in UCX's virtual file system. */
+/* An interface's counters and sizes, as files in UCX's virtual file system. */
 
 #include "config.h"
 
@@ -21,13 +21,13 @@ void uct_xrcinline_iface_vfs_refresh(uct_iface_h tl_iface)
     } files[] = {
         { "device", iface->device.device, UCS_VFS_TYPE_STRING },
         { "mode", iface->device.mode, UCS_VFS_TYPE_STRING },
-        { "mode_reason", iface->facts.mode_reason, UCS_VFS_TYPE_STRING },
-        { "inline_asked", &iface->facts.inline_asked, UCS_VFS_TYPE_SIZET },
+        { "mode_reason", iface->vfs_info.mode_reason, UCS_VFS_TYPE_STRING },
+        { "inline_asked", &iface->vfs_info.inline_asked, UCS_VFS_TYPE_SIZET },
         { "max_inline", &iface->caps.max_inline, UCS_VFS_TYPE_SIZET },
-        { "base_bytes", &iface->facts.base_bytes, UCS_VFS_TYPE_SIZET },
-        { "growth_bytes", &iface->facts.growth_bytes, UCS_VFS_TYPE_SIZET },
-        { "qp_bytes", &iface->facts.qp_bytes, UCS_VFS_TYPE_SIZET },
-        { "peer_bytes", &iface->facts.peer_bytes, UCS_VFS_TYPE_SIZET },
+        { "base_bytes", &iface->vfs_info.base_bytes, UCS_VFS_TYPE_SIZET },
+        { "growth_bytes", &iface->vfs_info.growth_bytes, UCS_VFS_TYPE_SIZET },
+        { "qp_bytes", &iface->vfs_info.qp_bytes, UCS_VFS_TYPE_SIZET },
+        { "peer_bytes", &iface->vfs_info.peer_bytes, UCS_VFS_TYPE_SIZET },
         { "inline", &counters->inlined.ops, UCS_VFS_TYPE_ULONG },
         { "bounce", &counters->bounced.ops, UCS_VFS_TYPE_ULONG },
         { "zcopy", &counters->zcopy_ops, UCS_VFS_TYPE_ULONG },

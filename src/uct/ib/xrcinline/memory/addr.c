@@ -10,7 +10,7 @@
 #include <byteswap.h>
 #include <unistd.h>
 
-static uint64_t uct_xrcinline_shm_addr_place(void)
+static uint64_t uct_xrcinline_shm_addr_namespace(void)
 {
     return (xi_name_folder_id() != 0) ? xi_name_folder_id() :
                                         ucs_sys_get_ns(UCS_SYS_NS_TYPE_NET);
@@ -19,7 +19,7 @@ static uint64_t uct_xrcinline_shm_addr_place(void)
 uint64_t
 uct_xrcinline_shm_addr_neighbours(const uct_xrcinline_shm_iface_t *iface)
 {
-    return (iface->system_id ^ bswap_64(uct_xrcinline_shm_addr_place()) ^
+    return (iface->system_id ^ bswap_64(uct_xrcinline_shm_addr_namespace()) ^
             ((uint64_t)xi_user_id(xi_user_get()) << 32)) |
            UCS_BIT(31);
 }
@@ -31,7 +31,7 @@ ucs_status_t uct_xrcinline_shm_get_device_address(uct_iface_h        tl_iface,
 
     *device = (uct_xrcinline_shm_device_addr_t){
         .system_id = uct_xrcinline_shm_iface(tl_iface)->system_id,
-        .place     = uct_xrcinline_shm_addr_place(),
+        .net_id    = uct_xrcinline_shm_addr_namespace(),
         .user      = xi_user_get()
     };
     uct_xrcinline_addr_seal(&device->hdr, UCT_XRCINLINE_ADDR_SHM_DEVICE,
@@ -57,15 +57,15 @@ ucs_status_t uct_xrcinline_shm_get_iface_address(uct_iface_h       tl_iface,
 }
 
 /* Why a sound device address cannot be reached, or NULL if it can */
-static const char *
-uct_xrcinline_shm_addr_distance(const uct_xrcinline_shm_iface_t       *iface,
-                                const uct_xrcinline_shm_device_addr_t *device)
+static const char *uct_xrcinline_shm_addr_why_unreachable(
+        const uct_xrcinline_shm_iface_t       *iface,
+        const uct_xrcinline_shm_device_addr_t *device)
 {
     if (device->system_id != iface->system_id) {
         return "it is on another machine, or has another "
                "UCX_XRCINLINE_SHM_GROUP: add a network transport to UCX_TLS";
     }
-    if (device->place != uct_xrcinline_shm_addr_place()) {
+    if (device->net_id != uct_xrcinline_shm_addr_namespace()) {
         return "it is in another network namespace, or has another "
                "UCX_XRCINLINE_SHM_DIR: set that to a folder that both share, "
                "or add a network transport to UCX_TLS";
@@ -73,15 +73,16 @@ uct_xrcinline_shm_addr_distance(const uct_xrcinline_shm_iface_t       *iface,
     return NULL;
 }
 
-const char *uct_xrcinline_shm_distance(uct_xrcinline_iface_t   *base_iface,
-                                       const uct_device_addr_t *device_addr,
-                                       const uct_iface_addr_t  *iface_addr)
+const char *
+uct_xrcinline_shm_why_unreachable(uct_xrcinline_iface_t   *base_iface,
+                                  const uct_device_addr_t *device_addr,
+                                  const uct_iface_addr_t  *iface_addr)
 {
     uct_xrcinline_shm_iface_t *iface =
             ucs_derived_of(base_iface, uct_xrcinline_shm_iface_t);
     const uct_xrcinline_shm_device_addr_t *device = (const void *)device_addr;
     const uct_xrcinline_shm_iface_addr_t  *peer   = (const void *)iface_addr;
-    const char                            *distance;
+    const char                            *reason;
     int                                    is_near;
 
     if (!uct_xrcinline_addr_is_sound(device_addr, UCT_XRCINLINE_ADDR_SHM_DEVICE,
@@ -90,21 +91,20 @@ const char *uct_xrcinline_shm_distance(uct_xrcinline_iface_t   *base_iface,
         return UCT_XRCINLINE_ADDR_FOREIGN;
     }
 
-    distance = uct_xrcinline_shm_addr_distance(iface, device);
-    if ((distance == NULL) &&
-        !xi_user_may_be_same(device->user, xi_user_get())) {
-        distance = "it belongs to another user: add a network transport to "
-                   "UCX_TLS";
+    reason = uct_xrcinline_shm_addr_why_unreachable(iface, device);
+    if ((reason == NULL) && !xi_user_may_be_same(device->user, xi_user_get())) {
+        reason = "it belongs to another user: add a network transport to "
+                 "UCX_TLS";
     }
 
     is_near = (device->system_id == iface->system_id);
-    if (distance != NULL) {
+    if (reason != NULL) {
         /* Peers on other machines are usual. */
-        ucs_log((is_near && !iface->saw_distance) ? UCS_LOG_LEVEL_DIAG :
-                                                    UCS_LOG_LEVEL_DEBUG,
-                "xrcinline: memory cannot reach the peer: %s", distance);
-        iface->saw_distance |= is_near;
-        return distance;
+        ucs_log((is_near && !iface->saw_unreachable) ? UCS_LOG_LEVEL_DIAG :
+                                                       UCS_LOG_LEVEL_DEBUG,
+                "xrcinline: memory cannot reach the peer: %s", reason);
+        iface->saw_unreachable |= is_near;
+        return reason;
     }
 
     if (peer == NULL) {
@@ -132,7 +132,7 @@ ucs_status_t uct_xrcinline_shm_addr_resolve(const uct_ep_params_t *params,
             uct_xrcinline_shm_iface(params->iface);
     const uct_xrcinline_shm_device_addr_t *device;
     const uct_xrcinline_shm_iface_addr_t  *peer;
-    const char                            *distance;
+    const char                            *reason;
 
     device = uct_xrcinline_addr_require(
             UCT_EP_PARAM_VALUE(params, dev_addr, DEV_ADDR, NULL),
@@ -148,9 +148,9 @@ ucs_status_t uct_xrcinline_shm_addr_resolve(const uct_ep_params_t *params,
         return UCS_ERR_INVALID_ADDR;
     }
 
-    distance = uct_xrcinline_shm_addr_distance(iface, device);
-    if (distance != NULL) {
-        ucs_error("xrcinline: memory cannot reach the peer: %s", distance);
+    reason = uct_xrcinline_shm_addr_why_unreachable(iface, device);
+    if (reason != NULL) {
+        ucs_error("xrcinline: memory cannot reach the peer: %s", reason);
         return UCS_ERR_UNREACHABLE;
     }
 

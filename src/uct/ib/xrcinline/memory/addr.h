@@ -13,7 +13,7 @@
 typedef struct {
     uct_xrcinline_addr_hdr_t hdr;
     uint64_t                 system_id; /* of this boot, and the SHM_GROUP */
-    uint64_t                 place; /* where its socket's name can be seen */
+    uint64_t                 net_id; /* where its socket's name can be seen */
     xi_user_t                user;
     uint8_t                  padding[1];
 } UCS_S_PACKED uct_xrcinline_shm_device_addr_t;
@@ -37,18 +37,11 @@ _Static_assert(XI_LAYOUT_VERSION + XI_ATTACH_VERSION ==
 uint64_t
 uct_xrcinline_shm_addr_neighbours(const uct_xrcinline_shm_iface_t *iface);
 
-ucs_status_t uct_xrcinline_shm_get_device_address(uct_iface_h        tl_iface,
-                                                  uct_device_addr_t *addr);
-
-ucs_status_t uct_xrcinline_shm_get_iface_address(uct_iface_h       tl_iface,
-                                                 uct_iface_addr_t *addr);
-
-const char *uct_xrcinline_shm_distance(uct_xrcinline_iface_t   *base_iface,
-                                       const uct_device_addr_t *device_addr,
-                                       const uct_iface_addr_t  *iface_addr);
-
-int uct_xrcinline_shm_ep_leads_to(const uct_xrcinline_ep_t *ep,
-                                  const uct_iface_addr_t   *address);
+UCT_XRCINLINE_IFACE_OP(iface_get_device_address)
+uct_xrcinline_shm_get_device_address;
+UCT_XRCINLINE_IFACE_OP(iface_get_address) uct_xrcinline_shm_get_iface_address;
+UCT_XRCINLINE_DEVICE_OP(why_unreachable)  uct_xrcinline_shm_why_unreachable;
+UCT_XRCINLINE_DEVICE_OP(ep_leads_to)      uct_xrcinline_shm_ep_leads_to;
 
 /* Find the queue that a new endpoint leads to, or log why there is none. */
 ucs_status_t uct_xrcinline_shm_addr_resolve(const uct_ep_params_t *params,

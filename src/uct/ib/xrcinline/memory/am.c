@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#include "config.h"
+/* The active messages of the memory device. */
 
-#include "am.h"
+#include "config.h"
 
 #include "bounce.h"
 #include "copy.h"

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#include "config.h"
+/* The atomics of the memory device. On private memory, the peer makes them. */
 
-#include "amo.h"
+#include "config.h"
 
 #include "rma.h"
 
@@ -73,60 +73,33 @@ uct_xrcinline_shm_amo(uct_ep_h tl_ep, unsigned size, unsigned op,
     return UCS_OK;
 }
 
-ucs_status_t uct_xrcinline_shm_ep_atomic32_post(uct_ep_h tl_ep, unsigned opcode,
-                                                uint32_t   value,
-                                                uint64_t   address,
-                                                uct_rkey_t rkey)
-{
-    return uct_xrcinline_shm_amo(tl_ep, sizeof(value), opcode, value, 0, NULL,
-                                 address, rkey, NULL);
-}
+#define UCT_XRCINLINE_SHM_AMO_DEFINE(_bits) \
+    ucs_status_t uct_xrcinline_shm_ep_atomic##_bits##_post( \
+            uct_ep_h tl_ep, unsigned opcode, uint##_bits##_t value, \
+            uint64_t address, uct_rkey_t rkey) \
+    { \
+        return uct_xrcinline_shm_amo(tl_ep, sizeof(value), opcode, value, 0, \
+                                     NULL, address, rkey, NULL); \
+    } \
+\
+    ucs_status_t uct_xrcinline_shm_ep_atomic##_bits##_fetch( \
+            uct_ep_h tl_ep, uct_atomic_op_t opcode, uint##_bits##_t value, \
+            uint##_bits##_t *result, uint64_t address, uct_rkey_t rkey, \
+            uct_completion_t *comp) \
+    { \
+        return uct_xrcinline_shm_amo(tl_ep, sizeof(value), opcode, value, 0, \
+                                     result, address, rkey, comp); \
+    } \
+\
+    ucs_status_t uct_xrcinline_shm_ep_atomic_cswap##_bits( \
+            uct_ep_h tl_ep, uint##_bits##_t compare, uint##_bits##_t swap, \
+            uint64_t address, uct_rkey_t rkey, uint##_bits##_t *result, \
+            uct_completion_t *comp) \
+    { \
+        return uct_xrcinline_shm_amo(tl_ep, sizeof(swap), UCT_ATOMIC_OP_CSWAP, \
+                                     swap, compare, result, address, rkey, \
+                                     comp); \
+    }
 
-ucs_status_t
-uct_xrcinline_shm_ep_atomic32_fetch(uct_ep_h tl_ep, uct_atomic_op_t opcode,
-                                    uint32_t value, uint32_t *result,
-                                    uint64_t address, uct_rkey_t rkey,
-                                    uct_completion_t *comp)
-{
-    return uct_xrcinline_shm_amo(tl_ep, sizeof(value), opcode, value, 0, result,
-                                 address, rkey, comp);
-}
-
-ucs_status_t
-uct_xrcinline_shm_ep_atomic_cswap32(uct_ep_h tl_ep, uint32_t compare,
-                                    uint32_t swap, uint64_t address,
-                                    uct_rkey_t rkey, uint32_t *result,
-                                    uct_completion_t *comp)
-{
-    return uct_xrcinline_shm_amo(tl_ep, sizeof(swap), UCT_ATOMIC_OP_CSWAP, swap,
-                                 compare, result, address, rkey, comp);
-}
-
-ucs_status_t uct_xrcinline_shm_ep_atomic64_post(uct_ep_h tl_ep, unsigned opcode,
-                                                uint64_t   value,
-                                                uint64_t   address,
-                                                uct_rkey_t rkey)
-{
-    return uct_xrcinline_shm_amo(tl_ep, sizeof(value), opcode, value, 0, NULL,
-                                 address, rkey, NULL);
-}
-
-ucs_status_t
-uct_xrcinline_shm_ep_atomic64_fetch(uct_ep_h tl_ep, uct_atomic_op_t opcode,
-                                    uint64_t value, uint64_t *result,
-                                    uint64_t address, uct_rkey_t rkey,
-                                    uct_completion_t *comp)
-{
-    return uct_xrcinline_shm_amo(tl_ep, sizeof(value), opcode, value, 0, result,
-                                 address, rkey, comp);
-}
-
-ucs_status_t
-uct_xrcinline_shm_ep_atomic_cswap64(uct_ep_h tl_ep, uint64_t compare,
-                                    uint64_t swap, uint64_t address,
-                                    uct_rkey_t rkey, uint64_t *result,
-                                    uct_completion_t *comp)
-{
-    return uct_xrcinline_shm_amo(tl_ep, sizeof(swap), UCT_ATOMIC_OP_CSWAP, swap,
-                                 compare, result, address, rkey, comp);
-}
+UCT_XRCINLINE_SHM_AMO_DEFINE(32)
+UCT_XRCINLINE_SHM_AMO_DEFINE(64)

@@ -4,7 +4,7 @@
 
 #include "config.h"
 
-#include "iface.h"
+#include "ops.h"
 
 #include <ucs/sys/string.h>
 #include <uct/ib/xrcinline/memory/md/alloc.h>

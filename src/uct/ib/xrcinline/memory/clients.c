@@ -6,13 +6,9 @@
 
 #include "bounce.h"
 
-/* A client has no more pieces than its list takes, each of which can be owed a
- * refusal and a sync. So the oldest of more than these has been canceled. */
+/* A client has no more pieces than its list takes, each of which can be owed an
+ * error and a sync. So the oldest of more than these has been canceled. */
 #define UCT_XRCINLINE_SHM_MAX_DEBTS (4UL * UCT_XRCINLINE_SHM_LIST_SIZE)
-
-__KHASH_IMPL(uct_xrcinline_shm_clients, static UCS_F_MAYBE_UNUSED inline,
-             khint64_t, uct_xrcinline_shm_client_t *, 1, kh_int64_hash_func,
-             kh_int64_hash_equal);
 
 void uct_xrcinline_shm_clients_init(uct_xrcinline_shm_clients_t *clients,
                                     uct_xrcinline_shm_peers_t   *peers,
@@ -27,9 +23,7 @@ static void
 uct_xrcinline_shm_client_destroy(uct_xrcinline_shm_clients_t *clients,
                                  uct_xrcinline_shm_client_t  *client)
 {
-    kh_del(uct_xrcinline_shm_clients, &clients->by_id,
-           kh_get(uct_xrcinline_shm_clients, &clients->by_id,
-                  client->queue.id));
+    uct_xrcinline_table_remove(&clients->by_id, client->queue.id, client);
     ucs_list_del(&client->list);
     uct_xrcinline_shm_peers_put(clients->peers, client->peer);
     ucs_free(client);
@@ -39,9 +33,10 @@ void uct_xrcinline_shm_clients_cleanup(uct_xrcinline_shm_clients_t *clients)
 {
     uct_xrcinline_shm_client_t *client;
 
-    kh_foreach_value(&clients->by_id, client,
-                     uct_xrcinline_shm_client_destroy(clients, client));
-    kh_destroy_inplace(uct_xrcinline_shm_clients, &clients->by_id);
+    uct_xrcinline_table_for_each(client, &clients->by_id) {
+        uct_xrcinline_shm_client_destroy(clients, client);
+    }
+    uct_xrcinline_table_cleanup(&clients->by_id);
 }
 
 uct_xrcinline_shm_client_t *
@@ -50,33 +45,31 @@ uct_xrcinline_shm_clients_get(uct_xrcinline_shm_clients_t *clients,
 {
     xi_segment_addr_t           queue = { command->socket, command->socket.id,
                                           command->pid, command->queue_fd };
-    uct_xrcinline_shm_client_t *client;
-    int                         ret;
-    khiter_t                    slot =
-            kh_put(uct_xrcinline_shm_clients, &clients->by_id, queue.id, &ret);
+    uct_xrcinline_shm_client_t *client =
+            uct_xrcinline_table_get(&clients->by_id, queue.id);
 
-    if (ret == UCS_KH_PUT_KEY_PRESENT) {
-        kh_value(&clients->by_id, slot)->is_idle = 0;
-        return kh_value(&clients->by_id, slot);
+    if (client != NULL) {
+        client->is_idle = 0;
+        return client;
     }
 
-    client = (ret != UCS_KH_PUT_FAILED) ?
-                     ucs_malloc(sizeof(*client) + (UCT_XRCINLINE_SHM_MAX_DEBTS *
-                                                   sizeof(*client->debts)),
-                                "xrcinline client") :
-                     NULL;
-    if (client != NULL) {
+    /* Not zeroed, so that unused debts take no memory */
+    client = ucs_malloc(sizeof(*client) + (UCT_XRCINLINE_SHM_MAX_DEBTS *
+                                           sizeof(*client->debts)),
+                        "xrcinline client");
+    if ((client != NULL) &&
+        uct_xrcinline_table_put(&clients->by_id, queue.id, client)) {
         *client = (uct_xrcinline_shm_client_t){ .queue = queue,
                                                 .debts = (void *)(client + 1) };
         ucs_list_head_init(&client->list);
         if (uct_xrcinline_shm_peers_get(clients->peers, &queue,
                                         &client->peer) == UCS_OK) {
-            return kh_value(&clients->by_id, slot) = client;
+            return client;
         }
+        uct_xrcinline_table_remove(&clients->by_id, queue.id, client);
     }
 
     ucs_error("xrcinline: no memory to answer a peer's remote access");
-    kh_del(uct_xrcinline_shm_clients, &clients->by_id, slot);
     ucs_free(client);
     return NULL;
 }
@@ -88,7 +81,7 @@ uct_xrcinline_shm_client_debt(const uct_xrcinline_shm_client_t *client,
     return &client->debts[index % UCT_XRCINLINE_SHM_MAX_DEBTS];
 }
 
-/* Each command of a long put is refused, and one answer does for all. */
+/* Each command of a long put is denied, and one answer does for all. */
 void uct_xrcinline_shm_clients_owe(uct_xrcinline_shm_clients_t    *clients,
                                    uct_xrcinline_shm_client_t     *client,
                                    const uct_xrcinline_shm_debt_t *debt)
@@ -130,8 +123,8 @@ uct_xrcinline_shm_clients_check(uct_xrcinline_shm_clients_t *clients,
 }
 
 /* Pay the first debt, and those that follow it in the same gate, cutting only
- * long ones. Returns the
- * length, which is 0 if the answer has a status instead. */
+ * long ones. Returns the length, which is 0 if the answer has a status instead.
+ */
 static size_t
 uct_xrcinline_shm_client_fill(uct_xrcinline_shm_clients_t *clients,
                               uct_xrcinline_shm_client_t  *client,
@@ -324,6 +317,7 @@ void uct_xrcinline_shm_clients_sweep(uct_xrcinline_shm_clients_t *clients)
 {
     uct_xrcinline_shm_client_t *client;
 
-    kh_foreach_value(&clients->by_id, client,
-                     uct_xrcinline_shm_client_sweep(clients, client));
+    uct_xrcinline_table_for_each(client, &clients->by_id) {
+        uct_xrcinline_shm_client_sweep(clients, client);
+    }
 }

@@ -33,13 +33,11 @@ typedef struct {
     ucs_list_link_t list;     /* points to itself unless it is owed any */
 } uct_xrcinline_shm_client_t;
 
-KHASH_TYPE(uct_xrcinline_shm_clients, khint64_t, uct_xrcinline_shm_client_t *);
-
 typedef struct {
-    ucs_list_link_t                    owed;
-    uct_xrcinline_shm_peers_t         *peers;
-    uct_xrcinline_shm_regions_t       *regions;
-    khash_t(uct_xrcinline_shm_clients) by_id;
+    ucs_list_link_t              owed;
+    uct_xrcinline_shm_peers_t   *peers;
+    uct_xrcinline_shm_regions_t *regions;
+    uct_xrcinline_table_t        by_id;
 } uct_xrcinline_shm_clients_t;
 
 void uct_xrcinline_shm_clients_init(uct_xrcinline_shm_clients_t *clients,

@@ -220,7 +220,7 @@ ucs_status_t uct_xrcinline_shm_ep_flush(uct_ep_h tl_ep, unsigned flags,
         if (!uct_xrcinline_ep_is_caught_up(&ep->super)) {
             return uct_xrcinline_ep_refuse(&ep->super);
         }
-        if (ep->super.failure_told ||
+        if (ep->super.failure_reported ||
             (ep->super.failure_cb_id != UCS_CALLBACKQ_ID_NULL)) {
             return uct_xrcinline_shm_ep_refuse(ep, UCT_XRCINLINE_SHM_NEED_TURN);
         }

@@ -5,7 +5,7 @@
 #ifndef UCT_XRCINLINE_SHM_EP_H_
 #define UCT_XRCINLINE_SHM_EP_H_
 
-#include "iface_def.h"
+#include "ops.h"
 
 /* What an operation lacked when it was refused */
 typedef enum {
@@ -28,23 +28,6 @@ typedef struct {
     int                      is_blocked;
     ucs_list_link_t          blocked_list;
 } uct_xrcinline_shm_ep_t;
-
-ucs_status_t
-uct_xrcinline_shm_ep_create(const uct_ep_params_t *params, uct_ep_h *ep_p);
-
-void uct_xrcinline_shm_ep_destroy(uct_ep_h tl_ep);
-
-ucs_status_t uct_xrcinline_shm_ep_pending_add(uct_ep_h           tl_ep,
-                                              uct_pending_req_t *req,
-                                              unsigned           flags);
-
-ucs_status_t uct_xrcinline_shm_ep_flush(uct_ep_h tl_ep, unsigned flags,
-                                        uct_completion_t *comp);
-
-ucs_status_t uct_xrcinline_shm_ep_fence(uct_ep_h tl_ep, unsigned flags);
-
-ucs_status_t uct_xrcinline_shm_ep_check(uct_ep_h tl_ep, unsigned flags,
-                                        uct_completion_t *comp);
 
 int uct_xrcinline_shm_ep_is_ready(uct_xrcinline_ep_t *base_ep);
 

@@ -217,7 +217,7 @@ uct_xrcinline_shm_iface_event_arm(uct_iface_h tl_iface, unsigned wanted)
         iface->events.woken_at = ucs_get_time();
         return UCS_ERR_BUSY;
     }
-    if ((iface->super.num_untold > 0) ||
+    if ((iface->super.num_unreported > 0) ||
         ((is_waiting || !ucs_list_is_empty(&iface->events.blocked) ||
           !ucs_list_is_empty(&iface->clients.owed)) &&
          uct_xrcinline_shm_events_watch_peers(iface))) {

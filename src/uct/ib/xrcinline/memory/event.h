@@ -10,7 +10,6 @@
 /* Needs the socket. */
 ucs_status_t uct_xrcinline_shm_events_init(uct_xrcinline_shm_iface_t *iface);
 
-ucs_status_t
-uct_xrcinline_shm_iface_event_arm(uct_iface_h tl_iface, unsigned wanted);
+UCT_XRCINLINE_DEVICE_OP(event_arm) uct_xrcinline_shm_iface_event_arm;
 
 #endif

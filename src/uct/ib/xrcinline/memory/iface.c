@@ -1,16 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+/* Opening and closing an interface of the memory device, and its costs. */
+
 #include "config.h"
 
-#include "iface.h"
+#include "ops.h"
 
 #include "addr.h"
-#include "am.h"
-#include "amo.h"
 #include "ep.h"
 #include "event.h"
 #include "inflight.h"
-#include "progress.h"
 #include "recv.h"
 #include "rma.h"
 #include "timers.h"
@@ -175,14 +174,14 @@ static uct_iface_ops_t uct_xrcinline_shm_iface_ops = {
 };
 
 static const uct_xrcinline_device_t uct_xrcinline_shm_device = {
-    .ops         = &uct_xrcinline_shm_iface_ops,
-    .device      = UCT_XRCINLINE_SHM_DEVICE,
-    .mode        = "shm",
-    .ep_is_ready = uct_xrcinline_shm_ep_is_ready,
-    .ep_leads_to = uct_xrcinline_shm_ep_leads_to,
-    .distance    = uct_xrcinline_shm_distance,
-    .event_arm   = uct_xrcinline_shm_iface_event_arm,
-    .estimate    = uct_xrcinline_shm_estimate
+    .ops             = &uct_xrcinline_shm_iface_ops,
+    .device          = UCT_XRCINLINE_SHM_DEVICE,
+    .mode            = "shm",
+    .ep_is_ready     = uct_xrcinline_shm_ep_is_ready,
+    .ep_leads_to     = uct_xrcinline_shm_ep_leads_to,
+    .why_unreachable = uct_xrcinline_shm_why_unreachable,
+    .event_arm       = uct_xrcinline_shm_iface_event_arm,
+    .estimate        = uct_xrcinline_shm_estimate
 };
 
 /* Runs in UCX's async thread, and reads only what never changes. */
@@ -235,7 +234,7 @@ uct_xrcinline_shm_iface_init_access(uct_xrcinline_shm_iface_t *iface,
     uct_xrcinline_shm_peers_init(&iface->peers, &tx);
     uct_xrcinline_shm_clients_init(&iface->clients, &iface->peers,
                                    &md->regions);
-    if (setting != UCT_XRCINLINE_COPY_RING) {
+    if (setting != UCT_XRCINLINE_COPY_SERVED) {
         xi_process_allow_copies();
     }
 }
@@ -279,11 +278,11 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_iface_t, uct_md_h md,
         goto err_destroy_queue;
     }
 
-    self->super.facts =
-            (uct_xrcinline_facts_t){ .mode_reason =
-                                             "peers on this node share memory",
-                                     .inline_asked = request,
-                                     .base_bytes   = self->rxq.segment.size };
+    self->super.vfs_info = (uct_xrcinline_vfs_info_t){
+        .mode_reason  = "peers on this node share memory",
+        .inline_asked = request,
+        .base_bytes   = self->rxq.segment.size
+    };
     self->peers.tx.policies.doorbell = self->rxq.layout.doorbell;
     self->peers.tx.initiator.command = (xi_command_t){
         .socket = self->socket.addr, .pid = getpid(), .queue_fd = self->rxq.fd
@@ -291,8 +290,8 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_shm_iface_t, uct_md_h md,
     self->share_quota = 0;
     xi_duplexes_init(&self->duplexes, &self->rxq.layout, &self->socket);
     uct_xrcinline_shm_timers_init(self);
-    self->owes_wakeup  = 0;
-    self->saw_distance = 0;
+    self->owes_wakeup     = 0;
+    self->saw_unreachable = 0;
     self->system_id =
             ucs_get_system_id() ^
             ucs_crc32(0, config->shm.group, strlen(config->shm.group));
@@ -330,7 +329,7 @@ static UCS_CLASS_CLEANUP_FUNC(uct_xrcinline_shm_iface_t)
      */
     uct_xrcinline_iface_shut_down(&self->super);
     uct_xrcinline_shm_clients_cleanup(&self->clients);
-    uct_xrcinline_shm_peers_cleanup(&self->peers);
+    uct_xrcinline_table_cleanup(&self->peers.by_id);
     xi_duplexes_cleanup(&self->duplexes);
     if (!xi_socket_is_inherited(&self->socket)) {
         xi_rxq_close(&self->rxq);

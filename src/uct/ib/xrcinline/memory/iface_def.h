@@ -51,7 +51,7 @@ typedef struct {
     xi_socket_t                socket;
     uct_xrcinline_shm_events_t events;
     uint64_t                   system_id; /* of the machine and the SHM_GROUP */
-    int                        saw_distance;
+    int                        saw_unreachable;
     uct_xrcinline_neighbours_t neighbours;
     char                       scratch[UCT_XRCINLINE_SHM_MAX_COPY];
 } uct_xrcinline_shm_iface_t;

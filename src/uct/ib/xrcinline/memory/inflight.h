@@ -13,30 +13,8 @@
 
 #include "peers.h"
 
-/*
- * Add a piece like this access for each entry that is not empty. Returns what
- * the operation does: after UCS_ERR_NO_RESOURCE it has had no effect, and after
- * UCS_INPROGRESS a short one's buffer is free.
- */
-ucs_status_t
-uct_xrcinline_shm_inflight_add(uct_xrcinline_shm_peer_t         *peer,
-                               uct_xrcinline_ep_t               *ep,
-                               const uct_xrcinline_shm_access_t *access,
-                               const uct_iov_t *iov, size_t iovcnt);
-
-/* Whether a zero-copy get with a completion must leave that to a progress call.
- * A rendezvous never ends within its call over UCX's own transports, and UCXX
- * hangs if it does. It shows by beginning in a handler, or by its key. */
-static UCS_F_ALWAYS_INLINE int
-uct_xrcinline_shm_inflight_must_wait(const uct_xrcinline_shm_peer_t *peer,
-                                     const uct_xrcinline_shm_key_t  *key)
-{
-    return peer->tx->is_delivering ||
-           (key->flags & UCT_XRCINLINE_SHM_KEY_REVOCABLE);
-}
-
-/* Returns UCS_OK if the endpoint has nothing in flight, and otherwise as above.
- */
+/* Returns UCS_OK if the endpoint has nothing in flight, and otherwise as an
+ * operation does. */
 ucs_status_t uct_xrcinline_shm_inflight_flush(uct_xrcinline_shm_peer_t *peer,
                                               uct_xrcinline_ep_t       *ep,
                                               uct_completion_t         *comp);
@@ -57,5 +35,34 @@ int uct_xrcinline_shm_inflight_step(uct_xrcinline_shm_peer_t *peer);
 /* A step in each list, as far as the quota goes. Returns how many got anywhere.
  */
 unsigned uct_xrcinline_shm_inflight_progress(uct_xrcinline_shm_peers_t *peers);
+
+/* Start the next pieces. Short ones cannot wait for a later call, so the quota
+ * is not for them. */
+void uct_xrcinline_shm_inflight_push(uct_xrcinline_shm_peer_t *peer);
+
+/* Collect what the target has done, and take back what it will not. */
+int uct_xrcinline_shm_inflight_wait(uct_xrcinline_shm_peer_t *peer);
+
+/* Call it whenever the list may have become empty, or ceased to be. */
+void uct_xrcinline_shm_inflight_relist(uct_xrcinline_shm_peer_t *peer);
+
+/* The piece has left the list. */
+void uct_xrcinline_shm_inflight_count(uct_xrcinline_shm_peer_t  *peer,
+                                      uct_xrcinline_shm_piece_t *piece);
+
+/* With no completion to carry an error, the endpoint's handler gets it. */
+void uct_xrcinline_shm_inflight_complete(uct_xrcinline_shm_peer_t *peer,
+                                         int                       may_call);
+
+/* For this many pieces. Returns as an operation does. */
+ucs_status_t
+uct_xrcinline_shm_inflight_make_room(uct_xrcinline_shm_peer_t *peer,
+                                     size_t                    count);
+
+/* The piece is to be done within its call, so take the answer, and serve the
+ * target meanwhile. Yielding lets one that is needed run, if it waits for our
+ * core. */
+void uct_xrcinline_shm_inflight_await(uct_xrcinline_shm_peer_t  *peer,
+                                      uct_xrcinline_shm_piece_t *piece);
 
 #endif

@@ -161,7 +161,7 @@ static void uct_xrcinline_shm_peer_open_queue(uct_xrcinline_shm_peer_t *peer)
     peer->list.process =
             xi_layout_receiver(&peer->attach.segment, peer->attach.owner_pid);
     peer->list.may_copy =
-            (peer->tx->policies.setting != UCT_XRCINLINE_COPY_RING);
+            (peer->tx->policies.setting != UCT_XRCINLINE_COPY_SERVED);
     peer->list.may_share =
             peer->attach.is_in_proc && !peer->tx->is_under_valgrind;
 }
@@ -278,17 +278,10 @@ void uct_xrcinline_shm_peer_watch(uct_xrcinline_shm_peer_t *peer,
     }
 }
 
-uct_xrcinline_shm_peer_t *
-uct_xrcinline_shm_peer_create(uct_xrcinline_shm_tx_t  *tx,
-                              const xi_segment_addr_t *queue)
+void uct_xrcinline_shm_peer_init(uct_xrcinline_shm_peer_t *peer,
+                                 uct_xrcinline_shm_tx_t   *tx,
+                                 const xi_segment_addr_t  *queue)
 {
-    uct_xrcinline_shm_peer_t *peer =
-            ucs_calloc(1, sizeof(*peer), "xrcinline peer");
-
-    if (peer == NULL) {
-        return NULL;
-    }
-
     peer->tx             = tx;
     peer->list.txq       = &peer->txq;
     peer->list.initiator = &tx->initiator;
@@ -298,7 +291,6 @@ uct_xrcinline_shm_peer_create(uct_xrcinline_shm_tx_t  *tx,
     uct_xrcinline_gauge_up(&tx->iface->counters.send_qps);
     xi_attach_init(&peer->attach, queue);
     uct_xrcinline_shm_peer_attach(peer, XI_ATTACH_EARLY);
-    return peer;
 }
 
 void uct_xrcinline_shm_peer_destroy(uct_xrcinline_shm_peer_t *peer)

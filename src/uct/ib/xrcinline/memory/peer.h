@@ -75,10 +75,10 @@ struct uct_xrcinline_shm_peer {
     uct_xrcinline_shm_policy_t policy;
 };
 
-/* Returns NULL with no memory. It may have failed already. */
-uct_xrcinline_shm_peer_t *
-uct_xrcinline_shm_peer_create(uct_xrcinline_shm_tx_t  *tx,
-                              const xi_segment_addr_t *queue);
+/* Give it zeroed memory, which its destruction frees. It may fail at once. */
+void uct_xrcinline_shm_peer_init(uct_xrcinline_shm_peer_t *peer,
+                                 uct_xrcinline_shm_tx_t   *tx,
+                                 const xi_segment_addr_t  *queue);
 
 void uct_xrcinline_shm_peer_destroy(uct_xrcinline_shm_peer_t *peer);
 

@@ -7,21 +7,16 @@
 
 #include "peer.h"
 
-#include <ucs/datastruct/khash.h>
-
-KHASH_TYPE(uct_xrcinline_shm_peers, khint64_t, uct_xrcinline_shm_peer_t *);
+#include <uct/ib/xrcinline/base/table.h>
 
 typedef struct {
     uct_xrcinline_shm_tx_t tx;
-    khash_t(uct_xrcinline_shm_peers)
-               by_id;         /* the latest for each remote interface */
-    atomic_int may_be_remote; /* one of them, in another process */
+    uct_xrcinline_table_t  by_id; /* the latest for each remote interface */
+    atomic_int             may_be_remote; /* one of them, in another process */
 } uct_xrcinline_shm_peers_t;
 
 void uct_xrcinline_shm_peers_init(uct_xrcinline_shm_peers_t    *peers,
                                   const uct_xrcinline_shm_tx_t *tx);
-
-void uct_xrcinline_shm_peers_cleanup(uct_xrcinline_shm_peers_t *peers);
 
 /* The latest for the interface with this id, or NULL */
 uct_xrcinline_shm_peer_t *

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+/* The progress call of a memory interface, and delivering its messages. */
+
 #include "config.h"
 
-#include "progress.h"
-
 #include "inflight.h"
+#include "ops.h"
 #include "recv.h"
 #include "serve.h"
 #include "timers.h"
@@ -216,7 +217,7 @@ unsigned uct_xrcinline_shm_iface_progress(uct_iface_h tl_iface)
     }
 
     /* What a failed peer had sent comes before the news of its failure. */
-    if (ucs_unlikely(iface->super.num_untold > 0)) {
+    if (ucs_unlikely(iface->super.num_unreported > 0)) {
         count += uct_xrcinline_shm_progress_drain_all(iface);
     }
 

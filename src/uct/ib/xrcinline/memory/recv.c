@@ -6,49 +6,10 @@
 
 #include <ucs/sys/math.h>
 
-static const uct_xrcinline_range_t uct_xrcinline_shm_fifos_range = {
-    "SHM_LANES", XI_LAYOUT_MIN_FIFOS, XI_LAYOUT_MAX_FIFOS, .automatic = 16
-};
-
-static const uct_xrcinline_range_t uct_xrcinline_shm_fifo_size_range = {
-    "SHM_LANE_SIZE", XI_LAYOUT_MIN_RING, XI_LAYOUT_MAX_RING, .automatic = 16384,
-    .power_of_2 = 1
-};
-
-/* A sender can leave as many messages and go off to compute, as over posix. */
-static const uct_xrcinline_range_t uct_xrcinline_shm_fifo_bufs_range = {
-    "SHM_LANE_BUFS", 1, XI_FIFO_MAX_BUFFERS, .automatic = 64, .power_of_2 = 1
-};
-
-static const uct_xrcinline_range_t uct_xrcinline_shm_keep_bufs_range = {
-    "SHM_KEEP_BUFS", 0, XI_LAYOUT_MAX_SPARES, .automatic = 16
-};
-
-static ucs_status_t
-uct_xrcinline_shm_recv_read_settings(const uct_xrcinline_iface_config_t *config,
-                                     xi_geometry_t *geometry)
-{
-    if ((uct_xrcinline_setting_get(&uct_xrcinline_shm_fifos_range,
-                                   config->shm.fifos,
-                                   &geometry->num_fifos) != UCS_OK) ||
-        (uct_xrcinline_setting_get(&uct_xrcinline_shm_fifo_size_range,
-                                   config->shm.fifo_size,
-                                   &geometry->ring_size) != UCS_OK) ||
-        (uct_xrcinline_setting_get(&uct_xrcinline_shm_fifo_bufs_range,
-                                   config->shm.fifo_bufs,
-                                   &geometry->fifo_buffers) != UCS_OK)) {
-        return UCS_ERR_INVALID_PARAM;
-    }
-
-    return uct_xrcinline_setting_get(&uct_xrcinline_shm_keep_bufs_range,
-                                     config->shm.keep_bufs,
-                                     &geometry->spare_buffers);
-}
-
 /* Before each payload come the descriptor's release pointer and the user's
  * headroom, padded so that the payload is aligned as the user asked. */
 static ucs_status_t
-uct_xrcinline_shm_recv_place_payload(const uct_xrcinline_shm_iface_t *iface,
+uct_xrcinline_shm_recv_align_payload(const uct_xrcinline_shm_iface_t *iface,
                                      const uct_iface_params_t        *params,
                                      xi_geometry_t                   *geometry)
 {
@@ -93,20 +54,33 @@ uct_xrcinline_shm_recv_init(uct_xrcinline_shm_iface_t          *iface,
                             const uct_xrcinline_iface_config_t *config)
 {
     xi_geometry_t geometry = { .buffer_size = iface->super.caps.bounce_size };
-    ucs_status_t  status;
-    int           ret;
+    const uct_xrcinline_setting_t settings[] = {
+        { "SHM_LANES", config->shm.fifos, &geometry.num_fifos,
+          XI_LAYOUT_MIN_FIFOS, 16, .max = XI_LAYOUT_MAX_FIFOS },
+        { "SHM_LANE_SIZE", config->shm.fifo_size, &geometry.ring_size,
+          XI_LAYOUT_MIN_RING, 16384, XI_LAYOUT_MAX_RING,
+          UCT_XRCINLINE_SETTING_POWER_OF_2 },
+        /* A sender can leave as many and go off to compute, as over posix. */
+        { "SHM_LANE_BUFS", config->shm.fifo_bufs, &geometry.fifo_buffers, 1, 64,
+          XI_FIFO_MAX_BUFFERS, UCT_XRCINLINE_SETTING_POWER_OF_2 },
+        { "SHM_KEEP_BUFS", config->shm.keep_bufs, &geometry.spare_buffers, 0,
+          16, .max = XI_LAYOUT_MAX_SPARES },
+        { .name = NULL }
+    };
+    ucs_status_t status;
+    int          ret;
 
     uct_xrcinline_shm_batching_init(&iface->batching);
     iface->release_desc.cb = uct_xrcinline_shm_recv_release;
     iface->rx_headroom =
             UCT_IFACE_PARAM_VALUE(params, rx_headroom, RX_HEADROOM, 0);
 
-    status = uct_xrcinline_shm_recv_read_settings(config, &geometry);
+    status = uct_xrcinline_settings_resolve(settings);
     if (status != UCS_OK) {
         return status;
     }
 
-    status = uct_xrcinline_shm_recv_place_payload(iface, params, &geometry);
+    status = uct_xrcinline_shm_recv_align_payload(iface, params, &geometry);
     if (status != UCS_OK) {
         return status;
     }
@@ -141,7 +115,7 @@ uct_xrcinline_shm_recv_take_duplex(uct_xrcinline_shm_iface_t *iface,
                                    xi_message_t *message, unsigned *buffer_p)
 {
     xi_duplex_ref_t ref    = *(const volatile xi_duplex_ref_t *)message->data;
-    xi_duplex_t    *duplex = xi_duplexes_named(&iface->duplexes, ref.place);
+    xi_duplex_t    *duplex = xi_duplexes_named(&iface->duplexes, ref.index);
 
     if ((duplex == NULL) ||
         (!message->is_command &&
@@ -149,8 +123,8 @@ uct_xrcinline_shm_recv_take_duplex(uct_xrcinline_shm_iface_t *iface,
         ((message->data = xi_duplex_take(duplex, ref.buffer, ref.length)) ==
          NULL)) {
         ucs_error("xrcinline: a message is lost, since its record names no "
-                  "buffer of its sender's: "
-                  "look for a stray write in this process or in that one");
+                  "buffer of its sender's: look for a stray write in "
+                  "this process or in that one");
         return NULL;
     }
 

@@ -5,7 +5,7 @@
 #include "rma.h"
 
 #include "copy.h"
-#include "inflight.h"
+#include "submit.h"
 
 #include <uct/base/uct_iov.inl>
 
@@ -80,8 +80,7 @@ ucs_status_t uct_xrcinline_shm_access(uct_xrcinline_shm_ep_t     *ep,
         return status;
     }
 
-    status = uct_xrcinline_shm_inflight_add(peer, &ep->super, access, iov,
-                                            iovcnt);
+    status = uct_xrcinline_shm_submit(peer, &ep->super, access, iov, iovcnt);
     if (status != UCS_ERR_NO_RESOURCE) {
         return status;
     }
@@ -109,15 +108,6 @@ uct_xrcinline_shm_access_buffer(uct_xrcinline_shm_ep_t *ep, const char *what,
 }
 
 static UCS_F_ALWAYS_INLINE int
-uct_xrcinline_shm_is_tiny(const uct_xrcinline_shm_ep_t *ep,
-                          uct_xrcinline_shm_key_t *key, uint64_t address,
-                          size_t length)
-{
-    return ucs_likely(length - 1 < UCT_XRCINLINE_SHM_COPY_MAX_TINY) &&
-           uct_xrcinline_shm_access_is_direct(ep, key, address, length);
-}
-
-static UCS_F_ALWAYS_INLINE int
 uct_xrcinline_shm_is_short_and_direct(const uct_xrcinline_shm_ep_t *ep,
                                       uct_xrcinline_shm_key_t      *key,
                                       uint64_t address, size_t length)
@@ -126,58 +116,82 @@ uct_xrcinline_shm_is_short_and_direct(const uct_xrcinline_shm_ep_t *ep,
            uct_xrcinline_shm_access_is_direct(ep, key, address, length);
 }
 
-static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_put_any(
-        uct_xrcinline_shm_ep_t *ep, const void *buffer, size_t length,
-        uint64_t address, uct_xrcinline_shm_key_t *key)
+static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_short_any(
+        uct_xrcinline_shm_ep_t *ep, void *buffer, size_t length,
+        uint64_t address, uct_xrcinline_shm_key_t *key, int is_put)
 {
+    uct_xrcinline_shm_access_t access = {
+        .kind     = is_put ? UCT_XRCINLINE_SHM_PUT : UCT_XRCINLINE_SHM_GET,
+        .key      = key,
+        .address  = address,
+        .size     = length,
+        .is_short = 1
+    };
     ucs_status_t status;
-
-    if (uct_xrcinline_shm_is_short_and_direct(ep, key, address, length)) {
-        uct_xrcinline_shm_access_count(ep, key, length);
-        xi_copy(uct_xrcinline_shm_key_pointer(key, address), buffer, length);
-        return UCS_OK;
-    }
 
     /* An empty put has no other use than to test the peer. */
     if (length == 0) {
-        return uct_xrcinline_shm_ep_check(&ep->super.super.super, 0, NULL);
+        return is_put ? uct_xrcinline_shm_ep_check(&ep->super.super.super, 0,
+                                                   NULL) :
+                        UCS_OK;
     }
 
     status = uct_xrcinline_shm_access_buffer(
-            ep, "put_short length",
-            &(uct_xrcinline_shm_access_t){ .kind     = UCT_XRCINLINE_SHM_PUT,
-                                           .key      = key,
-                                           .address  = address,
-                                           .size     = length,
-                                           .is_short = 1 },
-            (void *)buffer);
-    return (status == UCS_INPROGRESS) ? UCS_OK : status;
+            ep, is_put ? "put_short length" : "get_short length", &access,
+            buffer);
+    return (is_put && (status == UCS_INPROGRESS)) ? UCS_OK : status;
+}
+
+static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_short_copy(void *dest,
+                                                                const void *src,
+                                                                size_t length)
+{
+    xi_copy(dest, src, length);
+    return UCS_OK;
+}
+
+/* A tiny one calls nothing, and so saves no registers. */
+static UCS_F_ALWAYS_INLINE ucs_status_t uct_xrcinline_shm_short(
+        uct_xrcinline_shm_ep_t *ep, char *buffer, size_t length,
+        uint64_t address, uct_xrcinline_shm_key_t *key, int is_put)
+{
+    char *remote;
+
+    if (!uct_xrcinline_shm_is_short_and_direct(ep, key, address, length)) {
+        return uct_xrcinline_shm_short_any(ep, buffer, length, address, key,
+                                           is_put);
+    }
+
+    uct_xrcinline_shm_access_count(ep, key, length);
+    remote = uct_xrcinline_shm_key_pointer(key, address);
+    if (ucs_unlikely(length > UCT_XRCINLINE_SHM_COPY_MAX_TINY)) {
+        return uct_xrcinline_shm_short_copy(is_put ? remote : buffer,
+                                            is_put ? buffer : remote, length);
+    }
+
+    uct_xrcinline_shm_copy_word_or_tiny(is_put ? remote : buffer,
+                                        is_put ? buffer : remote, length);
+    return UCS_OK;
 }
 
 ucs_status_t uct_xrcinline_shm_ep_put_short(uct_ep_h tl_ep, const void *buffer,
                                             unsigned length, uint64_t address,
                                             uct_rkey_t rkey)
 {
-    uct_xrcinline_shm_ep_t  *ep  = uct_xrcinline_shm_ep(tl_ep);
-    uct_xrcinline_shm_key_t *key = uct_xrcinline_shm_key(rkey);
-
-    UCT_TL_EP_STAT_OP(&ep->super.super, PUT, SHORT, length);
-    if (!uct_xrcinline_shm_is_tiny(ep, key, address, length)) {
-        return uct_xrcinline_shm_put_any(ep, buffer, length, address, key);
-    }
-
-    uct_xrcinline_shm_access_count(ep, key, length);
-    uct_xrcinline_shm_copy_word_or_tiny(
-            uct_xrcinline_shm_key_pointer(key, address), buffer, length);
-    return UCS_OK;
+    UCT_TL_EP_STAT_OP(&uct_xrcinline_shm_ep(tl_ep)->super.super, PUT, SHORT,
+                      length);
+    return uct_xrcinline_shm_short(uct_xrcinline_shm_ep(tl_ep), (char *)buffer,
+                                   length, address, uct_xrcinline_shm_key(rkey),
+                                   1);
 }
 
 static UCS_F_NOINLINE ssize_t
 uct_xrcinline_shm_put_packed(uct_xrcinline_shm_ep_t *ep, size_t length,
                              uint64_t address, uct_xrcinline_shm_key_t *key)
 {
-    ucs_status_t status = uct_xrcinline_shm_put_any(
-            ep, uct_xrcinline_shm_ep_iface(ep)->scratch, length, address, key);
+    ucs_status_t status =
+            uct_xrcinline_shm_short(ep, uct_xrcinline_shm_ep_iface(ep)->scratch,
+                                    length, address, key, 1);
 
     return (status == UCS_OK) ? (ssize_t)length : status;
 }
@@ -214,46 +228,14 @@ ssize_t uct_xrcinline_shm_ep_put_bcopy(uct_ep_h            tl_ep,
     return sizeof(uint64_t);
 }
 
-static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_get_short_any(
-        uct_xrcinline_shm_ep_t *ep, void *buffer, size_t length,
-        uint64_t address, uct_xrcinline_shm_key_t *key)
-{
-    if (uct_xrcinline_shm_is_short_and_direct(ep, key, address, length)) {
-        uct_xrcinline_shm_access_count(ep, key, length);
-        xi_copy(buffer, uct_xrcinline_shm_key_pointer(key, address), length);
-        return UCS_OK;
-    }
-    if (length == 0) {
-        return UCS_OK;
-    }
-
-    return uct_xrcinline_shm_access_buffer(
-            ep, "get_short length",
-            &(uct_xrcinline_shm_access_t){ .kind     = UCT_XRCINLINE_SHM_GET,
-                                           .key      = key,
-                                           .address  = address,
-                                           .size     = length,
-                                           .is_short = 1 },
-            buffer);
-}
-
 ucs_status_t uct_xrcinline_shm_ep_get_short(uct_ep_h tl_ep, void *buffer,
                                             unsigned length, uint64_t address,
                                             uct_rkey_t rkey)
 {
-    uct_xrcinline_shm_ep_t  *ep  = uct_xrcinline_shm_ep(tl_ep);
-    uct_xrcinline_shm_key_t *key = uct_xrcinline_shm_key(rkey);
-
-    UCT_TL_EP_STAT_OP(&ep->super.super, GET, SHORT, length);
-    if (!uct_xrcinline_shm_is_tiny(ep, key, address, length)) {
-        return uct_xrcinline_shm_get_short_any(ep, buffer, length, address,
-                                               key);
-    }
-
-    uct_xrcinline_shm_access_count(ep, key, length);
-    uct_xrcinline_shm_copy_word_or_tiny(
-            buffer, uct_xrcinline_shm_key_pointer(key, address), length);
-    return UCS_OK;
+    UCT_TL_EP_STAT_OP(&uct_xrcinline_shm_ep(tl_ep)->super.super, GET, SHORT,
+                      length);
+    return uct_xrcinline_shm_short(uct_xrcinline_shm_ep(tl_ep), buffer, length,
+                                   address, uct_xrcinline_shm_key(rkey), 0);
 }
 
 static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_get_bcopy_any(
@@ -320,7 +302,7 @@ static UCS_F_NOINLINE ucs_status_t uct_xrcinline_shm_zcopy_any(
                         (access.size >= UCT_XRCINLINE_SHM_MIN_MESSAGE) &&
                         uct_xrcinline_shm_key_is_given(key) &&
                         ((access.size >= UCT_XRCINLINE_SHM_MIN_LARGE) ||
-                         uct_xrcinline_shm_inflight_must_wait(
+                         uct_xrcinline_shm_submit_must_wait(
                                  uct_xrcinline_shm_ep_peer(ep), key)) &&
                         uct_xrcinline_shm_key_take_first_use(key);
     return uct_xrcinline_shm_access(ep, &access, iov, iovcnt);
@@ -336,7 +318,7 @@ static UCS_F_ALWAYS_INLINE ucs_status_t uct_xrcinline_shm_zcopy(
 
     if ((length - 1 >= UCT_XRCINLINE_SHM_MIN_LARGE_MAPPED - 1) ||
         !uct_xrcinline_shm_access_is_direct(ep, key, address, length) ||
-        (!is_put && uct_xrcinline_shm_inflight_must_wait(
+        (!is_put && uct_xrcinline_shm_submit_must_wait(
                             uct_xrcinline_shm_ep_peer(ep), key))) {
         return uct_xrcinline_shm_zcopy_any(ep, iov, iovcnt, address, key, comp,
                                            is_put);

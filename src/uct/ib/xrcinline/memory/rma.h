@@ -10,35 +10,8 @@
 
 #define UCT_XRCINLINE_SHM_MAX_IOV 16
 
-ucs_status_t uct_xrcinline_shm_ep_put_short(uct_ep_h tl_ep, const void *buffer,
-                                            unsigned length, uint64_t address,
-                                            uct_rkey_t rkey);
-
-ssize_t uct_xrcinline_shm_ep_put_bcopy(uct_ep_h            tl_ep,
-                                       uct_pack_callback_t pack_cb, void *arg,
-                                       uint64_t address, uct_rkey_t rkey);
-
-ucs_status_t uct_xrcinline_shm_ep_get_short(uct_ep_h tl_ep, void *buffer,
-                                            unsigned length, uint64_t address,
-                                            uct_rkey_t rkey);
-
-ucs_status_t
-uct_xrcinline_shm_ep_get_bcopy(uct_ep_h tl_ep, uct_unpack_callback_t unpack_cb,
-                               void *arg, size_t length, uint64_t address,
-                               uct_rkey_t rkey, uct_completion_t *comp);
-
-ucs_status_t uct_xrcinline_shm_ep_put_zcopy(uct_ep_h         tl_ep,
-                                            const uct_iov_t *iov, size_t iovcnt,
-                                            uint64_t address, uct_rkey_t rkey,
-                                            uct_completion_t *comp);
-
-ucs_status_t uct_xrcinline_shm_ep_get_zcopy(uct_ep_h         tl_ep,
-                                            const uct_iov_t *iov, size_t iovcnt,
-                                            uint64_t address, uct_rkey_t rkey,
-                                            uct_completion_t *comp);
-
 /* Check an access that has its kind, key, address and size, and make it.
- * Returns as uct_xrcinline_shm_inflight_add() does. */
+ * Returns as uct_xrcinline_shm_submit() does. */
 ucs_status_t uct_xrcinline_shm_access(uct_xrcinline_shm_ep_t     *ep,
                                       uct_xrcinline_shm_access_t *access,
                                       const uct_iov_t *iov, size_t iovcnt);

@@ -45,7 +45,7 @@ static int
 uct_xrcinline_shm_serve_check_write(uct_xrcinline_shm_service_t *service,
                                     int                          is_sound)
 {
-    uint64_t *refusals = &service->iface->rxq.layout.doorbell->refusals;
+    uint64_t *errors = &service->iface->rxq.layout.doorbell->access_errors;
     xi_answer_status_t status =
             is_sound ? uct_xrcinline_shm_clients_check(&service->iface->clients,
                                                        &service->command.range,
@@ -53,10 +53,10 @@ uct_xrcinline_shm_serve_check_write(uct_xrcinline_shm_service_t *service,
                        XI_ANSWER_BAD_KEY;
 
     if (status != XI_ANSWER_OK) {
-        ucs_debug("xrcinline: refusing a write of %lu bytes at 0x%lx",
+        ucs_debug("xrcinline: denying a write of %lu bytes at 0x%lx",
                   service->command.range.length,
                   service->command.range.address);
-        xi_bits_write(refusals, xi_bits_read(refusals) + 1);
+        xi_bits_write(errors, xi_bits_read(errors) + 1);
         uct_xrcinline_shm_serve_owe(
                 service, &(uct_xrcinline_shm_debt_t){
                                  .position = service->command.position,
@@ -103,9 +103,9 @@ static void uct_xrcinline_shm_serve_get(uct_xrcinline_shm_service_t *service)
     uct_xrcinline_shm_debt_t debt = {
         .range    = service->command.range,
         .position = service->command.position,
-        .fifo    = (service->id & XI_COMMAND_OPTIONAL) ? service->fifo->shared :
-                                                         NULL,
-        .record  = service->fifo->head.bytes,
+        .fifo   = (service->id & XI_COMMAND_OPTIONAL) ? service->fifo->control :
+                                                        NULL,
+        .record = service->fifo->head.bytes,
         .is_read = (service->command.range.length > 0)
     };
     size_t offset;
@@ -136,7 +136,7 @@ uct_xrcinline_shm_serve_shared(uct_xrcinline_shm_service_t *service, int is_get)
          XI_ANSWER_OK)) {
         memcpy(&shared, service->payload, sizeof(shared));
         uct_xrcinline_shm_shared_serve(
-                &client->peer->list, &service->fifo->shared->share, is_get,
+                &client->peer->list, &service->fifo->control->share, is_get,
                 xi_process_range(range->address, range->length), &shared,
                 &service->iface->share_quota);
     }
@@ -177,8 +177,8 @@ uct_xrcinline_shm_serve_command(uct_xrcinline_shm_service_t *service,
                                     sizeof(xi_answer_t) :
                                     sizeof(xi_command_t)))) {
         ucs_error("xrcinline: a remote access is lost, since its record is no "
-                  "command: "
-                  "look for a stray write in this process or in its sender");
+                  "command: look for a stray write in "
+                  "this process or in its sender");
         return;
     }
     if (kind == XI_COMMAND_ANSWER) {
@@ -236,7 +236,7 @@ uct_xrcinline_shm_serve(uct_xrcinline_shm_iface_t *iface, xi_rxq_fifo_t *fifo)
         xi_message_prefetch(&record);
         is_optional = (record.id & XI_COMMAND_OPTIONAL) != 0;
         if (is_optional && !is_inside) {
-            if (!(is_inside = xi_gate_enter(fifo->shared, XI_GATE_RECEIVER))) {
+            if (!(is_inside = xi_gate_enter(fifo->control, XI_GATE_RECEIVER))) {
                 break;
             }
             continue;
@@ -251,7 +251,7 @@ uct_xrcinline_shm_serve(uct_xrcinline_shm_iface_t *iface, xi_rxq_fifo_t *fifo)
         if (record.is_duplex_ref) {
             uct_xrcinline_shm_serve_duplex(&service, record);
         } else if (!is_optional ||
-                   (fifo->head.bytes >= xi_gate_voided(fifo->shared))) {
+                   (fifo->head.bytes >= xi_gate_voided(fifo->control))) {
             uct_xrcinline_shm_serve_command(&service, &record);
         }
 
@@ -265,7 +265,7 @@ uct_xrcinline_shm_serve(uct_xrcinline_shm_iface_t *iface, xi_rxq_fifo_t *fifo)
 
     xi_rxq_credit(fifo);
     if (is_inside) {
-        xi_gate_leave(fifo->shared, XI_GATE_RECEIVER);
+        xi_gate_leave(fifo->control, XI_GATE_RECEIVER);
     }
     uct_xrcinline_shm_region_release(service.held);
     return count;

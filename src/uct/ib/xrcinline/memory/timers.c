@@ -6,14 +6,14 @@
 
 #include "recv.h"
 
-/* Progress calls between looks at the clock, if they come thick and fast */
-#define UCT_XRCINLINE_SHM_POLLS_PER_LOOK 32
+/* Progress calls between readings of the clock, if they come thick and fast */
+#define UCT_XRCINLINE_SHM_POLLS_PER_CLOCK 32
 
 #define UCT_XRCINLINE_SHM_SWEEP_MSEC   5
 #define UCT_XRCINLINE_SHM_RECLAIM_MSEC 50
 
-/* A death is noticed within two of these, or by the first look that does not go
- * by heartbeats. */
+/* A death is noticed within two of these, or by the first check that does not
+ * go by heartbeats. */
 #define UCT_XRCINLINE_SHM_WATCH_MSEC 250
 
 void uct_xrcinline_shm_timers_init(uct_xrcinline_shm_iface_t *iface)
@@ -65,7 +65,7 @@ uct_xrcinline_shm_timers_sweep(uct_xrcinline_shm_iface_t *iface, ucs_time_t now)
                         timers->next_watch;
         timers->has_slept = 0;
         uct_xrcinline_shm_mappings_reclaim(&iface->socket);
-        return xi_duplexes_look(&iface->duplexes);
+        return xi_duplexes_sweep(&iface->duplexes);
     }
     return 0;
 }
@@ -76,7 +76,7 @@ uint32_t uct_xrcinline_shm_timers_run(uct_xrcinline_shm_iface_t *iface)
     ucs_time_t                  now    = ucs_get_time();
 
     /* A user who seldom calls gets here every time. */
-    timers->polls_left = UCT_XRCINLINE_SHM_POLLS_PER_LOOK;
+    timers->polls_left = UCT_XRCINLINE_SHM_POLLS_PER_CLOCK;
     if (uct_xrcinline_shm_timers_is_due(&timers->next_sweep, now,
                                         UCT_XRCINLINE_SHM_SWEEP_MSEC)) {
         timers->polls_left = 1;

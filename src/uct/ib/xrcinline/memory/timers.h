@@ -16,8 +16,8 @@
 
 void uct_xrcinline_shm_timers_init(uct_xrcinline_shm_iface_t *iface);
 
-/* For when polls_left has run out. Returns the places of the duplexes that end
- * once the queue is drained. */
+/* For when polls_left has run out. Returns a bit for each of the duplexes that
+ * end once the queue is drained. */
 uint32_t uct_xrcinline_shm_timers_run(uct_xrcinline_shm_iface_t *iface);
 
 /* The user is going to sleep: see that it wakes for what is due. */

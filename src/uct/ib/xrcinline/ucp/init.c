@@ -55,13 +55,14 @@ static void uct_xrcinline_ucp_read(ucp_config_t *config, const char *name,
 }
 
 /* Whether the value is the user's or the program's, and not the site's or
- * UCX's. xrcinline-run exports one that a user's own ucx.conf sets. */
+ * UCX's */
 static int uct_xrcinline_ucp_tls_is_chosen(const char *tls)
 {
     uct_xrcinline_ucp_setting_t standing;
+    xi_conf_setting_t           own;
     ucp_config_t               *config;
 
-    if ((getenv("UCX_TLS") != NULL) ||
+    if (xi_conf_find_own_tls(tls, &own) ||
         (uct_xrcinline_tls_named(tls) & UCT_XRCINLINE_TLS_OURS) ||
         (ucp_config_read(NULL, NULL, &config) != UCS_OK)) {
         return 1;
@@ -167,7 +168,8 @@ uct_xrcinline_ucp_plan_memory(uct_xrcinline_ucp_plan_t *plan, int is_chosen)
     }
 
     if (!plan->offers_verbs &&
-        !xi_choice_allows_device(plan->shm_devices.given)) {
+        !xi_choice_allows_device(plan->shm_devices.given,
+                                 UCT_XRCINLINE_SHM_DEVICE)) {
         uct_xrcinline_ucp_tell("UCX_SHM_DEVICES", &plan->shm_devices);
     }
     uct_xrcinline_ucp_plan_alloc(&plan->alloc_prio);

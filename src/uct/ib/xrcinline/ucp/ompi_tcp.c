@@ -7,8 +7,8 @@
 #include "survey.h"
 
 #include <ucs/sys/sock.h>
+#include <uct/ib/xrcinline/base/ip.h>
 
-#include <arpa/inet.h>
 #include <dlfcn.h>
 
 #define UCT_XRCINLINE_OMPI_SOURCE_DEFAULT 0
@@ -35,25 +35,20 @@ static const char *uct_xrcinline_ompi_parameter(const char *name)
 }
 
 /* An item is an interface's name, or an IPv4 subnet. */
-static int uct_xrcinline_ompi_tcp_matches(char *item, const char *device)
+static int uct_xrcinline_ompi_tcp_matches(const char *item, const char *device)
 {
-    char              *slash = strchr(item, '/');
-    struct sockaddr_in address;
-    struct in_addr     subnet;
-    unsigned long      bits;
+    uct_xrcinline_sockaddr_t address;
+    uct_xrcinline_subnet_t   subnet;
+    struct in6_addr          ip;
 
-    if (slash == NULL) {
+    if (strchr(item, '/') == NULL) {
         return strcmp(item, device) == 0;
     }
-
-    *slash = '\0';
-    bits   = strtoul(slash + 1, NULL, 10);
-    return (bits <= 32) && (inet_pton(AF_INET, item, &subnet) == 1) &&
-           (ucs_netif_get_addr(device, AF_INET, (struct sockaddr *)&address,
-                               NULL) == UCS_OK) &&
-           ((uint64_t)ntohl(address.sin_addr.s_addr ^ subnet.s_addr) >>
-                    (32 - bits) ==
-            0);
+    return uct_xrcinline_subnet_parse(item, &subnet) &&
+           (ucs_netif_get_addr(device, AF_INET, &address.any, NULL) ==
+            UCS_OK) &&
+           uct_xrcinline_ip_from_sockaddr(&address.any, &ip) &&
+           uct_xrcinline_subnet_contains(&subnet, &ip);
 }
 
 static int uct_xrcinline_ompi_tcp_lists(const char *list, const char *device)

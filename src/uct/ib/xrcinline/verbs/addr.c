@@ -118,7 +118,7 @@ static int uct_xrcinline_verbs_addr_from_rdmacm(
 }
 
 /* Why sound addresses cannot be reached, or NULL. The second may be NULL. */
-static const char *uct_xrcinline_verbs_addr_distance(
+static const char *uct_xrcinline_verbs_addr_why_unreachable(
         const uct_xrcinline_verbs_iface_t       *iface,
         const uct_xrcinline_verbs_device_addr_t *device,
         const uct_xrcinline_verbs_iface_addr_t  *peer)
@@ -137,7 +137,7 @@ static const char *uct_xrcinline_verbs_addr_distance(
         return "only one side's address is link-local: choose addresses with "
                "UCX_XRCINLINE_SOURCE_ADDRESS";
     }
-    if (!uct_xrcinline_verbs_subnet_contains(&iface->subnet, &ip)) {
+    if (!uct_xrcinline_subnet_contains(&iface->subnet, &ip)) {
         return "it is in another subnet, by UCX_XRCINLINE_SUBNET_BITS: lower "
                "that if there is a route to it";
     }
@@ -152,9 +152,10 @@ static const char *uct_xrcinline_verbs_addr_distance(
     return NULL;
 }
 
-const char *uct_xrcinline_verbs_distance(uct_xrcinline_iface_t   *base_iface,
-                                         const uct_device_addr_t *device_addr,
-                                         const uct_iface_addr_t  *iface_addr)
+const char *
+uct_xrcinline_verbs_why_unreachable(uct_xrcinline_iface_t   *base_iface,
+                                    const uct_device_addr_t *device_addr,
+                                    const uct_iface_addr_t  *iface_addr)
 {
     uct_xrcinline_verbs_iface_t *iface =
             ucs_derived_of(base_iface, uct_xrcinline_verbs_iface_t);
@@ -162,7 +163,7 @@ const char *uct_xrcinline_verbs_distance(uct_xrcinline_iface_t   *base_iface,
     const uct_xrcinline_verbs_iface_addr_t  *peer   = (const void *)iface_addr;
     int                              *logged_p = &iface->super.saw_bad_address;
     uct_xrcinline_verbs_device_addr_t made_up;
-    const char                       *distance;
+    const char                       *reason;
 
     if ((peer != NULL) &&
         !uct_xrcinline_addr_is_sound(peer, UCT_XRCINLINE_ADDR_VERBS_IFACE,
@@ -187,15 +188,15 @@ const char *uct_xrcinline_verbs_distance(uct_xrcinline_iface_t   *base_iface,
         return "it is on this node, which the memory device serves";
     }
 
-    distance = uct_xrcinline_verbs_addr_distance(iface, device, peer);
-    if (distance != NULL) {
+    reason = uct_xrcinline_verbs_addr_why_unreachable(iface, device, peer);
+    if (reason != NULL) {
         ucs_diag("xrcinline: %s cannot reach the peer: %s", iface->port->name,
-                 distance);
+                 reason);
     } else if (peer != NULL) {
-        distance = uct_xrcinline_iface_compare_seg_size(
+        reason = uct_xrcinline_iface_compare_seg_size(
                 &iface->super, uct_xrcinline_verbs_addr_seg_size(iface, peer));
     }
-    return distance;
+    return reason;
 }
 
 static uint64_t
@@ -225,7 +226,7 @@ uct_xrcinline_verbs_addr_resolve(const uct_ep_params_t        *params,
             UCT_EP_PARAM_VALUE(params, iface_addr, IFACE_ADDR, NULL),
             UCT_XRCINLINE_ADDR_VERBS_IFACE, sizeof(*peer));
     uct_xrcinline_verbs_device_addr_t made_up;
-    const char                       *distance;
+    const char                       *reason;
 
     if (peer == NULL) {
         return UCS_ERR_INVALID_ADDR;
@@ -242,10 +243,10 @@ uct_xrcinline_verbs_addr_resolve(const uct_ep_params_t        *params,
         return UCS_ERR_INVALID_ADDR;
     }
 
-    distance = uct_xrcinline_verbs_addr_distance(iface, device, peer);
-    if (distance != NULL) {
+    reason = uct_xrcinline_verbs_addr_why_unreachable(iface, device, peer);
+    if (reason != NULL) {
         ucs_error("xrcinline: %s cannot reach the peer: %s", iface->port->name,
-                  distance);
+                  reason);
         return UCS_ERR_UNREACHABLE;
     }
 

@@ -7,18 +7,11 @@
 
 #include "iface_def.h"
 
-ucs_status_t uct_xrcinline_verbs_get_device_address(uct_iface_h        tl_iface,
-                                                    uct_device_addr_t *addr);
-
-ucs_status_t uct_xrcinline_verbs_get_iface_address(uct_iface_h       tl_iface,
-                                                   uct_iface_addr_t *addr);
-
-int uct_xrcinline_verbs_ep_leads_to(const uct_xrcinline_ep_t *ep,
-                                    const uct_iface_addr_t   *address);
-
-const char *uct_xrcinline_verbs_distance(uct_xrcinline_iface_t   *base_iface,
-                                         const uct_device_addr_t *device_addr,
-                                         const uct_iface_addr_t  *iface_addr);
+UCT_XRCINLINE_IFACE_OP(iface_get_device_address)
+uct_xrcinline_verbs_get_device_address;
+UCT_XRCINLINE_IFACE_OP(iface_get_address) uct_xrcinline_verbs_get_iface_address;
+UCT_XRCINLINE_DEVICE_OP(ep_leads_to)      uct_xrcinline_verbs_ep_leads_to;
+UCT_XRCINLINE_DEVICE_OP(why_unreachable)  uct_xrcinline_verbs_why_unreachable;
 
 /* Find where a new endpoint leads, or log why it cannot. */
 ucs_status_t

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#include "config.h"
+/* Active messages: inline, through a bounce buffer, or with no copy. */
 
-#include "am.h"
+#include "config.h"
 
 #include "ep.h"
 
@@ -96,7 +96,7 @@ uct_xrcinline_verbs_ep_am_short(uct_ep_h tl_ep, uint8_t id, uint64_t header,
 
     if (ucs_unlikely((total > uct_xrcinline_verbs_ep_peer(ep)->max_inline) ||
                      (id >= UCT_AM_ID_MAX) ||
-                     !uct_xrcinline_verbs_ep_has_at_hand(
+                     !uct_xrcinline_verbs_ep_has_resources(
                              ep, UCT_XRCINLINE_VERBS_NEED_CREDIT) ||
                      ((op = uct_xrcinline_verbs_tx_get_plain(
                                &uct_xrcinline_verbs_ep_iface(ep)->sender.tx)) ==
@@ -128,6 +128,17 @@ ucs_status_t uct_xrcinline_verbs_ep_am_short_iov(uct_ep_h tl_ep, uint8_t id,
                    uct_xrcinline_ep_too_large("iovcnt", iovcnt, max_iov);
 }
 
+/* Whether a message is UCP's request to connect an endpoint in peer error mode.
+ * UCT has no other way to learn of that mode. The request's id is 1, and its
+ * second byte is the mode. */
+static int
+uct_xrcinline_verbs_am_is_wireup_with_errors(uint8_t id, unsigned flags,
+                                             const uint8_t *data, size_t length)
+{
+    return (flags & UCT_SEND_FLAG_SIGNALED) && (id == 1) && (length >= 2) &&
+           (data[1] != 0);
+}
+
 ssize_t uct_xrcinline_verbs_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
                                         uct_pack_callback_t pack_cb, void *arg,
                                         unsigned flags)
@@ -150,7 +161,7 @@ ssize_t uct_xrcinline_verbs_ep_am_bcopy(uct_ep_h tl_ep, uint8_t id,
     length = pack_cb(op + 1, arg);
     ucs_assert(length <=
                uct_xrcinline_verbs_ep_iface(ep)->super.caps.bounce_size);
-    if (ucs_unlikely(uct_xrcinline_compat_is_wireup_with_errors(
+    if (ucs_unlikely(uct_xrcinline_verbs_am_is_wireup_with_errors(
                 id, flags, (uint8_t *)(op + 1), length))) {
         uct_xrcinline_verbs_sender_watch(
                 &uct_xrcinline_verbs_ep_iface(ep)->sender,

@@ -4,7 +4,7 @@
 
 #include "config.h"
 
-#include "iface.h"
+#include "ops.h"
 
 #include <uct/ib/xrcinline/verbs/md/mem.h>
 #include <uct/ib/xrcinline/verbs/md/open.h>

@@ -108,7 +108,7 @@ uct_xrcinline_verbs_ep_procure(uct_xrcinline_verbs_ep_t *ep, unsigned needs)
     }
 
     if (needs & UCT_XRCINLINE_VERBS_NEED_CREDIT) {
-        ep->wants_credit = !uct_xrcinline_verbs_credits_at_hand(peer) &&
+        ep->wants_credit = !uct_xrcinline_verbs_credits_available(peer) &&
                            !uct_xrcinline_verbs_credits_seek(peer);
         if (ep->wants_credit) {
             uct_xrcinline_verbs_iface_wake_by(
@@ -208,7 +208,7 @@ ucs_status_t uct_xrcinline_verbs_ep_flush(uct_ep_h tl_ep, unsigned flags,
     uint64_t                  seq         = 0;
     uct_xrcinline_verbs_op_t *op;
 
-    if (!cancel && (peer->has_lost || ep->super.failure_told ||
+    if (!cancel && (peer->has_lost || ep->super.failure_reported ||
                     !uct_xrcinline_ep_is_caught_up(&ep->super))) {
         return uct_xrcinline_ep_refuse(&ep->super);
     }

@@ -5,7 +5,7 @@
 #ifndef UCT_XRCINLINE_VERBS_EP_H_
 #define UCT_XRCINLINE_VERBS_EP_H_
 
-#include "iface_def.h"
+#include "ops.h"
 
 #include <uct/ib/xrcinline/verbs/conn/credit.h>
 
@@ -27,14 +27,6 @@ UCS_CLASS_DECLARE_NEW_FUNC(uct_xrcinline_verbs_ep_t, uct_ep_t,
 UCS_CLASS_DECLARE_DELETE_FUNC(uct_xrcinline_verbs_ep_t, uct_ep_t);
 
 int uct_xrcinline_verbs_ep_is_ready(uct_xrcinline_ep_t *base_ep);
-
-ucs_status_t uct_xrcinline_verbs_ep_flush(uct_ep_h tl_ep, unsigned flags,
-                                          uct_completion_t *comp);
-
-ucs_status_t uct_xrcinline_verbs_ep_fence(uct_ep_h tl_ep, unsigned flags);
-
-ucs_status_t uct_xrcinline_verbs_ep_check(uct_ep_h tl_ep, unsigned flags,
-                                          uct_completion_t *comp);
 
 /* The slow half of uct_xrcinline_verbs_ep_begin() */
 int uct_xrcinline_verbs_ep_seek(uct_xrcinline_verbs_ep_t *ep, unsigned needs);
@@ -65,8 +57,8 @@ uct_xrcinline_verbs_ep_peer(const uct_xrcinline_verbs_ep_t *ep)
 }
 
 static UCS_F_ALWAYS_INLINE int
-uct_xrcinline_verbs_ep_has_at_hand(const uct_xrcinline_verbs_ep_t *ep,
-                                   unsigned                        needs)
+uct_xrcinline_verbs_ep_has_resources(const uct_xrcinline_verbs_ep_t *ep,
+                                     unsigned                        needs)
 {
     const uct_xrcinline_verbs_tx_t *tx =
             &uct_xrcinline_verbs_ep_iface(ep)->sender.tx;
@@ -75,7 +67,7 @@ uct_xrcinline_verbs_ep_has_at_hand(const uct_xrcinline_verbs_ep_t *ep,
     return (peer->super.num_pending == 0) &&
            (peer->state == UCT_XRCINLINE_VERBS_PEER_CONNECTED) &&
            (!(needs & UCT_XRCINLINE_VERBS_NEED_CREDIT) ||
-            uct_xrcinline_verbs_credits_at_hand(peer)) &&
+            uct_xrcinline_verbs_credits_available(peer)) &&
            uct_xrcinline_verbs_qp_has_room(tx, peer->qp) &&
            (!(needs & UCT_XRCINLINE_VERBS_NEED_BOUNCE) ||
             uct_xrcinline_verbs_qp_has_bounce(tx, peer->qp)) &&
@@ -89,7 +81,7 @@ uct_xrcinline_verbs_ep_begin(uct_xrcinline_verbs_ep_t *ep, unsigned needs)
 {
     uct_xrcinline_verbs_tx_t *tx = &uct_xrcinline_verbs_ep_iface(ep)->sender.tx;
 
-    if (ucs_unlikely(!uct_xrcinline_verbs_ep_has_at_hand(ep, needs)) &&
+    if (ucs_unlikely(!uct_xrcinline_verbs_ep_has_resources(ep, needs)) &&
         !uct_xrcinline_verbs_ep_seek(ep, needs)) {
         return NULL;
     }

@@ -13,7 +13,6 @@ uct_xrcinline_verbs_events_init(uct_xrcinline_verbs_iface_t *iface);
 
 void uct_xrcinline_verbs_events_cleanup(uct_xrcinline_verbs_iface_t *iface);
 
-ucs_status_t
-uct_xrcinline_verbs_iface_event_arm(uct_iface_h tl_iface, unsigned wanted);
+UCT_XRCINLINE_DEVICE_OP(event_arm) uct_xrcinline_verbs_iface_event_arm;
 
 #endif

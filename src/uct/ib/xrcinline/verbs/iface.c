@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
+/* Opening and closing an interface. */
+
 #include "config.h"
 
-#include "iface.h"
+#include "ops.h"
 
 #include "addr.h"
-#include "am.h"
 #include "ep.h"
 #include "event.h"
 #include "progress.h"
-#include "rma.h"
 #include "setup.h"
 
 #include <ucs/sys/sys.h>
@@ -77,7 +77,7 @@ static ucs_status_t uct_xrcinline_verbs_iface_flush(uct_iface_h tl_iface,
 
     if (uct_xrcinline_verbs_sender_flush(&iface->sender) ||
         !ucs_arbiter_is_empty(&iface->super.arbiter) ||
-        (iface->super.num_untold > 0)) {
+        (iface->super.num_unreported > 0)) {
         UCT_TL_IFACE_STAT_FLUSH_WAIT(&iface->super.super);
         return UCS_INPROGRESS;
     }
@@ -259,13 +259,13 @@ static UCS_CLASS_INIT_FUNC(uct_xrcinline_verbs_iface_t, uct_md_h tl_md,
     const uct_xrcinline_verbs_port_t *port =
             uct_xrcinline_verbs_iface_find_port(md, params);
     uct_xrcinline_device_t device = {
-        .ops         = &uct_xrcinline_verbs_iface_ops,
-        .mode        = "rc",
-        .ep_is_ready = uct_xrcinline_verbs_ep_is_ready,
-        .ep_leads_to = uct_xrcinline_verbs_ep_leads_to,
-        .distance    = uct_xrcinline_verbs_distance,
-        .event_arm   = uct_xrcinline_verbs_iface_event_arm,
-        .estimate    = uct_xrcinline_verbs_estimate
+        .ops             = &uct_xrcinline_verbs_iface_ops,
+        .mode            = "rc",
+        .ep_is_ready     = uct_xrcinline_verbs_ep_is_ready,
+        .ep_leads_to     = uct_xrcinline_verbs_ep_leads_to,
+        .why_unreachable = uct_xrcinline_verbs_why_unreachable,
+        .event_arm       = uct_xrcinline_verbs_iface_event_arm,
+        .estimate        = uct_xrcinline_verbs_estimate
     };
     ucs_status_t status;
 

@@ -28,7 +28,7 @@ typedef struct {
     uct_xrcinline_verbs_device_t       *device;
     const uct_xrcinline_verbs_port_t   *port;
     const uct_xrcinline_verbs_domain_t *domain; /* NULL without XRC */
-    uct_xrcinline_verbs_subnet_t subnet; /* of the peers that it reaches */
+    uct_xrcinline_subnet_t subnet; /* of the peers that it reaches */
 
     struct ibv_wc                 peeked;
     uct_xrcinline_verbs_task_t    deliver_peeked;

@@ -250,7 +250,7 @@ unsigned uct_xrcinline_verbs_iface_progress(uct_iface_h tl_iface)
 int uct_xrcinline_verbs_iface_has_work(uct_xrcinline_verbs_iface_t *iface)
 {
     return !uct_xrcinline_verbs_inbox_is_empty(&iface->inbox) ||
-           (iface->super.num_untold > 0) ||
+           (iface->super.num_unreported > 0) ||
            !ucs_list_is_empty(&iface->sender.tx.changed) ||
            !ucs_list_is_empty(&iface->receiver.links.ended);
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
-#include "config.h"
+/* Puts, gets and atomics. None needs the target to call progress. */
 
-#include "rma.h"
+#include "config.h"
 
 #include "ep.h"
 

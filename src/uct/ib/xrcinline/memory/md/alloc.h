@@ -7,10 +7,7 @@
 
 #include "md.h"
 
-ucs_status_t uct_xrcinline_shm_mem_alloc(uct_md_h tl_md, size_t *length_p,
-                                         void **address_p, unsigned flags,
-                                         const char *name, uct_mem_h *memh_p);
-
-ucs_status_t uct_xrcinline_shm_mem_free(uct_md_h tl_md, uct_mem_h memh);
+UCT_XRCINLINE_BACKEND_OP(mem_alloc) uct_xrcinline_shm_mem_alloc;
+UCT_XRCINLINE_BACKEND_OP(mem_free)  uct_xrcinline_shm_mem_free;
 
 #endif

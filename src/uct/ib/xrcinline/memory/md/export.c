@@ -215,29 +215,29 @@ void uct_xrcinline_shm_export_destroy(uct_xrcinline_shm_exports_t *exports,
     munmap((void *)segment->pages.start, size);
 }
 
-static xi_segment_place_t
-uct_xrcinline_shm_exports_place(const uct_xrcinline_shm_exports_t *exports,
-                                uct_xrcinline_shm_export_name_t    name,
-                                uint64_t                           offset)
+static xi_segment_ref_t
+uct_xrcinline_shm_exports_locate(const uct_xrcinline_shm_exports_t *exports,
+                                 uct_xrcinline_shm_export_name_t    name,
+                                 uint64_t                           offset)
 {
-    return (xi_segment_place_t){ uct_xrcinline_shm_export_address(
-                                         exports->socket.addr, exports->pid,
-                                         name),
-                                 offset };
+    return (xi_segment_ref_t){ uct_xrcinline_shm_export_address(
+                                       exports->socket.addr, exports->pid,
+                                       name),
+                               offset };
 }
 
-xi_segment_place_t
+xi_segment_ref_t
 uct_xrcinline_shm_exports_find(uct_xrcinline_shm_exports_t *exports,
                                uint64_t address, size_t length)
 {
     const xi_heap_segment_t *arena =
             (exports->heap != NULL) ? exports->heap->find(address, length) :
                                       NULL;
-    xi_segment_place_t place = { .segment.id = 0 };
-    ucs_pgt_region_t  *pages;
+    xi_segment_ref_t  ref = { .segment.id = 0 };
+    ucs_pgt_region_t *pages;
 
     if (arena != NULL) {
-        return uct_xrcinline_shm_exports_place(
+        return uct_xrcinline_shm_exports_locate(
                 exports,
                 (uct_xrcinline_shm_export_name_t){ arena->id, arena->fd },
                 address - (uintptr_t)arena->base);
@@ -247,7 +247,7 @@ uct_xrcinline_shm_exports_find(uct_xrcinline_shm_exports_t *exports,
         xi_lock(&exports->lock);
         pages = ucs_pgtable_lookup(&exports->by_address, address);
         if ((pages != NULL) && (length <= pages->end - address)) {
-            place = uct_xrcinline_shm_exports_place(
+            ref = uct_xrcinline_shm_exports_locate(
                     exports,
                     ucs_container_of(pages, uct_xrcinline_shm_export_t, pages)
                             ->name,
@@ -255,5 +255,5 @@ uct_xrcinline_shm_exports_find(uct_xrcinline_shm_exports_t *exports,
         }
         xi_unlock(&exports->lock);
     }
-    return place;
+    return ref;
 }

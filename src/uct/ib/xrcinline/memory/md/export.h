@@ -61,7 +61,7 @@ void uct_xrcinline_shm_export_destroy(uct_xrcinline_shm_exports_t *exports,
                                       uct_xrcinline_shm_export_t  *segment);
 
 /* The segment that has all these bytes, if there is one */
-xi_segment_place_t
+xi_segment_ref_t
 uct_xrcinline_shm_exports_find(uct_xrcinline_shm_exports_t *exports,
                                uint64_t address, size_t length);
 

@@ -21,18 +21,17 @@ void uct_xrcinline_shm_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
     uct_xrcinline_shm_md_t         *md     = uct_xrcinline_shm_md(tl_md);
     uct_xrcinline_shm_region_t     *region = memh;
     uct_xrcinline_shm_packed_key_t *packed = buffer;
-    xi_segment_place_t              place  = uct_xrcinline_shm_exports_find(
-                          &md->exports, region->address, region->length);
+    xi_segment_ref_t                ref    = uct_xrcinline_shm_exports_find(
+                              &md->exports, region->address, region->length);
 
-    *packed =
-            (uct_xrcinline_shm_packed_key_t){ .process_id = *xi_process_id(),
-                                              .address    = region->address,
-                                              .length     = region->length,
-                                              .token      = region->token,
-                                              .index      = region->index,
-                                              .segment    = { place.segment.id,
-                                                              place.segment.fd },
-                                              .segment_offset = place.offset };
+    *packed = (uct_xrcinline_shm_packed_key_t){ .process_id = *xi_process_id(),
+                                                .address    = region->address,
+                                                .length     = region->length,
+                                                .token      = region->token,
+                                                .index      = region->index,
+                                                .segment    = { ref.segment.id,
+                                                                ref.segment.fd },
+                                                .segment_offset = ref.offset };
 
     if (is_revocable) {
         atomic_store_explicit(&md->last_revocable_key, (uintptr_t)buffer,
@@ -41,7 +40,7 @@ void uct_xrcinline_shm_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
                         UCT_XRCINLINE_SHM_KEY_TARGET_WRITES;
         packed->token_table = uct_xrcinline_shm_token_table_add(
                 &md->token_table, &md->exports, region);
-    } else if (md->is_under_valgrind && (place.segment.id == 0)) {
+    } else if (md->is_under_valgrind && (ref.segment.id == 0)) {
         packed->flags = UCT_XRCINLINE_SHM_KEY_TARGET_WRITES;
     }
 

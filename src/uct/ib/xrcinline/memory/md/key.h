@@ -63,14 +63,9 @@ typedef struct {
     uct_xrcinline_key_t          handle;
 } uct_xrcinline_shm_key_t;
 
-void uct_xrcinline_shm_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
-                                 int is_revocable, void *buffer);
-
-int uct_xrcinline_shm_rkey_compare(uct_rkey_t first, uct_rkey_t second);
-
-ucs_status_t uct_xrcinline_shm_rkey_unpack(const void           *buffer,
-                                           uct_rkey_t           *rkey_p,
-                                           uct_xrcinline_key_t **handle_p);
+UCT_XRCINLINE_BACKEND_OP(mkey_pack)    uct_xrcinline_shm_mkey_pack;
+UCT_XRCINLINE_BACKEND_OP(rkey_compare) uct_xrcinline_shm_rkey_compare;
+UCT_XRCINLINE_BACKEND_OP(rkey_unpack)  uct_xrcinline_shm_rkey_unpack;
 
 /* Keep it beyond the user's release. */
 static inline uct_xrcinline_shm_key_t *

@@ -6,12 +6,12 @@
 
 #include <os/lock.h>
 #include <os/procfs.h>
-#include <ucs/datastruct/khash.h>
 #include <ucs/datastruct/list.h>
 #include <ucs/debug/log.h>
 #include <ucs/debug/memtrack_int.h>
 #include <ucs/sys/math.h>
 #include <ucs/time/time.h>
+#include <uct/ib/xrcinline/base/table.h>
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -39,11 +39,9 @@ struct uct_xrcinline_shm_mapping {
     ucs_list_link_t list; /* while it is idle */
 };
 
-KHASH_MAP_INIT_INT64(uct_xrcinline_shm_mappings, uct_xrcinline_shm_mapping_t *)
-
 XI_LOCK_DEFINE(uct_xrcinline_shm_mappings_lock)
 
-static khash_t(uct_xrcinline_shm_mappings)
+static uct_xrcinline_table_t
         uct_xrcinline_shm_mappings; /* by the segment's id */
 
 static struct {
@@ -71,9 +69,8 @@ static void uct_xrcinline_shm_idle_remove(uct_xrcinline_shm_mapping_t *mapping)
 static void uct_xrcinline_shm_idle_destroy(uct_xrcinline_shm_mapping_t *mapping)
 {
     uct_xrcinline_shm_idle_remove(mapping);
-    kh_del(uct_xrcinline_shm_mappings, &uct_xrcinline_shm_mappings,
-           kh_get(uct_xrcinline_shm_mappings, &uct_xrcinline_shm_mappings,
-                  mapping->attach.addr.id));
+    uct_xrcinline_table_remove(&uct_xrcinline_shm_mappings,
+                               mapping->attach.addr.id, mapping);
     xi_attach_cleanup(&mapping->attach);
     ucs_free(mapping);
 }
@@ -127,15 +124,8 @@ uct_xrcinline_shm_idle_probe(const xi_socket_t *sock, ucs_time_t due)
 static uct_xrcinline_shm_mapping_t *
 uct_xrcinline_shm_mapping_create(const xi_segment_addr_t *addr)
 {
-    uct_xrcinline_shm_mapping_t *mapping =
-            ucs_calloc(1, sizeof(*mapping), "xrcinline mapping");
-    struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
-    khiter_t      slot;
-    int           ret;
-
-    if (mapping == NULL) {
-        return NULL;
-    }
+    struct rlimit                limit = { RLIM_INFINITY, RLIM_INFINITY };
+    uct_xrcinline_shm_mapping_t *mapping;
 
     getrlimit(RLIMIT_AS, &limit);
     uct_xrcinline_shm_idle.max_bytes =
@@ -145,16 +135,12 @@ uct_xrcinline_shm_mapping_create(const xi_segment_addr_t *addr)
         uct_xrcinline_shm_idle_probe(NULL, UCS_TIME_INFINITY);
     }
 
-    slot = kh_put(uct_xrcinline_shm_mappings, &uct_xrcinline_shm_mappings,
-                  addr->id, &ret);
-    if (ret == UCS_KH_PUT_FAILED) {
-        ucs_free(mapping);
-        return NULL;
+    mapping = uct_xrcinline_table_new(&uct_xrcinline_shm_mappings, addr->id,
+                                      sizeof(*mapping), "xrcinline mapping");
+    if (mapping != NULL) {
+        xi_attach_init(&mapping->attach, addr);
+        mapping->refcount = 1;
     }
-
-    xi_attach_init(&mapping->attach, addr);
-    mapping->refcount                           = 1;
-    kh_value(&uct_xrcinline_shm_mappings, slot) = mapping;
     return mapping;
 }
 
@@ -162,18 +148,13 @@ uct_xrcinline_shm_mapping_t *
 uct_xrcinline_shm_mapping_get(const xi_segment_addr_t *addr)
 {
     uct_xrcinline_shm_mapping_t *mapping;
-    khiter_t                     slot;
 
     xi_lock(&uct_xrcinline_shm_mappings_lock);
-    slot = kh_get(uct_xrcinline_shm_mappings, &uct_xrcinline_shm_mappings,
-                  addr->id);
-    if (slot == kh_end(&uct_xrcinline_shm_mappings)) {
+    mapping = uct_xrcinline_table_get(&uct_xrcinline_shm_mappings, addr->id);
+    if (mapping == NULL) {
         mapping = uct_xrcinline_shm_mapping_create(addr);
-    } else {
-        mapping = kh_value(&uct_xrcinline_shm_mappings, slot);
-        if (mapping->refcount++ == 0) {
-            uct_xrcinline_shm_idle_remove(mapping);
-        }
+    } else if (mapping->refcount++ == 0) {
+        uct_xrcinline_shm_idle_remove(mapping);
     }
     xi_unlock(&uct_xrcinline_shm_mappings_lock);
     return mapping;
@@ -249,10 +230,7 @@ int uct_xrcinline_shm_mappings_purge(void)
     xi_lock(&uct_xrcinline_shm_mappings_lock);
     had_any = uct_xrcinline_shm_idle_trim(0);
     if (kh_size(&uct_xrcinline_shm_mappings) == 0) {
-        kh_destroy_inplace(uct_xrcinline_shm_mappings,
-                           &uct_xrcinline_shm_mappings);
-        kh_init_inplace(uct_xrcinline_shm_mappings,
-                        &uct_xrcinline_shm_mappings);
+        uct_xrcinline_table_cleanup(&uct_xrcinline_shm_mappings);
     }
     xi_unlock(&uct_xrcinline_shm_mappings_lock);
     return had_any;

@@ -13,7 +13,7 @@
 
 #include "revoke.h"
 
-#include <uct/ib/xrcinline/base/component.h>
+#include <uct/ib/xrcinline/base/md.h>
 
 typedef struct {
     uct_xrcinline_md_t              super;
@@ -24,21 +24,13 @@ typedef struct {
     _Atomic uintptr_t last_revocable_key; /* where it was packed, or 0 */
 } uct_xrcinline_shm_md_t;
 
-ucs_status_t uct_xrcinline_shm_md_open(const char            *name,
-                                       const uct_md_config_t *config,
-                                       uct_md_h              *md_p);
-
-void uct_xrcinline_shm_md_close(uct_md_h tl_md);
-
-void uct_xrcinline_shm_md_query(uct_md_h tl_md, uct_xrcinline_md_attr_t *attr);
-
-ucs_status_t uct_xrcinline_shm_mem_reg(uct_md_h tl_md, void *address,
-                                       size_t length, unsigned flags,
-                                       uct_mem_h *memh_p);
+UCT_XRCINLINE_BACKEND_OP(md_open)  uct_xrcinline_shm_md_open;
+UCT_XRCINLINE_BACKEND_OP(md_close) uct_xrcinline_shm_md_close;
+UCT_XRCINLINE_BACKEND_OP(md_query) uct_xrcinline_shm_md_query;
+UCT_XRCINLINE_BACKEND_OP(mem_reg)  uct_xrcinline_shm_mem_reg;
 
 /* A region's keys are revoked within the call. */
-void uct_xrcinline_shm_mem_dereg(uct_md_h tl_md, uct_mem_h memh,
-                                 uct_completion_t *comp);
+UCT_XRCINLINE_BACKEND_OP(mem_dereg) uct_xrcinline_shm_mem_dereg;
 
 /* No command and no key that can be revoked reaches it after this. */
 void uct_xrcinline_shm_md_remove_region(uct_xrcinline_shm_md_t     *md,

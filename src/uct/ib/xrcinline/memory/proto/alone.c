@@ -57,7 +57,7 @@ uct_xrcinline_shm_alone_is_sound(const uct_xrcinline_shm_list_t *list,
     if ((piece->status == UCS_OK) &&
         uct_xrcinline_shm_key_is_revoked(piece->key)) {
         piece->status =
-                uct_xrcinline_shm_list_refused(list, XI_ANSWER_BAD_KEY, 1);
+                uct_xrcinline_shm_list_access_error(list, XI_ANSWER_BAD_KEY, 1);
     }
     return uct_xrcinline_shm_piece_has_buffer(piece);
 }

@@ -79,8 +79,7 @@ int uct_xrcinline_shm_list_will_read(const uct_xrcinline_shm_list_t *list,
     const uct_xrcinline_shm_piece_t *piece;
     unsigned                         i;
 
-    uct_xrcinline_shm_list_for_each(piece, i, list)
-    {
+    uct_xrcinline_shm_list_for_each(piece, i, list) {
         if ((piece->kind == UCT_XRCINLINE_SHM_GET) &&
             (piece->state != UCT_XRCINLINE_SHM_DONE) &&
             (address < piece->address + piece->length) &&
@@ -92,8 +91,8 @@ int uct_xrcinline_shm_list_will_read(const uct_xrcinline_shm_list_t *list,
 }
 
 ucs_status_t
-uct_xrcinline_shm_list_refused(const uct_xrcinline_shm_list_t *list,
-                               uint64_t answer, int key_may_expire)
+uct_xrcinline_shm_list_access_error(const uct_xrcinline_shm_list_t *list,
+                                    uint64_t answer, int key_may_expire)
 {
     if (answer == XI_ANSWER_UNMAPPED) {
         ucs_error("xrcinline: cannot copy, since the peer's buffer is not "
@@ -114,8 +113,7 @@ void uct_xrcinline_shm_list_cleanup(uct_xrcinline_shm_list_t *list)
     uct_xrcinline_shm_piece_t *piece;
     unsigned                   i;
 
-    uct_xrcinline_shm_list_for_each(piece, i, list)
-    {
+    uct_xrcinline_shm_list_for_each(piece, i, list) {
         xi_assert(piece->comp == NULL);
         uct_xrcinline_shm_piece_release(piece);
     }

@@ -91,8 +91,8 @@ typedef struct {
     uint64_t      position; /* that an answer for it will name */
     xi_txq_mark_t mark;     /* of its last command */
     union {
-        uint64_t refusals;  /* the target's count, before its first */
-        uint64_t round_end; /* of a shared one, as an address */
+        uint64_t access_errors; /* the target's count, before its first */
+        uint64_t round_end;     /* of a shared one, as an address */
     };
 
     /* The policy's */
@@ -176,10 +176,10 @@ int uct_xrcinline_shm_list_has_write(const uct_xrcinline_shm_list_t *list,
 int uct_xrcinline_shm_list_will_read(const uct_xrcinline_shm_list_t *list,
                                      uint64_t address, uint64_t length);
 
-/* Log why the target has refused an access, and return the user's status. */
+/* Log why the target has denied an access, and return the user's status. */
 ucs_status_t
-uct_xrcinline_shm_list_refused(const uct_xrcinline_shm_list_t *list,
-                               uint64_t answer, int key_may_expire);
+uct_xrcinline_shm_list_access_error(const uct_xrcinline_shm_list_t *list,
+                                    uint64_t answer, int key_may_expire);
 
 /* Free its memory. No piece may have a completion. */
 void uct_xrcinline_shm_list_cleanup(uct_xrcinline_shm_list_t *list);

@@ -34,7 +34,8 @@ uct_xrcinline_shm_served_commit(uct_xrcinline_shm_list_t        *list,
 
 /* Positions for this many bytes, which no answer has named before */
 static uint64_t
-uct_xrcinline_shm_served_place(uct_xrcinline_shm_list_t *list, size_t length)
+uct_xrcinline_shm_served_take_positions(uct_xrcinline_shm_list_t *list,
+                                        size_t                    length)
 {
     list->initiator->command.position += length;
     return list->initiator->command.position - length + 1;
@@ -76,7 +77,7 @@ uct_xrcinline_shm_served_post_gets(uct_xrcinline_shm_list_t  *list,
 
     command = uct_xrcinline_shm_served_reserve(
             list, (count - 1) * sizeof(xi_range_t),
-            uct_xrcinline_shm_served_place(list, 0),
+            uct_xrcinline_shm_served_take_positions(list, 0),
             uct_xrcinline_shm_piece_range(first, first->length));
     if (command == NULL) {
         return 0;
@@ -94,8 +95,9 @@ uct_xrcinline_shm_served_post_gets(uct_xrcinline_shm_list_t  *list,
         piece              = uct_xrcinline_shm_list_at(list, list->next + i);
         piece->proto       = UCT_XRCINLINE_SHM_SERVED;
         piece->is_optional = first->is_optional;
-        piece->position = uct_xrcinline_shm_served_place(list, piece->length);
-        piece->mark     = mark;
+        piece->position =
+                uct_xrcinline_shm_served_take_positions(list, piece->length);
+        piece->mark = mark;
         uct_xrcinline_shm_list_set_state(list, piece, UCT_XRCINLINE_SHM_POSTED);
     }
     return count;
@@ -120,10 +122,12 @@ uct_xrcinline_shm_served_post_write(uct_xrcinline_shm_list_t  *list,
         return 0;
     }
     if (piece->state == UCT_XRCINLINE_SHM_WAITING) {
-        piece->refusals = xi_bits_read(&list->txq->layout.doorbell->refusals);
-        piece->position = (is_fetch || !piece->is_short) ?
-                                  uct_xrcinline_shm_served_place(list, length) :
-                                  XI_COMMAND_NO_POSITION;
+        piece->access_errors =
+                xi_bits_read(&list->txq->layout.doorbell->access_errors);
+        piece->position =
+                (is_fetch || !piece->is_short) ?
+                        uct_xrcinline_shm_served_take_positions(list, length) :
+                        XI_COMMAND_NO_POSITION;
         list->key_may_expire = uct_xrcinline_shm_key_may_expire(piece->key);
     }
 
@@ -170,13 +174,13 @@ size_t uct_xrcinline_shm_served_push(uct_xrcinline_shm_list_t *list,
                    uct_xrcinline_shm_served_post_write(list, piece);
 }
 
-/* The target has refused somebody's write, and only it can say whose. The
- * answer to a get of nothing comes after any refusal of ours. */
+/* The target has denied somebody's write, and only it can say whose. The
+ * answer to a get of nothing comes after any error of ours. */
 static void uct_xrcinline_shm_served_sync(uct_xrcinline_shm_list_t  *list,
                                           uct_xrcinline_shm_piece_t *piece)
 {
     if (piece->position == XI_COMMAND_NO_POSITION) {
-        piece->position = uct_xrcinline_shm_served_place(list, 1);
+        piece->position = uct_xrcinline_shm_served_take_positions(list, 1);
     }
     if (uct_xrcinline_shm_served_reserve(list, 0, piece->position,
                                          (xi_range_t){ .length = 0 }) != NULL) {
@@ -195,7 +199,7 @@ void uct_xrcinline_shm_served_collect(uct_xrcinline_shm_list_t *list)
         return;
     }
 
-    /* The head of a FIFO that has been mended says nothing. */
+    /* The head of a FIFO that has been repaired says nothing. */
     head = ucs_min(xi_fifo_head(list->last_write.fifo).bytes,
                    list->last_write.position);
     xi_txq_audit(list->txq);
@@ -208,8 +212,7 @@ void uct_xrcinline_shm_served_collect(uct_xrcinline_shm_list_t *list)
         ++list->num_steps;
     }
 
-    uct_xrcinline_shm_list_for_each(piece, i, list)
-    {
+    uct_xrcinline_shm_list_for_each(piece, i, list) {
         if ((piece->state != UCT_XRCINLINE_SHM_POSTED) || (piece->length > 0) ||
             piece->is_syncing) {
             continue;
@@ -220,8 +223,8 @@ void uct_xrcinline_shm_served_collect(uct_xrcinline_shm_list_t *list)
         }
 
         if (piece->is_optional ||
-            (piece->refusals ==
-             xi_bits_read(&list->txq->layout.doorbell->refusals))) {
+            (piece->access_errors ==
+             xi_bits_read(&list->txq->layout.doorbell->access_errors))) {
             uct_xrcinline_shm_list_finish(list, piece, UCS_OK);
         } else {
             uct_xrcinline_shm_served_sync(list, piece);
@@ -260,13 +263,12 @@ uct_xrcinline_shm_served_take_answer(uct_xrcinline_shm_list_t *list,
     unsigned                   i;
 
     if (answer->position == XI_COMMAND_NO_POSITION) {
-        return uct_xrcinline_shm_list_refused(list, answer->status,
-                                              list->key_may_expire);
+        return uct_xrcinline_shm_list_access_error(list, answer->status,
+                                                   list->key_may_expire);
     }
 
     start = ucs_get_time();
-    uct_xrcinline_shm_list_for_each(piece, i, list)
-    {
+    uct_xrcinline_shm_list_for_each(piece, i, list) {
         offset = piece->position - answer->position;
         if (!uct_xrcinline_shm_piece_is_posted(piece) ||
             (offset >= ucs_max(length, 1))) {
@@ -275,7 +277,7 @@ uct_xrcinline_shm_served_take_answer(uct_xrcinline_shm_list_t *list,
         if (answer->status != XI_ANSWER_OK) {
             uct_xrcinline_shm_list_finish(
                     list, piece,
-                    uct_xrcinline_shm_list_refused(
+                    uct_xrcinline_shm_list_access_error(
                             list, answer->status,
                             (piece->key == NULL) ||
                                     uct_xrcinline_shm_key_may_expire(
@@ -400,8 +402,7 @@ int uct_xrcinline_shm_served_take_back(uct_xrcinline_shm_list_t *list,
         return 0;
     }
 
-    uct_xrcinline_shm_list_for_each(piece, i, list)
-    {
+    uct_xrcinline_shm_list_for_each(piece, i, list) {
         if (!uct_xrcinline_shm_piece_is_posted(piece) || !piece->is_optional ||
             (piece->proto != UCT_XRCINLINE_SHM_SERVED)) {
             continue;

@@ -139,20 +139,19 @@ uct_xrcinline_shm_shared_push(uct_xrcinline_shm_list_t *list, size_t limit)
 /* The initiator's bytes as we have them mapped, or NULL. The caller puts
  * *mapping_p either way. */
 static char *
-uct_xrcinline_shm_shared_map(const xi_segment_place_t *place, size_t length,
+uct_xrcinline_shm_shared_map(const xi_segment_ref_t *ref, size_t length,
                              uct_xrcinline_shm_mapping_t **mapping_p)
 {
     xi_segment_t segment;
 
-    *mapping_p = ((place->segment.id != 0) && xi_restartable_copy_works()) ?
-                         uct_xrcinline_shm_mapping_get(&place->segment) :
+    *mapping_p = ((ref->segment.id != 0) && xi_restartable_copy_works()) ?
+                         uct_xrcinline_shm_mapping_get(&ref->segment) :
                          NULL;
     return ((*mapping_p != NULL) &&
             (uct_xrcinline_shm_mapping_attach(*mapping_p, XI_ATTACH_OPTIONAL,
                                               &segment) == 0) &&
-            uct_xrcinline_shm_is_within(place->offset, length, 0,
-                                        segment.size)) ?
-                   ((char *)segment.base + place->offset) :
+            uct_xrcinline_shm_is_within(ref->offset, length, 0, segment.size)) ?
+                   ((char *)segment.base + ref->offset) :
                    NULL;
 }
 
@@ -190,7 +189,7 @@ void uct_xrcinline_shm_shared_serve(uct_xrcinline_shm_list_t *list,
 {
     uint64_t chunk = command->chunk_size, end = range.iov_len, start;
     uct_xrcinline_shm_mapping_t *mapping;
-    char *mapped = uct_xrcinline_shm_shared_map(&command->place, range.iov_len,
+    char *mapped = uct_xrcinline_shm_shared_map(&command->ref, range.iov_len,
                                                 &mapping);
     struct iovec local;
 

@@ -30,8 +30,7 @@ static uct_xrcinline_verbs_recv_qp_t *uct_xrcinline_verbs_accept_create_qp(
         return NULL;
     }
 
-    uct_xrcinline_verbs_ip_from_sockaddr(rdma_get_peer_addr(event->id),
-                                         &sender_ip);
+    uct_xrcinline_ip_from_sockaddr(rdma_get_peer_addr(event->id), &sender_ip);
     return uct_xrcinline_verbs_recv_qp_create(
             &receiver->links.qps,
             (kind == UCT_XRCINLINE_VERBS_CONNECT_RC) ? &rc : NULL,
@@ -135,6 +134,8 @@ void uct_xrcinline_verbs_receiver_accept(
                (be64toh(request->receiver_id) == receiver->id)) {
         verdict = uct_xrcinline_verbs_accept_connection(receiver, event);
     }
+    ucs_debug("xrcinline: %s: verdict %d for a request of kind %u",
+              receiver->name, verdict, request->kind);
     if (verdict != UCT_XRCINLINE_VERBS_VERDICT_OK) {
         uct_xrcinline_verbs_cm_reject(receiver->cm, event->id, verdict);
     }

@@ -102,8 +102,8 @@ void uct_xrcinline_verbs_cm_destroy_id(uct_xrcinline_verbs_cm_t *cm,
 
 ucs_status_t uct_xrcinline_verbs_cm_start(uct_xrcinline_verbs_cm_t *cm)
 {
-    uct_xrcinline_verbs_sockaddr_t addr = uct_xrcinline_verbs_ip_to_sockaddr(
-            &cm->port->ip, 0, cm->port->scope);
+    uct_xrcinline_sockaddr_t addr =
+            uct_xrcinline_ip_to_sockaddr(&cm->port->ip, 0, cm->port->scope);
     ucs_status_t status;
 
     ucs_list_head_init(&cm->queued);

@@ -84,8 +84,9 @@ uct_xrcinline_verbs_connect_end(uct_xrcinline_verbs_connect_t *connect,
                                               UCT_XRCINLINE_VERBS_VERDICT_OK);
 
     ucs_debug("xrcinline: request %p to %s has ended: %s, verdict %u", connect,
-              uct_xrcinline_verbs_ip_text(&connect->params.target.ip).text,
+              uct_xrcinline_ip_text(&connect->params.target.ip).text,
               ucs_status_string(status), connect->reply.answer.verdict);
+    ucs_assert(!uct_xrcinline_verbs_connect_has_ended(connect));
     connect->status = status;
     connect->why    = why;
     uct_xrcinline_verbs_connect_stop(connect, is_connected);
@@ -110,10 +111,10 @@ uct_xrcinline_verbs_connect_fail(uct_xrcinline_verbs_connect_t *connect,
 static void
 uct_xrcinline_verbs_connect_resolve(uct_xrcinline_verbs_connect_t *connect)
 {
-    uct_xrcinline_verbs_cm_t      *cm     = connect->cm;
-    uct_xrcinline_verbs_sockaddr_t source = uct_xrcinline_verbs_ip_to_sockaddr(
-            &cm->port->ip, 0, cm->port->scope);
-    uct_xrcinline_verbs_sockaddr_t target = uct_xrcinline_verbs_ip_to_sockaddr(
+    uct_xrcinline_verbs_cm_t *cm = connect->cm;
+    uct_xrcinline_sockaddr_t  source =
+            uct_xrcinline_ip_to_sockaddr(&cm->port->ip, 0, cm->port->scope);
+    uct_xrcinline_sockaddr_t target = uct_xrcinline_ip_to_sockaddr(
             &connect->params.target.ip, connect->params.target.service,
             cm->port->scope);
     int          needs_qp = (connect->params.shape != NULL);
@@ -223,8 +224,7 @@ uct_xrcinline_verbs_connect_retry(uct_xrcinline_verbs_connect_t *connect,
     }
 
     ucs_debug("xrcinline: connecting to %s again: %s",
-              uct_xrcinline_verbs_ip_text(&connect->params.target.ip).text,
-              why);
+              uct_xrcinline_ip_text(&connect->params.target.ip).text, why);
     if (with_new_qp) {
         connect->stale[connect->retries] = connect->qp;
         connect->qp                      = NULL;
@@ -330,6 +330,8 @@ static void
 uct_xrcinline_verbs_connect_step(uct_xrcinline_verbs_connect_t        *connect,
                                  const uct_xrcinline_verbs_cm_event_t *event)
 {
+    ucs_debug("xrcinline: request %p: %s, status %d", connect,
+              rdma_event_str(event->type), event->status);
     connect->last_event = event->type;
     switch (event->type) {
     case RDMA_CM_EVENT_ADDR_RESOLVED:

@@ -42,6 +42,7 @@ void uct_xrcinline_verbs_control_back_off(uct_xrcinline_verbs_peer_t *peer);
 static inline void
 uct_xrcinline_verbs_control_done(uct_xrcinline_verbs_peer_t *peer)
 {
+    ucs_assert(peer->controls.num_posted > 0);
     --peer->controls.num_posted;
 }
 

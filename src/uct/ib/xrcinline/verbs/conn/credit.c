@@ -21,14 +21,14 @@ uct_xrcinline_verbs_credits_set_watch(uct_xrcinline_verbs_credits_t *credits)
 }
 
 static void
-uct_xrcinline_verbs_credits_end_lease(uct_xrcinline_verbs_credits_t *credits,
-                                      uint32_t                       keep)
+uct_xrcinline_verbs_credits_expire(uct_xrcinline_verbs_credits_t *credits,
+                                   uint32_t                       keep)
 {
-    if (ucs_get_time() >= credits->lease_end) {
+    if (ucs_get_time() >= credits->expiry) {
         credits->limit =
                 credits->sent +
                 ucs_min(uct_xrcinline_verbs_credits_left(credits), keep);
-        credits->lease_end = UCS_TIME_INFINITY;
+        credits->expiry = UCS_TIME_INFINITY;
     }
 }
 
@@ -38,17 +38,19 @@ static void uct_xrcinline_verbs_credits_set(uct_xrcinline_verbs_peer_t *peer,
     uct_xrcinline_verbs_credits_t *credits = &peer->credits;
     int was_starved = (uct_xrcinline_verbs_credits_left(credits) == 0);
 
-    credits->limit     = UCS_CIRCULAR_COMPARE32(limit, >, credits->sent) ?
-                                 limit :
-                                 credits->sent;
-    credits->floor     = floor;
-    credits->lease_end = credits->read_at +
-                         ucs_time_from_msec(UCT_XRCINLINE_VERBS_LEASE_MSEC);
+    credits->limit  = UCS_CIRCULAR_COMPARE32(limit, >, credits->sent) ?
+                              limit :
+                              credits->sent;
+    credits->floor  = floor;
+    credits->expiry = credits->read_at +
+                      ucs_time_from_msec(UCT_XRCINLINE_VERBS_CREDIT_TTL_MSEC);
 
     /* Or a sender that seldom calls progress would never get to use one. */
-    uct_xrcinline_verbs_credits_end_lease(
-            credits, ucs_max(floor, (uint32_t)was_starved));
+    uct_xrcinline_verbs_credits_expire(credits,
+                                       ucs_max(floor, (uint32_t)was_starved));
     uct_xrcinline_verbs_credits_set_watch(credits);
+    ucs_trace("xrcinline: peer %p has %u credits", peer,
+              uct_xrcinline_verbs_credits_left(credits));
 
     if (uct_xrcinline_verbs_credits_left(credits) == 0) {
         uct_xrcinline_verbs_control_back_off(peer);
@@ -126,7 +128,7 @@ int uct_xrcinline_verbs_credits_seek(uct_xrcinline_verbs_peer_t *peer)
 {
     uct_xrcinline_verbs_credits_t *credits = &peer->credits;
 
-    uct_xrcinline_verbs_credits_end_lease(credits, credits->floor);
+    uct_xrcinline_verbs_credits_expire(credits, credits->floor);
     if (uct_xrcinline_verbs_control_may_post(peer) &&
         (peer->controls.num_posted == 0) &&
         (ucs_get_time() >= peer->controls.retry_at)) {

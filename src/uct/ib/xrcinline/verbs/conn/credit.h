@@ -4,7 +4,7 @@
  * A sender's credits. It fetches them with an RDMA read, so a link needs no way
  * back, and the receiver posts nothing to return them.
  *
- * What it has read is a lease. When that ends, it keeps only the floor, and
+ * What it has read expires. It then keeps only the floor, and
  * reads again. So a receiver can take back the rest of an idle sender's
  * credits, even if that sender is computing, stopped or dead.
  */
@@ -27,8 +27,8 @@ void uct_xrcinline_verbs_credits_read(uct_xrcinline_verbs_peer_t *peer);
  * whether that may follow. */
 int uct_xrcinline_verbs_credits_let_write(uct_xrcinline_verbs_peer_t *peer);
 
-/* For a peer with a link and no credit at hand: fetch more if that is due, and
- * return whether there is one now. It may use up the QP's room. */
+/* For a peer with a link and no credit available: fetch more if that is due,
+ * and return whether there is one now. It may use up the QP's room. */
 int uct_xrcinline_verbs_credits_seek(uct_xrcinline_verbs_peer_t *peer);
 
 /* When to seek again after a refusal, unless a completion comes first */
@@ -36,10 +36,10 @@ ucs_time_t
 uct_xrcinline_verbs_credits_due(const uct_xrcinline_verbs_peer_t *peer);
 
 static UCS_F_ALWAYS_INLINE int
-uct_xrcinline_verbs_credits_at_hand(const uct_xrcinline_verbs_peer_t *peer)
+uct_xrcinline_verbs_credits_available(const uct_xrcinline_verbs_peer_t *peer)
 {
     return (peer->credits.sent != peer->credits.watch) &&
-           (ucs_get_time() < peer->credits.lease_end);
+           (ucs_get_time() < peer->credits.expiry);
 }
 
 #endif

@@ -6,6 +6,10 @@
  * Connections are made in UCX's async thread, so that they complete whatever
  * the application is doing. That thread keeps away from the data path: it
  * leaves tasks here. The inbox's lock guards all else that the two share.
+ *
+ * The worker's callback queue would not do. Adding to it takes the worker's
+ * lock, which comes before this one, and an interface that is closing has to
+ * run its tasks with no progress call of the worker's.
  */
 
 #ifndef UCT_XRCINLINE_VERBS_CONN_INBOX_H_

@@ -38,8 +38,7 @@ void uct_xrcinline_verbs_join_prepare(uct_xrcinline_verbs_peer_t *peer)
     peer->imm             = link_id << UCT_XRCINLINE_VERBS_IMM_LINK_SHIFT;
     peer->credits.read_at = ucs_get_time();
     peer->joining         = (uct_xrcinline_verbs_joining_t){
-                .slot = uct_xrcinline_verbs_sender_random(sender) %
-                        UCT_XRCINLINE_VERBS_NUM_SLOTS,
+                .slot    = rand_r(&sender->seed) % UCT_XRCINLINE_VERBS_NUM_SLOTS,
                 .request = request
     };
 }
@@ -68,6 +67,8 @@ uct_xrcinline_verbs_join_fail_predecessor(uct_xrcinline_verbs_peer_t *peer)
 void uct_xrcinline_verbs_join_finish(uct_xrcinline_verbs_peer_t         *peer,
                                      const uct_xrcinline_verbs_answer_t *answer)
 {
+    ucs_debug("xrcinline: peer %p: verdict %u for link 0x%x", peer,
+              answer->verdict, uct_xrcinline_verbs_peer_link_id(peer));
     switch (answer->verdict) {
     case UCT_XRCINLINE_VERBS_VERDICT_OK:
         peer->wants_link    = 0;
@@ -125,15 +126,14 @@ uct_xrcinline_verbs_join_on_collision(uct_xrcinline_verbs_peer_t *peer)
     ucs_time_t wait = ucs_time_from_usec(UCT_XRCINLINE_VERBS_JOIN_WAIT_USEC)
                       << joining->collisions;
 
+    ucs_trace("xrcinline: peer %p has lost slot %u", peer, joining->slot);
     joining->collisions +=
             (joining->collisions < UCT_XRCINLINE_VERBS_JOIN_MAX_WAIT_SHIFT);
-    joining->slot = uct_xrcinline_verbs_sender_random(peer->sender) %
-                    UCT_XRCINLINE_VERBS_NUM_SLOTS;
+    joining->slot = rand_r(&peer->sender->seed) % UCT_XRCINLINE_VERBS_NUM_SLOTS;
     joining->has_written         = 0;
     peer->controls.waiting_since = 0;
     peer->controls.retry_at =
-            ucs_get_time() +
-            (uct_xrcinline_verbs_sender_random(peer->sender) % wait);
+            ucs_get_time() + (rand_r(&peer->sender->seed) % wait);
 }
 
 static void uct_xrcinline_verbs_join_examine(uct_xrcinline_verbs_peer_t *peer)

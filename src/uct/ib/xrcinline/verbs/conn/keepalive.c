@@ -50,6 +50,7 @@ static void uct_xrcinline_verbs_keepalive_take_answers(
         }
 
         if (uct_xrcinline_verbs_keepalive_says_unused(qp->keepalive)) {
+            ucs_debug("xrcinline: receive QP %u is unused", qp->ibv->qp_num);
             keepalive->num_paid += 2;
             uct_xrcinline_verbs_recv_qp_end(qp);
         } else {

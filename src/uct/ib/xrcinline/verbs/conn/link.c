@@ -6,20 +6,6 @@
 
 #include <ucs/debug/memtrack_int.h>
 
-/* NOLINTBEGIN(clang-analyzer-*): khash's own code */
-KHASH_IMPL(uct_xrcinline_verbs_links, khint64_t, uct_xrcinline_verbs_link_t *,
-           1, kh_int64_hash_func, kh_int64_hash_equal)
-/* NOLINTEND(clang-analyzer-*) */
-
-static uct_xrcinline_verbs_link_t *
-uct_xrcinline_verbs_links_get(uct_xrcinline_verbs_links_t *links, uint64_t key)
-{
-    khiter_t slot = kh_get(uct_xrcinline_verbs_links, &links->by_key, key);
-
-    return (slot == kh_end(&links->by_key)) ? NULL :
-                                              kh_value(&links->by_key, slot);
-}
-
 void uct_xrcinline_verbs_link_end(uct_xrcinline_verbs_links_t *links,
                                   uct_xrcinline_verbs_link_t  *link)
 {
@@ -142,8 +128,8 @@ uct_xrcinline_verbs_link_open(uct_xrcinline_verbs_links_t      *links,
     uct_xrcinline_verbs_link_words_t *words;
     uct_xrcinline_verbs_credit_t      credit;
 
-    if (join->must_resume &&
-        !uct_xrcinline_verbs_streams_know(&links->streams, join->stream)) {
+    if (join->must_resume && (uct_xrcinline_table_get(&links->streams.by_name,
+                                                      join->stream) == NULL)) {
         return (uct_xrcinline_verbs_answer_t){
             .verdict = UCT_XRCINLINE_VERBS_VERDICT_FORGOTTEN
         };
@@ -174,10 +160,7 @@ uct_xrcinline_verbs_link_open(uct_xrcinline_verbs_links_t      *links,
 static void uct_xrcinline_verbs_link_destroy(uct_xrcinline_verbs_links_t *links,
                                              uct_xrcinline_verbs_link_t  *link)
 {
-    if (uct_xrcinline_verbs_links_get(links, link->key) == link) {
-        kh_del(uct_xrcinline_verbs_links, &links->by_key,
-               kh_get(uct_xrcinline_verbs_links, &links->by_key, link->key));
-    }
+    uct_xrcinline_table_remove(&links->by_key, link->key, link);
 
     /* A QP with a receive queue must go before its buffers. */
     ucs_list_del(&link->qp_list);
@@ -228,21 +211,16 @@ uct_xrcinline_verbs_link_end_earlier(uct_xrcinline_verbs_links_t      *links,
 static void uct_xrcinline_verbs_link_adopt(uct_xrcinline_verbs_links_t *links,
                                            uct_xrcinline_verbs_link_t  *link)
 {
-    khiter_t slot;
-    int      ret;
-
     ucs_list_add_tail(
             &links->by_doorbell[link->key % UCT_XRCINLINE_VERBS_NUM_DOORBELLS],
             &link->list);
-    slot = kh_put(uct_xrcinline_verbs_links, &links->by_key, link->key, &ret);
-    if (ret == UCS_KH_PUT_FAILED) {
+    if (!uct_xrcinline_table_put(&links->by_key, link->key, link)) {
         uct_xrcinline_verbs_device_failed(links->qps.cm->device, "realloc",
                                           ENOMEM);
         uct_xrcinline_verbs_link_end(links, link);
         return;
     }
 
-    kh_value(&links->by_key, slot) = link;
     uct_xrcinline_verbs_window_open(&links->windows, &link->window);
     ucs_debug("xrcinline: link 0x%lx begins at message %u", link->key,
               link->window.received);
@@ -287,11 +265,11 @@ uct_xrcinline_verbs_link_t *
 uct_xrcinline_verbs_links_find(uct_xrcinline_verbs_links_t *links, uint64_t key)
 {
     uct_xrcinline_verbs_link_t *link =
-            uct_xrcinline_verbs_links_get(links, key);
+            uct_xrcinline_table_get(&links->by_key, key);
 
     if (link == NULL) {
         uct_xrcinline_verbs_links_update(links);
-        link = uct_xrcinline_verbs_links_get(links, key);
+        link = uct_xrcinline_table_get(&links->by_key, key);
     }
     return link;
 }
@@ -324,7 +302,7 @@ void uct_xrcinline_verbs_links_cleanup(uct_xrcinline_verbs_links_t *links)
         uct_xrcinline_verbs_links_destroy_all(links, &links->by_doorbell[i]);
     }
 
-    kh_destroy_inplace(uct_xrcinline_verbs_links, &links->by_key);
+    uct_xrcinline_table_cleanup(&links->by_key);
     uct_xrcinline_verbs_recv_qps_cleanup(&links->qps);
     uct_xrcinline_verbs_streams_cleanup(&links->streams);
 }

@@ -25,13 +25,11 @@ typedef struct {
     ucs_list_link_t                qp_list; /* under the lock */
 } uct_xrcinline_verbs_link_t;
 
-KHASH_TYPE(uct_xrcinline_verbs_links, khint64_t, uct_xrcinline_verbs_link_t *);
-
 typedef struct {
     uct_xrcinline_verbs_link_t *last;  /* received from lately, or NULL */
     ucs_list_link_t             ended; /* until the CQ has been seen empty */
-    khash_t(uct_xrcinline_verbs_links) by_key;
-    ucs_list_link_t by_doorbell[UCT_XRCINLINE_VERBS_NUM_DOORBELLS];
+    uct_xrcinline_table_t       by_key;
+    ucs_list_link_t             by_doorbell[UCT_XRCINLINE_VERBS_NUM_DOORBELLS];
     uct_xrcinline_verbs_windows_t windows;
     uct_xrcinline_verbs_inbox_t  *inbox;
 

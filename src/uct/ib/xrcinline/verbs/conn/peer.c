@@ -7,60 +7,21 @@
 #include <ucs/sys/string.h>
 #include <ucs/sys/sys.h>
 
-/* NOLINTBEGIN(clang-analyzer-*): khash's own code */
-KHASH_IMPL(uct_xrcinline_verbs_peers, khint64_t, uct_xrcinline_verbs_peer_t *,
-           1, kh_int64_hash_func, kh_int64_hash_equal)
-/* NOLINTEND(clang-analyzer-*) */
+#define TO(_state) UCS_BIT(UCT_XRCINLINE_VERBS_PEER_##_state)
 
-#define UCT_XRCINLINE_VERBS_TO(_state) \
-    UCS_BIT(UCT_XRCINLINE_VERBS_PEER_##_state)
-
+/* In the order of their enum */
 static const struct {
     const char *name;
     unsigned    next;
 } uct_xrcinline_verbs_peer_states[] = {
-    [UCT_XRCINLINE_VERBS_PEER_IDLE]          = { "idle",
-                                                 UCT_XRCINLINE_VERBS_TO(CONNECTING) |
-                                                         UCT_XRCINLINE_VERBS_TO(FAILED) |
-                                                         UCT_XRCINLINE_VERBS_TO(
-                                                                 CLOSED) },
-    [UCT_XRCINLINE_VERBS_PEER_CONNECTING]    = { "connecting",
-                                                 UCT_XRCINLINE_VERBS_TO(JOINING) |
-                                                         UCT_XRCINLINE_VERBS_TO(
-                                                                 REPLAYING) |
-                                                         UCT_XRCINLINE_VERBS_TO(
-                                                                 IDLE) |
-                                                         UCT_XRCINLINE_VERBS_TO(
-                                                                 FAILED) },
-    [UCT_XRCINLINE_VERBS_PEER_JOINING]       = { "joining",
-                                                 UCT_XRCINLINE_VERBS_TO(REPLAYING) |
-                                                         UCT_XRCINLINE_VERBS_TO(
-                                                                 IDLE) |
-                                                         UCT_XRCINLINE_VERBS_TO(
-                                                                 FAILED) },
-    [UCT_XRCINLINE_VERBS_PEER_REPLAYING]     = { "replaying",
-                                                 UCT_XRCINLINE_VERBS_TO(CONNECTED) |
-                                                         UCT_XRCINLINE_VERBS_TO(
-                                                                 IDLE) |
-                                                         UCT_XRCINLINE_VERBS_TO(
-                                                                 FAILED) },
-    [UCT_XRCINLINE_VERBS_PEER_CONNECTED]     = { "connected",
-                                                 UCT_XRCINLINE_VERBS_TO(
-                                                         DISCONNECTING) |
-                                                         UCT_XRCINLINE_VERBS_TO(
-                                                                 IDLE) |
-                                                         UCT_XRCINLINE_VERBS_TO(
-                                                                 FAILED) },
-    [UCT_XRCINLINE_VERBS_PEER_DISCONNECTING] = { "disconnecting",
-                                                 UCT_XRCINLINE_VERBS_TO(
-                                                         CONNECTED) |
-                                                         UCT_XRCINLINE_VERBS_TO(
-                                                                 IDLE) |
-                                                         UCT_XRCINLINE_VERBS_TO(
-                                                                 FAILED) },
-    [UCT_XRCINLINE_VERBS_PEER_FAILED]        = { "failed",
-                                                 UCT_XRCINLINE_VERBS_TO(CLOSED) },
-    [UCT_XRCINLINE_VERBS_PEER_CLOSED]        = { "closed", 0 }
+    { "idle", TO(CONNECTING) | TO(FAILED) | TO(CLOSED) },
+    { "connecting", TO(JOINING) | TO(REPLAYING) | TO(IDLE) | TO(FAILED) },
+    { "joining", TO(REPLAYING) | TO(IDLE) | TO(FAILED) },
+    { "replaying", TO(CONNECTED) | TO(IDLE) | TO(FAILED) },
+    { "connected", TO(DISCONNECTING) | TO(IDLE) | TO(FAILED) },
+    { "disconnecting", TO(CONNECTED) | TO(IDLE) | TO(FAILED) },
+    { "failed", TO(CLOSED) },
+    { "closed", 0 }
 };
 
 void uct_xrcinline_verbs_peer_set_state(uct_xrcinline_verbs_peer_t      *peer,
@@ -91,29 +52,6 @@ static void uct_xrcinline_verbs_peer_on_wake(uct_xrcinline_verbs_task_t *task)
             ucs_container_of(task, uct_xrcinline_verbs_peer_t, wake));
 }
 
-static uct_xrcinline_verbs_peer_t *
-uct_xrcinline_verbs_peers_get(uct_xrcinline_verbs_sender_t *sender,
-                              uint64_t                      name)
-{
-    khiter_t slot = kh_get(uct_xrcinline_verbs_peers, &sender->by_name, name);
-
-    return (slot == kh_end(&sender->by_name)) ?
-                   NULL :
-                   kh_value(&sender->by_name, slot);
-}
-
-/* Give it no more endpoints. Needs the interface's lock. */
-static void uct_xrcinline_verbs_peer_unlist(uct_xrcinline_verbs_peer_t *peer)
-{
-    uct_xrcinline_verbs_sender_t *sender = peer->sender;
-
-    if (uct_xrcinline_verbs_peers_get(sender, peer->remote.name) == peer) {
-        kh_del(uct_xrcinline_verbs_peers, &sender->by_name,
-               kh_get(uct_xrcinline_verbs_peers, &sender->by_name,
-                      peer->remote.name));
-    }
-}
-
 int uct_xrcinline_verbs_peer_is_unused(uct_xrcinline_verbs_peer_t *peer)
 {
     int has_eps;
@@ -127,8 +65,9 @@ int uct_xrcinline_verbs_peer_is_unused(uct_xrcinline_verbs_peer_t *peer)
 void uct_xrcinline_verbs_peer_close(uct_xrcinline_verbs_peer_t *peer)
 {
     uct_xrcinline_iface_lock(peer->sender->iface);
-    if (ucs_list_is_empty(&peer->eps) && ucs_queue_is_empty(&peer->backlog)) {
-        uct_xrcinline_verbs_peer_unlist(peer);
+    if (uct_xrcinline_verbs_peer_is_unused(peer)) {
+        uct_xrcinline_table_remove(&peer->sender->by_name, peer->remote.name,
+                                   peer);
         uct_xrcinline_verbs_peer_set_state(peer,
                                            UCT_XRCINLINE_VERBS_PEER_CLOSED);
     }
@@ -176,18 +115,17 @@ void uct_xrcinline_verbs_peer_fail(uct_xrcinline_verbs_peer_t *peer,
         return;
     }
 
-    ucs_snprintf_safe(
-            peer->reason, sizeof(peer->reason),
-            "%s cannot send to %s port %u: %s", iface->device.device,
-            uct_xrcinline_verbs_ip_text(&peer->remote.listener.ip).text,
-            ntohs(peer->remote.listener.service), why);
+    ucs_snprintf_safe(peer->reason, sizeof(peer->reason),
+                      "%s cannot send to %s port %u: %s", iface->device.device,
+                      uct_xrcinline_ip_text(&peer->remote.listener.ip).text,
+                      ntohs(peer->remote.listener.service), why);
     peer->super.reason  = peer->reason;
     peer->super.failure = status;
     uct_xrcinline_verbs_peer_set_state(peer, UCT_XRCINLINE_VERBS_PEER_FAILED);
     uct_xrcinline_verbs_peer_activate(peer);
 
     uct_xrcinline_iface_lock(iface);
-    uct_xrcinline_verbs_peer_unlist(peer);
+    uct_xrcinline_table_remove(&peer->sender->by_name, peer->remote.name, peer);
     uct_xrcinline_iface_unlock(iface);
 
     if (peer->wants_link) {
@@ -204,6 +142,7 @@ ucs_status_t uct_xrcinline_verbs_peer_attach(uct_xrcinline_verbs_peer_t *peer)
             uct_xrcinline_verbs_pool_get(&sender->scratches);
     uct_xrcinline_verbs_route_t *route;
 
+    ucs_assert(peer->qp == NULL);
     if (scratch == NULL) {
         return UCS_ERR_NO_MEMORY;
     }
@@ -269,22 +208,14 @@ static uct_xrcinline_verbs_peer_t *
 uct_xrcinline_verbs_peer_create(uct_xrcinline_verbs_sender_t       *sender,
                                 const uct_xrcinline_verbs_remote_t *remote)
 {
-    uct_xrcinline_verbs_peer_t *peer =
-            ucs_calloc(1, sizeof(*peer), "xrcinline peer");
-    int      ret  = UCS_KH_PUT_FAILED;
-    khiter_t slot = 0;
+    uct_xrcinline_verbs_peer_t *peer = uct_xrcinline_table_new(
+            &sender->by_name, remote->name, sizeof(*peer), "xrcinline peer");
 
-    if (peer != NULL) {
-        slot = kh_put(uct_xrcinline_verbs_peers, &sender->by_name, remote->name,
-                      &ret);
-    }
-    if (ret == UCS_KH_PUT_FAILED) {
+    if (peer == NULL) {
         uct_xrcinline_verbs_device_failed(sender->tx.device, "calloc", ENOMEM);
-        ucs_free(peer);
         return NULL;
     }
 
-    kh_value(&sender->by_name, slot)  = peer;
     peer->sender                      = sender;
     peer->remote                      = *remote;
     peer->wake.run                    = uct_xrcinline_verbs_peer_on_wake;
@@ -322,7 +253,7 @@ uct_xrcinline_verbs_peer_add_ep(uct_xrcinline_verbs_sender_t       *sender,
     uct_xrcinline_verbs_peer_t *peer;
 
     uct_xrcinline_iface_lock(sender->iface);
-    peer = uct_xrcinline_verbs_peers_get(sender, remote->name);
+    peer = uct_xrcinline_table_get(&sender->by_name, remote->name);
     if (peer == NULL) {
         peer = uct_xrcinline_verbs_peer_create(sender, remote);
     }
@@ -345,16 +276,4 @@ void uct_xrcinline_verbs_peer_remove_ep(uct_xrcinline_verbs_peer_t *peer,
         uct_xrcinline_verbs_inbox_post(sender->cm->inbox, &peer->wake);
     }
     uct_xrcinline_iface_unlock(sender->iface);
-}
-
-void uct_xrcinline_verbs_peers_cleanup(uct_xrcinline_verbs_sender_t *sender)
-{
-    kh_destroy_inplace(uct_xrcinline_verbs_peers, &sender->by_name);
-}
-
-/* The application's own generator must not notice us. */
-uint32_t uct_xrcinline_verbs_sender_random(uct_xrcinline_verbs_sender_t *sender)
-{
-    sender->random = (sender->random * UINT64_C(6364136223846793005)) + 1;
-    return sender->random >> 32;
 }

@@ -5,9 +5,9 @@
  *
  *           first use       QP is up       answered         backlog is posted
  *     IDLE ---------> CONNECTING ---> JOINING ---> REPLAYING ---> CONNECTED
- *      ^                  |                           ^        a new ^ | no
- *      |                  '-- its own request --------'     endpoint | v
- * endpoint
+ *      ^                  |                           ^             ^ |
+ *      |                  '-- its own request --------'     in use  | | unused
+ *      |                                                            | v
  *      '---- the QP breaks, in any state with one ---------- DISCONNECTING
  *                                                                    |
  *     FAILED, from any state ---------------------------------> CLOSED
@@ -37,8 +37,6 @@ typedef enum {
 
 typedef struct uct_xrcinline_verbs_peer uct_xrcinline_verbs_peer_t;
 
-KHASH_TYPE(uct_xrcinline_verbs_peers, khint64_t, uct_xrcinline_verbs_peer_t *);
-
 /* The sending side of an interface */
 typedef struct {
     uct_xrcinline_verbs_tx_t tx;
@@ -48,9 +46,10 @@ typedef struct {
     uct_xrcinline_verbs_pool_t   scratches;
     uct_xrcinline_verbs_task_t   wake;
     uint32_t                     last_link_id;
-    uint64_t                     random;
-    ucs_status_t                 failure; /* for good */
-    const char                  *why;
+    unsigned seed; /* for rand_r(), so that the application's rand() is its own
+                    */
+    ucs_status_t failure; /* for good */
+    const char  *why;
 
     /* Peers that we check, until the user does */
     ucs_list_link_t    unchecked;
@@ -58,9 +57,8 @@ typedef struct {
     uct_xrcinline_verbs_task_t check;
 
     /* Under the interface's lock */
-    khash_t(uct_xrcinline_verbs_peers)
-                    by_name; /* all that have neither failed nor closed */
-    ucs_list_link_t all;
+    uct_xrcinline_table_t by_name; /* all that have neither failed nor closed */
+    ucs_list_link_t       all;
 
     /* From the interface */
     uct_xrcinline_iface_t         *iface;
@@ -83,7 +81,7 @@ typedef struct {
 typedef struct {
     uint32_t sent;  /* the number of the next message to post */
     uint32_t watch; /* sends may go on without a look at the rest until here */
-    ucs_time_t lease_end;
+    ucs_time_t expiry;
     uint32_t   limit;
     uint8_t    floor;
     uint8_t    must_ask;
@@ -172,9 +170,6 @@ void uct_xrcinline_verbs_peer_close(uct_xrcinline_verbs_peer_t *peer);
 
 void uct_xrcinline_verbs_peer_destroy(uct_xrcinline_verbs_peer_t *peer);
 
-/* Needs all peers gone. */
-void uct_xrcinline_verbs_peers_cleanup(uct_xrcinline_verbs_sender_t *sender);
-
 void uct_xrcinline_verbs_peer_set_state(uct_xrcinline_verbs_peer_t      *peer,
                                         uct_xrcinline_verbs_peer_state_t state);
 
@@ -195,9 +190,6 @@ ucs_status_t uct_xrcinline_verbs_peer_attach(uct_xrcinline_verbs_peer_t *peer);
 void uct_xrcinline_verbs_peer_detach(uct_xrcinline_verbs_peer_t *peer);
 
 void uct_xrcinline_verbs_peer_close_connect(uct_xrcinline_verbs_peer_t *peer);
-
-uint32_t
-uct_xrcinline_verbs_sender_random(uct_xrcinline_verbs_sender_t *sender);
 
 static inline uint32_t
 uct_xrcinline_verbs_peer_link_id(const uct_xrcinline_verbs_peer_t *peer)

@@ -124,8 +124,7 @@ uct_xrcinline_verbs_receiver_read_notices(uct_xrcinline_verbs_task_t *task)
     uct_xrcinline_verbs_links_update(&receiver->links);
     uct_xrcinline_verbs_inbox_unlock(receiver->cm->inbox);
 
-    ucs_for_each_bit(doorbell, rung)
-    {
+    ucs_for_each_bit(doorbell, rung) {
         uct_xrcinline_verbs_links_read_notices(&receiver->links, doorbell);
     }
     uct_xrcinline_verbs_windows_serve(&receiver->links.windows);

@@ -9,27 +9,12 @@
 /* For a device that does not say when a QP has drained */
 #define UCT_XRCINLINE_VERBS_MAX_DRAIN_SEC 1
 
-/* NOLINTBEGIN(clang-analyzer-*): khash's own code */
-KHASH_IMPL(uct_xrcinline_verbs_recv_qps, khint64_t,
-           uct_xrcinline_verbs_recv_qp_t *, 1, kh_int64_hash_func,
-           kh_int64_hash_equal)
-/* NOLINTEND(clang-analyzer-*) */
-
 /* A QP ends with its last holder, so the number in a late join may be another
  * sender's by now. The token keeps the two apart. */
 static uint64_t
 uct_xrcinline_verbs_recv_qp_key(uint32_t qp_num, int is_shared, __be64 token)
 {
     return qp_num ^ (is_shared ? token : 0);
-}
-
-static uct_xrcinline_verbs_recv_qp_t *
-uct_xrcinline_verbs_recv_qps_find(uct_xrcinline_verbs_recv_qps_t *qps,
-                                  uint64_t                        key)
-{
-    khiter_t slot = kh_get(uct_xrcinline_verbs_recv_qps, &qps->by_key, key);
-
-    return (slot == kh_end(&qps->by_key)) ? NULL : kh_value(&qps->by_key, slot);
 }
 
 void uct_xrcinline_verbs_recv_qp_move(uct_xrcinline_verbs_recv_qp_t *qp,
@@ -96,8 +81,8 @@ void uct_xrcinline_verbs_recv_qp_end(uct_xrcinline_verbs_recv_qp_t *qp)
 void uct_xrcinline_verbs_recv_qps_on_drained(
         uct_xrcinline_verbs_recv_qps_t *qps, uint32_t qp_num)
 {
-    uct_xrcinline_verbs_recv_qp_t *qp = uct_xrcinline_verbs_recv_qps_find(
-            qps, uct_xrcinline_verbs_recv_qp_key(qp_num, 0, 0));
+    uct_xrcinline_verbs_recv_qp_t *qp = uct_xrcinline_table_get(
+            &qps->by_key, uct_xrcinline_verbs_recv_qp_key(qp_num, 0, 0));
 
     if (qp != NULL) {
         qp->is_drained = 1;
@@ -127,18 +112,15 @@ int uct_xrcinline_verbs_recv_qps_take_leave(uct_xrcinline_verbs_recv_qps_t *qps)
     int                            is_waiting = 0;
     uct_xrcinline_verbs_recv_qp_t *qp;
 
-    kh_foreach_value(
-            &qps->by_key, qp,
-            {
-                if (qp->is_ours && qp->is_shared &&
-                    (qp->state == UCT_XRCINLINE_VERBS_RECV_QP_CONNECTED)) {
-                    is_waiting |= qps->is_closing ||
-                                  uct_xrcinline_verbs_cm_disconnect(
-                                          qps->cm, qp->conn.id);
-                }
-            })
+    uct_xrcinline_table_for_each(qp, &qps->by_key) {
+        if (qp->is_ours && qp->is_shared &&
+            (qp->state == UCT_XRCINLINE_VERBS_RECV_QP_CONNECTED)) {
+            is_waiting |= qps->is_closing || uct_xrcinline_verbs_cm_disconnect(
+                                                     qps->cm, qp->conn.id);
+        }
+    }
 
-            qps->is_closing = 1;
+    qps->is_closing = 1;
     return is_waiting;
 }
 
@@ -200,24 +182,18 @@ uct_xrcinline_verbs_recv_qps_add(const uct_xrcinline_verbs_recv_qp_t *draft,
                                  const struct in6_addr               *sender_ip)
 {
     uct_xrcinline_verbs_recv_qps_t *qps = draft->owner;
-    uct_xrcinline_verbs_recv_qp_t  *qp =
-            ucs_malloc(sizeof(*qp), "xrcinline receive qp");
-    int      ret  = UCS_KH_PUT_FAILED;
-    khiter_t slot = 0;
+    uint64_t                        key = uct_xrcinline_verbs_recv_qp_key(
+                                   draft->ibv->qp_num, draft->is_shared, join->token);
+    int is_known = (uct_xrcinline_table_get(&qps->by_key, key) != NULL);
+    uct_xrcinline_verbs_recv_qp_t *qp =
+            is_known ? NULL :
+                       uct_xrcinline_table_new(&qps->by_key, key, sizeof(*qp),
+                                               "xrcinline receive qp");
 
-    if (qp != NULL) {
-        slot = kh_put(uct_xrcinline_verbs_recv_qps, &qps->by_key,
-                      uct_xrcinline_verbs_recv_qp_key(draft->ibv->qp_num,
-                                                      draft->is_shared,
-                                                      join->token),
-                      &ret);
-    }
-    if ((ret == UCS_KH_PUT_FAILED) || (ret == UCS_KH_PUT_KEY_PRESENT)) {
+    if (qp == NULL) {
         uct_xrcinline_verbs_device_failed(qps->cm->device, "keeping a QP",
-                                          (ret == UCS_KH_PUT_FAILED) ? ENOMEM :
-                                                                       EEXIST);
+                                          is_known ? EEXIST : ENOMEM);
         uct_xrcinline_verbs_recv_qp_close_handle(draft);
-        ucs_free(qp);
         return NULL;
     }
 
@@ -227,7 +203,7 @@ uct_xrcinline_verbs_recv_qps_add(const uct_xrcinline_verbs_recv_qp_t *draft,
                                                    join->is_ambiguous };
     ucs_list_head_init(&qp->links);
     ucs_list_head_init(&qp->list);
-    kh_value(&qps->by_key, slot) = qp;
+    qp->key = key;
     return qp;
 }
 
@@ -237,10 +213,7 @@ uct_xrcinline_verbs_recv_qp_destroy(uct_xrcinline_verbs_recv_qp_t *qp)
     uct_xrcinline_verbs_recv_qps_t *qps = qp->owner;
 
     ucs_assert(ucs_list_is_empty(&qp->links));
-    kh_del(uct_xrcinline_verbs_recv_qps, &qps->by_key,
-           kh_get(uct_xrcinline_verbs_recv_qps, &qps->by_key,
-                  uct_xrcinline_verbs_recv_qp_key(qp->ibv->qp_num,
-                                                  qp->is_shared, qp->token)));
+    uct_xrcinline_table_remove(&qps->by_key, qp->key, qp);
     uct_xrcinline_verbs_recv_qp_move(qp, NULL);
     uct_xrcinline_verbs_recv_qp_close_handle(qp);
     uct_xrcinline_verbs_cm_destroy_id(qps->cm, &qp->conn.id);
@@ -285,8 +258,9 @@ uct_xrcinline_verbs_recv_qp_join(uct_xrcinline_verbs_recv_qps_t   *qps,
 {
     uint32_t                       qp_num = ntohl(join->recv_qp_num);
     uct_xrcinline_verbs_recv_qp_t  draft  = { .owner = qps, .is_shared = 1 };
-    uct_xrcinline_verbs_recv_qp_t *qp     = uct_xrcinline_verbs_recv_qps_find(
-                qps, uct_xrcinline_verbs_recv_qp_key(qp_num, 1, join->token));
+    uct_xrcinline_verbs_recv_qp_t *qp     = uct_xrcinline_table_get(
+                &qps->by_key,
+                uct_xrcinline_verbs_recv_qp_key(qp_num, 1, join->token));
 
     if (qp != NULL) {
         return (qp->is_shared &&
@@ -329,8 +303,8 @@ void uct_xrcinline_verbs_recv_qps_cleanup(uct_xrcinline_verbs_recv_qps_t *qps)
 {
     uct_xrcinline_verbs_recv_qp_t *qp;
 
-    kh_foreach_value(&qps->by_key, qp,
-                     { uct_xrcinline_verbs_recv_qp_destroy(qp); })
-
-            kh_destroy_inplace(uct_xrcinline_verbs_recv_qps, &qps->by_key);
+    uct_xrcinline_table_for_each(qp, &qps->by_key) {
+        uct_xrcinline_verbs_recv_qp_destroy(qp);
+    }
+    uct_xrcinline_table_cleanup(&qps->by_key);
 }

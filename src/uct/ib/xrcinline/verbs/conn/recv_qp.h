@@ -26,6 +26,7 @@ typedef enum {
 } uct_xrcinline_verbs_recv_qp_state_t;
 
 typedef struct {
+    uint64_t                            key;
     struct ibv_qp                      *ibv;
     uct_xrcinline_verbs_shared_qp_t    *xrc; /* NULL if it is RC */
     uct_xrcinline_verbs_recv_qp_state_t state;
@@ -46,13 +47,10 @@ typedef struct {
     uct_xrcinline_verbs_connect_t *keepalive; /* or NULL */
 } uct_xrcinline_verbs_recv_qp_t;
 
-KHASH_TYPE(uct_xrcinline_verbs_recv_qps, khint64_t,
-           uct_xrcinline_verbs_recv_qp_t *);
-
 /* In each list, the one that has been there longest comes first. */
 struct uct_xrcinline_verbs_recv_qps {
-    khash_t(uct_xrcinline_verbs_recv_qps) by_key;
-    ucs_list_link_t                       connected;
+    uct_xrcinline_table_t by_key;
+    ucs_list_link_t       connected;
     ucs_list_link_t asked; /* connected too, and with a keepalive under way */
     ucs_list_link_t draining;
     ucs_list_link_t ended; /* whose links are still to be dropped */

@@ -13,7 +13,7 @@
 static int
 uct_xrcinline_verbs_qp_may_have_run(const uct_xrcinline_verbs_qp_t *qp)
 {
-    return qp->outcome != UCT_XRCINLINE_VERBS_QP_REFUSED;
+    return qp->outcome != UCT_XRCINLINE_VERBS_QP_GOT_NAK;
 }
 
 static void uct_xrcinline_verbs_replay_fail_those_at_fault(
@@ -23,7 +23,7 @@ static void uct_xrcinline_verbs_replay_fail_those_at_fault(
     uct_xrcinline_verbs_op_t   *op = uct_xrcinline_verbs_ops_head(&qp->ops);
     uct_xrcinline_verbs_peer_t *peer;
 
-    if (((qp->outcome == UCT_XRCINLINE_VERBS_QP_REFUSED) ||
+    if (((qp->outcome == UCT_XRCINLINE_VERBS_QP_GOT_NAK) ||
          (qp->outcome == UCT_XRCINLINE_VERBS_QP_FAULTED)) &&
         (op != NULL) && (op->peer != NULL)) {
         uct_xrcinline_verbs_peer_fail(op->peer, qp->failure, qp->why);
@@ -118,7 +118,7 @@ static void uct_xrcinline_verbs_replay_count_fallback(
         ucs_diag("xrcinline: %s: repeating operations for %s on a new QP, "
                  "since %s",
                  peer->sender->iface->device.device,
-                 uct_xrcinline_verbs_ip_text(&peer->remote.listener.ip).text,
+                 uct_xrcinline_ip_text(&peer->remote.listener.ip).text,
                  (peer->qp->outcome == UCT_XRCINLINE_VERBS_QP_TIMED_OUT) ?
                          "the old one timed out" :
                          "another peer on the old one has gone or failed");
@@ -137,6 +137,7 @@ void uct_xrcinline_verbs_replay_save(uct_xrcinline_verbs_route_t *route)
             uct_xrcinline_verbs_qp_may_have_run(&route->qp) ||
             ((op != NULL) && (op->kind == UCT_XRCINLINE_VERBS_OP_GET));
 
+    ucs_assert(route->qp.failure != UCS_OK);
     uct_xrcinline_verbs_replay_fail_those_at_fault(route);
 
     uct_xrcinline_verbs_qp_take_ops(&route->qp, &ops);
@@ -190,6 +191,7 @@ static void uct_xrcinline_verbs_replay_post(uct_xrcinline_verbs_peer_t *peer,
         return;
     }
 
+    ucs_assert(saved->home == UCT_XRCINLINE_VERBS_OP_SAVED);
     ucs_queue_pull_non_empty(&peer->backlog);
     peer->backlog_messages -= (saved->kind == UCT_XRCINLINE_VERBS_OP_MESSAGE);
     saved->super = op->super;
@@ -248,7 +250,7 @@ ucs_time_t uct_xrcinline_verbs_replay_step(uct_xrcinline_verbs_peer_t *peer)
         }
 
         if ((op->kind == UCT_XRCINLINE_VERBS_OP_MESSAGE) &&
-            !uct_xrcinline_verbs_credits_at_hand(peer) &&
+            !uct_xrcinline_verbs_credits_available(peer) &&
             !uct_xrcinline_verbs_credits_seek(peer)) {
             return uct_xrcinline_verbs_credits_due(peer);
         }

@@ -4,11 +4,6 @@
 
 #include "route.h"
 
-/* NOLINTBEGIN(clang-analyzer-*): khash's own code */
-KHASH_IMPL(uct_xrcinline_verbs_routes, khint64_t, uct_xrcinline_verbs_route_t *,
-           1, kh_int64_hash_func, kh_int64_hash_equal)
-/* NOLINTEND(clang-analyzer-*) */
-
 static uint32_t
 uct_xrcinline_verbs_route_node(const uct_xrcinline_verbs_remote_t *remote)
 {
@@ -25,37 +20,9 @@ uct_xrcinline_verbs_route_key(const uct_xrcinline_verbs_remote_t *remote)
 /* Let no more peers join. */
 static void uct_xrcinline_verbs_route_unlist(uct_xrcinline_verbs_route_t *route)
 {
-    khash_t(uct_xrcinline_verbs_routes) *table = &route->routes->joinable;
-
-    if (route->is_joinable) {
-        route->is_joinable = 0;
-        kh_del(uct_xrcinline_verbs_routes, table,
-               kh_get(uct_xrcinline_verbs_routes, table,
-                      uct_xrcinline_verbs_route_key(&route->creator)));
-    }
-}
-
-static uct_xrcinline_verbs_route_t *
-uct_xrcinline_verbs_route_find(uct_xrcinline_verbs_routes_t       *routes,
-                               const uct_xrcinline_verbs_remote_t *remote)
-{
-    khiter_t slot = kh_get(uct_xrcinline_verbs_routes, &routes->joinable,
-                           uct_xrcinline_verbs_route_key(remote));
-    uct_xrcinline_verbs_route_t *route;
-
-    if (slot == kh_end(&routes->joinable)) {
-        return NULL;
-    }
-
-    route = kh_value(&routes->joinable, slot);
-    if ((route->qp.failure == UCS_OK) &&
-        (route->creator.domain == remote->domain) &&
-        IN6_ARE_ADDR_EQUAL(&route->creator.listener.ip, &remote->listener.ip)) {
-        return route;
-    }
-
-    uct_xrcinline_verbs_route_unlist(route);
-    return NULL;
+    uct_xrcinline_table_remove(&route->routes->joinable,
+                               uct_xrcinline_verbs_route_key(&route->creator),
+                               route);
 }
 
 static void
@@ -100,8 +67,6 @@ uct_xrcinline_verbs_route_create(uct_xrcinline_verbs_routes_t       *routes,
 {
     uct_xrcinline_verbs_route_t *route =
             ucs_calloc(1, sizeof(*route), "xrcinline route");
-    khiter_t slot;
-    int      ret;
 
     if (route == NULL) {
         uct_xrcinline_verbs_device_failed(routes->tx->device, "calloc", ENOMEM);
@@ -121,13 +86,10 @@ uct_xrcinline_verbs_route_create(uct_xrcinline_verbs_routes_t       *routes,
     ucs_list_head_init(&route->peers);
     uct_xrcinline_gauge_up(routes->gauge);
 
+    /* Without memory for that, each peer gets a route of its own. */
     if (is_shared) {
-        slot = kh_put(uct_xrcinline_verbs_routes, &routes->joinable,
-                      uct_xrcinline_verbs_route_key(remote), &ret);
-        route->is_joinable = (ret != UCS_KH_PUT_FAILED);
-        if (route->is_joinable) {
-            kh_value(&routes->joinable, slot) = route;
-        }
+        uct_xrcinline_table_put(&routes->joinable,
+                                uct_xrcinline_verbs_route_key(remote), route);
     }
     return route;
 }
@@ -137,12 +99,15 @@ uct_xrcinline_verbs_route_get(uct_xrcinline_verbs_routes_t       *routes,
                               const uct_xrcinline_verbs_remote_t *remote,
                               int                                 is_shared)
 {
-    uct_xrcinline_verbs_route_t *route =
-            is_shared ? uct_xrcinline_verbs_route_find(routes, remote) : NULL;
+    uct_xrcinline_verbs_route_t *route = uct_xrcinline_table_get(
+            &routes->joinable, uct_xrcinline_verbs_route_key(remote));
 
-    return (route != NULL) ?
-                   route :
-                   uct_xrcinline_verbs_route_create(routes, remote, is_shared);
+    if (is_shared && (route != NULL) && (route->qp.failure == UCS_OK) &&
+        (route->creator.domain == remote->domain) &&
+        IN6_ARE_ADDR_EQUAL(&route->creator.listener.ip, &remote->listener.ip)) {
+        return route;
+    }
+    return uct_xrcinline_verbs_route_create(routes, remote, is_shared);
 }
 
 ucs_status_t
@@ -166,13 +131,14 @@ uct_xrcinline_verbs_route_start(uct_xrcinline_verbs_route_t        *route,
     route->recv_qp_num = ntohl(connection->reply.recv_qp_num);
     ucs_debug("xrcinline: route %p has QP %u, to QP %u at %s", route,
               route->qp.ibv->qp_num, route->recv_qp_num,
-              uct_xrcinline_verbs_ip_text(&creator->listener.ip).text);
+              uct_xrcinline_ip_text(&creator->listener.ip).text);
     uct_xrcinline_verbs_connect_watch(connection, &route->on_disconnect);
     return UCS_OK;
 }
 
 void uct_xrcinline_verbs_route_destroy(uct_xrcinline_verbs_route_t *route)
 {
+    ucs_assert(ucs_list_is_empty(&route->peers));
     uct_xrcinline_verbs_route_unlist(route);
     if (route->qp.is_stopping) {
         ucs_list_del(&route->list);
@@ -193,9 +159,4 @@ void uct_xrcinline_verbs_routes_init(uct_xrcinline_verbs_routes_t *routes,
     routes->tx    = tx;
     routes->gauge = gauge;
     ucs_list_head_init(&routes->ending);
-}
-
-void uct_xrcinline_verbs_routes_cleanup(uct_xrcinline_verbs_routes_t *routes)
-{
-    kh_destroy_inplace(uct_xrcinline_verbs_routes, &routes->joinable);
 }

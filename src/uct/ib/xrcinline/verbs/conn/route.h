@@ -30,11 +30,8 @@ typedef struct {
 
 typedef struct uct_xrcinline_verbs_route uct_xrcinline_verbs_route_t;
 
-KHASH_TYPE(uct_xrcinline_verbs_routes, khint64_t,
-           uct_xrcinline_verbs_route_t *);
-
 typedef struct {
-    khash_t(uct_xrcinline_verbs_routes) joinable;
+    uct_xrcinline_table_t     joinable;
     ucs_list_link_t           ending; /* those whose connection has gone */
     uct_xrcinline_verbs_tx_t *tx;
     uct_xrcinline_gauge_t    *gauge;
@@ -42,12 +39,12 @@ typedef struct {
 } uct_xrcinline_verbs_routes_t;
 
 struct uct_xrcinline_verbs_route {
-    uct_xrcinline_verbs_qp_t      qp;
-    ucs_list_link_t               peers;
-    uint32_t                      max_inline;  /* as this QP was granted */
-    uint32_t                      recv_qp_num; /* at the other end */
-    int                           is_shared;
-    int                           is_joinable;
+    uct_xrcinline_verbs_qp_t qp;
+    ucs_list_link_t          peers;
+    uint32_t                 max_inline;  /* as this QP was granted */
+    uint32_t                 recv_qp_num; /* at the other end */
+    int                      is_shared;
+
     uct_xrcinline_verbs_routes_t *routes;
     uct_xrcinline_verbs_remote_t
             creator; /* until it is connected, any of its peers */
@@ -71,8 +68,6 @@ uct_xrcinline_verbs_route(uct_xrcinline_verbs_qp_t *qp)
 void uct_xrcinline_verbs_routes_init(uct_xrcinline_verbs_routes_t *routes,
                                      uct_xrcinline_verbs_tx_t     *tx,
                                      uct_xrcinline_gauge_t        *gauge);
-
-void uct_xrcinline_verbs_routes_cleanup(uct_xrcinline_verbs_routes_t *routes);
 
 /* The shared route to there, connected or not, or else a new one. Logs an error
  * if it returns NULL. */

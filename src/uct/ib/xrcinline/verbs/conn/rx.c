@@ -43,6 +43,7 @@ static void uct_xrcinline_verbs_rx_release(uct_recv_desc_t *self, void *desc)
             ucs_container_of(self, uct_xrcinline_verbs_rx_t, release);
     void *buffer = (char *)desc + rx->headroom - rx->payload_offset;
 
+    ucs_assert(rx->num_kept > 0);
     --rx->num_kept;
     if (rx->reserve == NULL) {
         rx->reserve = buffer;
@@ -62,6 +63,7 @@ void uct_xrcinline_verbs_rx_keep(uct_xrcinline_verbs_rx_t        *rx,
                    sizeof(void *),
            &release, sizeof(void *));
 
+    ucs_assert(replacement != NULL);
     rx->reserve = (++rx->num_kept < rx->capacity) ?
                           uct_xrcinline_verbs_pool_get(&rx->bufs) :
                           NULL;
@@ -257,6 +259,7 @@ void uct_xrcinline_verbs_rx_refill(uct_xrcinline_verbs_rx_t *rx)
             uct_xrcinline_verbs_rx_chain_failed(rx, &chain, bad, ret);
         }
         rx->posted += chain.count;
+        ucs_assert(rx->posted <= rx->capacity);
     }
 }
 

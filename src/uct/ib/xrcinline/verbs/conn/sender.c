@@ -85,8 +85,8 @@ void uct_xrcinline_verbs_sender_init(uct_xrcinline_verbs_sender_t *sender,
     sender->iface        = iface;
     sender->cm           = cm;
     sender->wake.run     = uct_xrcinline_verbs_sender_on_wake;
-    sender->random       = ucs_generate_uuid((uintptr_t)sender);
-    sender->last_link_id = uct_xrcinline_verbs_sender_random(sender);
+    sender->seed         = ucs_generate_uuid((uintptr_t)sender);
+    sender->last_link_id = rand_r(&sender->seed);
     sender->check.run    = uct_xrcinline_verbs_sender_on_check;
     sender->check_at     = UCS_TIME_INFINITY;
     ucs_list_head_init(&sender->unchecked);
@@ -136,8 +136,8 @@ size_t uct_xrcinline_verbs_sender_fixed_bytes(
 
 void uct_xrcinline_verbs_sender_cleanup(uct_xrcinline_verbs_sender_t *sender)
 {
-    uct_xrcinline_verbs_peers_cleanup(sender);
-    uct_xrcinline_verbs_routes_cleanup(&sender->routes);
+    uct_xrcinline_table_cleanup(&sender->by_name);
+    uct_xrcinline_table_cleanup(&sender->routes.joinable);
     uct_xrcinline_verbs_pool_cleanup(&sender->scratches);
     uct_xrcinline_verbs_tx_cleanup(&sender->tx);
 }

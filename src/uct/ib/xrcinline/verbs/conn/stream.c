@@ -4,39 +4,20 @@
 
 #include "stream.h"
 
+#include <ucs/debug/assert.h>
 #include <ucs/debug/memtrack_int.h>
 #include <ucs/sys/math.h>
 
 #define UCT_XRCINLINE_VERBS_MIN_REMEMBERED 1024
 
-/* NOLINTBEGIN(clang-analyzer-*): khash's own code */
-KHASH_IMPL(uct_xrcinline_verbs_streams, khint64_t,
-           uct_xrcinline_verbs_stream_t *, 1, kh_int64_hash_func,
-           kh_int64_hash_equal)
-/* NOLINTEND(clang-analyzer-*) */
-
-int uct_xrcinline_verbs_streams_know(uct_xrcinline_verbs_streams_t *streams,
-                                     uint64_t                       name)
-{
-    return kh_get(uct_xrcinline_verbs_streams, &streams->by_name, name) !=
-           kh_end(&streams->by_name);
-}
-
 uct_xrcinline_verbs_stream_t *
 uct_xrcinline_verbs_stream_get(uct_xrcinline_verbs_streams_t *streams,
                                uint64_t name, uint32_t first)
 {
-    uct_xrcinline_verbs_stream_t *stream;
-    khiter_t                      slot;
-    int                           ret;
+    uct_xrcinline_verbs_stream_t *stream =
+            uct_xrcinline_table_get(&streams->by_name, name);
 
-    slot = kh_put(uct_xrcinline_verbs_streams, &streams->by_name, name, &ret);
-    if (ret == UCS_KH_PUT_FAILED) {
-        return NULL;
-    }
-
-    if (ret == UCS_KH_PUT_KEY_PRESENT) {
-        stream = kh_value(&streams->by_name, slot);
+    if (stream != NULL) {
         if (stream->num_links++ == 0) {
             ucs_list_del(&stream->list);
             --streams->num_unlinked;
@@ -44,19 +25,16 @@ uct_xrcinline_verbs_stream_get(uct_xrcinline_verbs_streams_t *streams,
         return stream;
     }
 
-    stream = ucs_malloc(sizeof(*stream), "xrcinline stream");
-    if (stream == NULL) {
-        kh_del(uct_xrcinline_verbs_streams, &streams->by_name, slot);
-        return NULL;
+    stream = uct_xrcinline_table_new(&streams->by_name, name, sizeof(*stream),
+                                     "xrcinline stream");
+    if (stream != NULL) {
+        *stream = (uct_xrcinline_verbs_stream_t){ .next      = first,
+                                                  .num_links = 1,
+                                                  .name      = name };
+        streams->max_unlinked =
+                ucs_max(streams->max_unlinked,
+                        kh_size(&streams->by_name) - streams->num_unlinked);
     }
-
-    *stream = (uct_xrcinline_verbs_stream_t){ .next      = first,
-                                              .num_links = 1,
-                                              .name      = name };
-    kh_value(&streams->by_name, slot) = stream;
-    streams->max_unlinked =
-            ucs_max(streams->max_unlinked,
-                    kh_size(&streams->by_name) - streams->num_unlinked);
     return stream;
 }
 
@@ -69,9 +47,7 @@ uct_xrcinline_verbs_streams_keep(uct_xrcinline_verbs_streams_t *streams,
     for (; streams->num_unlinked > count; --streams->num_unlinked) {
         oldest = ucs_list_extract_head(&streams->unlinked,
                                        uct_xrcinline_verbs_stream_t, list);
-        kh_del(uct_xrcinline_verbs_streams, &streams->by_name,
-               kh_get(uct_xrcinline_verbs_streams, &streams->by_name,
-                      oldest->name));
+        uct_xrcinline_table_remove(&streams->by_name, oldest->name, oldest);
         ucs_free(oldest);
     }
 }
@@ -79,6 +55,7 @@ uct_xrcinline_verbs_streams_keep(uct_xrcinline_verbs_streams_t *streams,
 void uct_xrcinline_verbs_stream_put(uct_xrcinline_verbs_streams_t *streams,
                                     uct_xrcinline_verbs_stream_t  *stream)
 {
+    ucs_assert(stream->num_links > 0);
     if (--stream->num_links == 0) {
         ucs_list_add_tail(&streams->unlinked, &stream->list);
         ++streams->num_unlinked;
@@ -95,5 +72,5 @@ void uct_xrcinline_verbs_streams_init(uct_xrcinline_verbs_streams_t *streams)
 void uct_xrcinline_verbs_streams_cleanup(uct_xrcinline_verbs_streams_t *streams)
 {
     uct_xrcinline_verbs_streams_keep(streams, 0);
-    kh_destroy_inplace(uct_xrcinline_verbs_streams, &streams->by_name);
+    uct_xrcinline_table_cleanup(&streams->by_name);
 }

@@ -12,8 +12,8 @@
 #ifndef UCT_XRCINLINE_VERBS_CONN_STREAM_H_
 #define UCT_XRCINLINE_VERBS_CONN_STREAM_H_
 
-#include <ucs/datastruct/khash.h>
 #include <ucs/datastruct/list.h>
+#include <uct/ib/xrcinline/base/table.h>
 
 #include <stdint.h>
 
@@ -24,14 +24,11 @@ typedef struct {
     ucs_list_link_t list;
 } uct_xrcinline_verbs_stream_t;
 
-KHASH_TYPE(uct_xrcinline_verbs_streams, khint64_t,
-           uct_xrcinline_verbs_stream_t *);
-
 typedef struct {
-    khash_t(uct_xrcinline_verbs_streams) by_name;
-    ucs_list_link_t                      unlinked; /* the oldest first */
-    unsigned                             num_unlinked;
-    unsigned                             max_unlinked;
+    uct_xrcinline_table_t by_name;
+    ucs_list_link_t       unlinked; /* the oldest first */
+    unsigned              num_unlinked;
+    unsigned              max_unlinked;
 } uct_xrcinline_verbs_streams_t;
 
 /* Give it zeroed memory. */
@@ -39,9 +36,6 @@ void uct_xrcinline_verbs_streams_init(uct_xrcinline_verbs_streams_t *streams);
 
 void uct_xrcinline_verbs_streams_cleanup(
         uct_xrcinline_verbs_streams_t *streams);
-
-int uct_xrcinline_verbs_streams_know(uct_xrcinline_verbs_streams_t *streams,
-                                     uint64_t                       name);
 
 /* For one more link. A new stream starts at "first". Returns NULL for lack of
  * memory. */

@@ -14,13 +14,6 @@
 #define UCT_XRCINLINE_VERBS_TX_OPS_PER_CHUNK       256
 #define UCT_XRCINLINE_VERBS_TX_CQE_SIZE            64
 
-/* NOLINTBEGIN(clang-analyzer-*): khash's own code */
-KHASH_IMPL(uct_xrcinline_verbs_qps, khint32_t, uct_xrcinline_verbs_qp_t *, 1,
-           kh_int_hash_func, kh_int_hash_equal)
-KHASH_IMPL(uct_xrcinline_verbs_nodes, khint32_t, uct_xrcinline_verbs_node_t *,
-           1, kh_int_hash_func, kh_int_hash_equal)
-/* NOLINTEND(clang-analyzer-*) */
-
 size_t uct_xrcinline_verbs_tx_cq_bytes(const uct_xrcinline_verbs_tx_t *tx)
 {
     return (size_t)tx->half_room * 4 * UCT_XRCINLINE_VERBS_TX_CQE_SIZE;
@@ -104,8 +97,8 @@ void uct_xrcinline_verbs_tx_cleanup(uct_xrcinline_verbs_tx_t *tx)
         ucs_mpool_cleanup(&tx->plain_ops, 1);
     }
     uct_xrcinline_verbs_pool_cleanup(&tx->bufs);
-    kh_destroy_inplace(uct_xrcinline_verbs_qps, &tx->qps);
-    kh_destroy_inplace(uct_xrcinline_verbs_nodes, &tx->nodes);
+    uct_xrcinline_table_cleanup(&tx->qps);
+    uct_xrcinline_table_cleanup(&tx->nodes);
 }
 
 static void uct_xrcinline_verbs_qp_mark_changed(uct_xrcinline_verbs_qp_t *qp)
@@ -158,7 +151,7 @@ static void uct_xrcinline_verbs_qp_on_error(uct_xrcinline_verbs_qp_t *qp,
         break;
     case IBV_WC_REM_ACCESS_ERR:
         uct_xrcinline_verbs_qp_abort(
-                qp, UCT_XRCINLINE_VERBS_QP_REFUSED, UCS_ERR_CONNECTION_RESET,
+                qp, UCT_XRCINLINE_VERBS_QP_GOT_NAK, UCS_ERR_CONNECTION_RESET,
                 "it denied a remote access: check the address, the length and "
                 "the remote key, and whether it has ended");
         break;
@@ -166,7 +159,7 @@ static void uct_xrcinline_verbs_qp_on_error(uct_xrcinline_verbs_qp_t *qp,
     case IBV_WC_REM_INV_RD_REQ_ERR:
     case IBV_WC_REM_OP_ERR:
     case IBV_WC_REM_ABORT_ERR:
-        uct_xrcinline_verbs_qp_abort(qp, UCT_XRCINLINE_VERBS_QP_REFUSED,
+        uct_xrcinline_verbs_qp_abort(qp, UCT_XRCINLINE_VERBS_QP_GOT_NAK,
                                      UCS_ERR_CONNECTION_RESET,
                                      UCT_XRCINLINE_VERBS_HAS_CLOSED);
         break;
@@ -188,11 +181,10 @@ static void uct_xrcinline_verbs_qp_on_error(uct_xrcinline_verbs_qp_t *qp,
 static void uct_xrcinline_verbs_tx_note(uct_xrcinline_verbs_tx_t *tx,
                                         const struct ibv_wc      *wc)
 {
-    khiter_t slot = kh_get(uct_xrcinline_verbs_qps, &tx->qps, wc->wr_id >> 32);
-    uct_xrcinline_verbs_qp_t *qp;
+    uct_xrcinline_verbs_qp_t *qp =
+            uct_xrcinline_table_get(&tx->qps, wc->wr_id >> 32);
 
     /* Some devices leave the completions of a QP that was destroyed. */
-    qp = (slot == kh_end(&tx->qps)) ? NULL : kh_value(&tx->qps, slot);
     if ((qp == NULL) || (qp->failure != UCS_OK)) {
         return;
     }
@@ -228,9 +220,9 @@ unsigned uct_xrcinline_verbs_tx_reap(uct_xrcinline_verbs_tx_t *tx)
     } while (count == UCT_XRCINLINE_VERBS_TX_POLL_BATCH);
 
     if (ucs_unlikely(count < 0)) {
-        kh_foreach_value(&tx->qps, qp, {
+        uct_xrcinline_table_for_each(qp, &tx->qps) {
             uct_xrcinline_verbs_qp_on_error(qp, IBV_WC_FATAL_ERR);
-        })
+        }
     }
     return total;
 }
@@ -239,7 +231,9 @@ void uct_xrcinline_verbs_tx_fence(uct_xrcinline_verbs_tx_t *tx)
 {
     uct_xrcinline_verbs_qp_t *qp;
 
-    kh_foreach_value(&tx->qps, qp, { uct_xrcinline_verbs_qp_fence(qp); })
+    uct_xrcinline_table_for_each(qp, &tx->qps) {
+        uct_xrcinline_verbs_qp_fence(qp);
+    }
 }
 
 void uct_xrcinline_verbs_tx_complete(uct_xrcinline_verbs_tx_t *tx,
@@ -263,25 +257,17 @@ void uct_xrcinline_verbs_tx_complete(uct_xrcinline_verbs_tx_t *tx,
 static uct_xrcinline_verbs_node_t *
 uct_xrcinline_verbs_tx_get_node(uct_xrcinline_verbs_tx_t *tx, uint32_t name)
 {
-    int      ret;
-    khiter_t slot = kh_put(uct_xrcinline_verbs_nodes, &tx->nodes, name, &ret);
-    uct_xrcinline_verbs_node_t *node;
+    uct_xrcinline_verbs_node_t *node =
+            uct_xrcinline_table_get(&tx->nodes, name);
 
-    if (ret == UCS_KH_PUT_FAILED) {
-        return NULL;
-    }
-
-    node = (ret == UCS_KH_PUT_KEY_PRESENT) ?
-                   kh_value(&tx->nodes, slot) :
-                   ucs_calloc(1, sizeof(*node), "xrcinline node");
     if (node == NULL) {
-        kh_del(uct_xrcinline_verbs_nodes, &tx->nodes, slot);
-        return NULL;
+        node = uct_xrcinline_table_new(&tx->nodes, name, sizeof(*node),
+                                       "xrcinline node");
     }
-
-    kh_value(&tx->nodes, slot) = node;
-    node->name                 = name;
-    ++node->num_qps;
+    if (node != NULL) {
+        node->name = name;
+        ++node->num_qps;
+    }
     return node;
 }
 
@@ -290,8 +276,7 @@ static void uct_xrcinline_verbs_tx_put_node(uct_xrcinline_verbs_tx_t   *tx,
 {
     if (--node->num_qps == 0) {
         ucs_assert(node->num_due == 0);
-        kh_del(uct_xrcinline_verbs_nodes, &tx->nodes,
-               kh_get(uct_xrcinline_verbs_nodes, &tx->nodes, node->name));
+        uct_xrcinline_table_remove(&tx->nodes, node->name, node);
         ucs_free(node);
     }
 }
@@ -302,23 +287,18 @@ ucs_status_t uct_xrcinline_verbs_qp_init(uct_xrcinline_verbs_qp_t *qp,
 {
     uct_xrcinline_verbs_node_t *node =
             uct_xrcinline_verbs_tx_get_node(tx, node_name);
-    khiter_t slot;
-    int      ret;
 
     if (node == NULL) {
         return uct_xrcinline_verbs_device_failed(tx->device, "calloc", ENOMEM);
     }
 
-    do {
-        slot = kh_put(uct_xrcinline_verbs_qps, &tx->qps, ++tx->last_serial,
-                      &ret);
-    } while (ret == UCS_KH_PUT_KEY_PRESENT);
-    if (ret == UCS_KH_PUT_FAILED) {
+    while (uct_xrcinline_table_get(&tx->qps, ++tx->last_serial) != NULL) {
+    }
+    if (!uct_xrcinline_table_put(&tx->qps, tx->last_serial, qp)) {
         uct_xrcinline_verbs_tx_put_node(tx, node);
         return uct_xrcinline_verbs_device_failed(tx->device, "realloc", ENOMEM);
     }
 
-    kh_value(&tx->qps, slot) = qp;
     *qp = (uct_xrcinline_verbs_qp_t){ .wr_id = (uint64_t)tx->last_serial << 32,
                                       .signal_at = tx->signal_interval,
                                       .node      = node,
@@ -344,13 +324,13 @@ void uct_xrcinline_verbs_qp_cleanup(uct_xrcinline_verbs_qp_t *qp)
         ucs_list_del(&qp->list);
     }
     uct_xrcinline_verbs_tx_put_node(qp->tx, qp->node);
-    kh_del(uct_xrcinline_verbs_qps, &qp->tx->qps,
-           kh_get(uct_xrcinline_verbs_qps, &qp->tx->qps, qp->wr_id >> 32));
+    uct_xrcinline_table_remove(&qp->tx->qps, qp->wr_id >> 32, qp);
 }
 
 void uct_xrcinline_verbs_qp_start(uct_xrcinline_verbs_qp_t *qp,
                                   struct ibv_qp            *ibv)
 {
+    ucs_assert((qp->ibv == NULL) && (qp->failure == UCS_OK));
     qp->ibv  = ibv;
     qp->room = (int)qp->tx->depth;
 }
@@ -388,6 +368,9 @@ void uct_xrcinline_verbs_qp_abort(uct_xrcinline_verbs_qp_t        *qp,
     }
 
     if (qp->ibv != NULL) {
+        ucs_debug("xrcinline: QP %u ends with %lu of %lu requests done: %s",
+                  qp->ibv->qp_num, qp->acked, qp->posted,
+                  ucs_status_string(status));
         uct_xrcinline_verbs_device_destroy_qp(qp->tx->device, qp->ibv);
         qp->ibv = NULL;
     }
@@ -451,6 +434,7 @@ void uct_xrcinline_verbs_qp_finish(uct_xrcinline_verbs_qp_t *qp)
     }
 
     qp->tx->room += freed;
+    ucs_assert((freed >= 0) && (qp->tx->room <= 2 * qp->tx->half_room));
     if ((qp->failure == UCS_OK) && !qp->is_stopping) {
         qp->room += freed;
     }

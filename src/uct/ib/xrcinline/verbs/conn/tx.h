@@ -17,9 +17,9 @@
 
 #include "op.h"
 
-#include <ucs/datastruct/khash.h>
 #include <ucs/debug/memtrack_int.h>
 #include <uct/base/uct_iface.h>
+#include <uct/ib/xrcinline/base/table.h>
 
 #define UCT_XRCINLINE_VERBS_NO_MEMORY "we have no memory left"
 #define UCT_XRCINLINE_VERBS_HAS_CLOSED \
@@ -27,16 +27,12 @@
 
 typedef struct uct_xrcinline_verbs_qp uct_xrcinline_verbs_qp_t;
 
-KHASH_TYPE(uct_xrcinline_verbs_qps, khint32_t, uct_xrcinline_verbs_qp_t *);
-
 /* What the QPs to one node have in common */
 typedef struct {
     int      num_due;
     unsigned num_qps;
     uint32_t name;
 } uct_xrcinline_verbs_node_t;
-
-KHASH_TYPE(uct_xrcinline_verbs_nodes, khint32_t, uct_xrcinline_verbs_node_t *);
 
 typedef struct {
     int      room; /* for requests, as far as the CQ goes */
@@ -49,19 +45,19 @@ typedef struct {
     struct ibv_cq *cq;
     ucs_list_link_t
             changed; /* QPs that have had a completion, or have failed */
-    uct_xrcinline_verbs_pool_t         bufs;
-    ucs_mpool_t                        plain_ops;
-    int                                has_plain_ops;
-    khash_t(uct_xrcinline_verbs_qps)   qps; /* by serial number */
-    khash_t(uct_xrcinline_verbs_nodes) nodes;
-    uint32_t                           last_serial;
+    uct_xrcinline_verbs_pool_t    bufs;
+    ucs_mpool_t                   plain_ops;
+    int                           has_plain_ops;
+    uct_xrcinline_table_t         qps; /* by serial number */
+    uct_xrcinline_table_t         nodes;
+    uint32_t                      last_serial;
     uct_xrcinline_verbs_device_t *device; /* NULL until it is initialized */
 } uct_xrcinline_verbs_tx_t;
 
 /* What is known of a failed QP's requests after the last that was acknowledged
  */
 typedef enum {
-    UCT_XRCINLINE_VERBS_QP_REFUSED, /* the first got a NAK, and no put or atomic
+    UCT_XRCINLINE_VERBS_QP_GOT_NAK, /* the first got a NAK, and no put or atomic
                                        of another peer has run */
     UCT_XRCINLINE_VERBS_QP_FAULTED, /* the first failed here, and the others may
                                        have run */
@@ -227,6 +223,7 @@ uct_xrcinline_verbs_op_init(uct_xrcinline_verbs_op_t     *op,
 static UCS_F_ALWAYS_INLINE uct_xrcinline_verbs_op_t *
 uct_xrcinline_verbs_tx_get_bounce(uct_xrcinline_verbs_tx_t *tx)
 {
+    ucs_assert(tx->free_bufs > 0);
     --tx->free_bufs;
     return ucs_mpool_get_inline(&tx->bufs.super);
 }
@@ -324,6 +321,7 @@ static UCS_F_ALWAYS_INLINE uint64_t uct_xrcinline_verbs_qp_post(
     flags |= uct_xrcinline_verbs_qp_order(qp, op);
     ucs_queue_push(&qp->ops, &op->queue);
 
+    ucs_assert(qp->ibv != NULL);
     --qp->room;
     --tx->room;
     if ((flags & IBV_SEND_SIGNALED) || is_short_of_bufs ||
@@ -343,6 +341,8 @@ static UCS_F_ALWAYS_INLINE uint64_t uct_xrcinline_verbs_qp_post(
     wr.qp_type.xrc.remote_srqn = srq_num;
     qp->next_flags             = 0;
 
+    ucs_trace_data("xrcinline: QP %u posts request %lu: opcode %d, flags 0x%x",
+                   qp->ibv->qp_num, seq, wr.opcode, wr.send_flags);
     ret = ibv_post_send(qp->ibv, &wr, &bad);
     if (ucs_unlikely(ret != 0)) {
         uct_xrcinline_verbs_qp_post_failed(qp, ret);

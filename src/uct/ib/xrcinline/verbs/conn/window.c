@@ -51,6 +51,7 @@ uct_xrcinline_verbs_window_set_active(uct_xrcinline_verbs_windows_t *windows,
 {
     windows->num_active += is_active - window->is_active;
     window->is_active = is_active;
+    ucs_assert((int)windows->num_active >= is_active);
 }
 
 static void
@@ -151,6 +152,8 @@ uct_xrcinline_verbs_window_take_back(uct_xrcinline_verbs_window_t *window)
 {
     int count = uct_xrcinline_verbs_window_held(window) - window->floor;
 
+    ucs_trace("xrcinline: window %p gives back %d credits", window, count);
+    ucs_assert(window->is_recalled && (window->own_qp == NULL));
     *window->promised -= count;
     window->limit -= count;
     window->is_recalled = 0;
@@ -168,7 +171,7 @@ void uct_xrcinline_verbs_windows_sweep(uct_xrcinline_verbs_windows_t *windows,
     uct_xrcinline_verbs_window_t *window;
 
     windows->sweep_at =
-            now + ucs_time_from_msec(2 * UCT_XRCINLINE_VERBS_LEASE_MSEC);
+            now + ucs_time_from_msec(2 * UCT_XRCINLINE_VERBS_CREDIT_TTL_MSEC);
     ucs_list_for_each(window, &windows->all, list) {
         if ((window->received != window->swept) || window->is_waiting) {
             window->swept       = window->received;
@@ -246,6 +249,7 @@ uct_xrcinline_verbs_window_init(uct_xrcinline_verbs_windows_t    *windows,
 void uct_xrcinline_verbs_window_open(uct_xrcinline_verbs_windows_t *windows,
                                      uct_xrcinline_verbs_window_t  *window)
 {
+    ucs_assert(window->is_shut);
     window->is_shut = 0;
     ucs_list_add_tail(&windows->all, &window->list);
 }

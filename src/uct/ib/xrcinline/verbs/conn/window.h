@@ -6,8 +6,8 @@
  * A link's window grows with use, up to an equal share among the links that are
  * active. A link that gets none is told to ask, and those that ask are served
  * in turn, before any other. When buffers are short, an idle link's credits are
- * recalled, down to its floor, and are free again once its sender's lease has
- * ended. The floors together are at most half of the buffers.
+ * recalled, down to its floor, and are free again once they have expired at its
+ * sender. The floors together are at most half of the buffers.
  *
  * All is for the progress call, except where it says otherwise.
  */

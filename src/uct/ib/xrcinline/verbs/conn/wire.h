@@ -108,12 +108,13 @@ UCT_XRCINLINE_ADDR_ASSERT_SIZE(uct_xrcinline_verbs_iface_addr_t, 21);
 #define UCT_XRCINLINE_VERBS_FIRST_COUNT (UINT32_MAX - 1000)
 
 /* For how long a sender may use what it has read of its credits */
-#define UCT_XRCINLINE_VERBS_LEASE_MSEC 50
+#define UCT_XRCINLINE_VERBS_CREDIT_TTL_MSEC 50
 
 typedef union {
     struct {
         __be32  limit; /* on the stream's count, modulo 2^32 */
-        uint8_t floor; /* messages that may still go when the lease has ended */
+        uint8_t floor; /* messages that may still go once the rest have expired
+                        */
         uint8_t must_ask; /* no more credits will come unasked */
         __be16  check;    /* a torn read fails it */
     };

@@ -9,7 +9,7 @@
 #ifndef UCT_XRCINLINE_VERBS_MD_ARP_H_
 #define UCT_XRCINLINE_VERBS_MD_ARP_H_
 
-#include "ip.h"
+#include <uct/ib/xrcinline/base/ip.h>
 
 /* Whether another interface of this node may answer for this address */
 int uct_xrcinline_verbs_arp_is_ambiguous(const struct in6_addr *ip);

@@ -10,7 +10,7 @@
 #include "probe.h"
 
 #include <ucs/memory/rcache.h>
-#include <uct/ib/xrcinline/base/component.h>
+#include <uct/ib/xrcinline/base/md.h>
 
 typedef struct {
     uct_xrcinline_md_t           super;

@@ -37,23 +37,15 @@ uct_xrcinline_verbs_mem_init(uct_xrcinline_verbs_md_t        *md,
 
 void uct_xrcinline_verbs_mem_cleanup(uct_xrcinline_verbs_md_t *md);
 
-ucs_status_t uct_xrcinline_verbs_mem_reg(uct_md_h tl_md, void *address,
-                                         size_t length, unsigned flags,
-                                         uct_mem_h *memh_p);
+UCT_XRCINLINE_BACKEND_OP(mem_reg) uct_xrcinline_verbs_mem_reg;
 
 /* UCP caches a region as writable, even if its memory was not. So call this
  * before a read-only one may be written. */
 void uct_xrcinline_verbs_region_try_writable(
         uct_xrcinline_verbs_md_t *md, uct_xrcinline_verbs_region_t *region);
 
-void uct_xrcinline_verbs_mem_dereg(uct_md_h tl_md, uct_mem_h memh,
-                                   uct_completion_t *comp);
-
-void uct_xrcinline_verbs_mkey_pack(uct_md_h tl_md, uct_mem_h memh,
-                                   int is_revocable, void *buffer);
-
-ucs_status_t uct_xrcinline_verbs_rkey_unpack(const void           *buffer,
-                                             uct_rkey_t           *rkey_p,
-                                             uct_xrcinline_key_t **handle_p);
+UCT_XRCINLINE_BACKEND_OP(mem_dereg)   uct_xrcinline_verbs_mem_dereg;
+UCT_XRCINLINE_BACKEND_OP(mkey_pack)   uct_xrcinline_verbs_mkey_pack;
+UCT_XRCINLINE_BACKEND_OP(rkey_unpack) uct_xrcinline_verbs_rkey_unpack;
 
 #endif

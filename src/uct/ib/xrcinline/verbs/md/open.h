@@ -7,21 +7,10 @@
 
 #include "md.h"
 
-void uct_xrcinline_verbs_md_query(uct_md_h                 tl_md,
-                                  uct_xrcinline_md_attr_t *attr);
-
-void uct_xrcinline_verbs_md_close(uct_md_h tl_md);
-
-unsigned
-uct_xrcinline_verbs_list_mds(uct_md_resource_desc_t *resources, unsigned max);
-
-ucs_status_t uct_xrcinline_verbs_md_open(const char            *md_name,
-                                         const uct_md_config_t *config,
-                                         uct_md_h              *md_p);
-
-ucs_status_t
-uct_xrcinline_verbs_query_devices(uct_md_h                   tl_md,
-                                  uct_tl_device_resource_t **devices_p,
-                                  unsigned                  *num_devices_p);
+UCT_XRCINLINE_BACKEND_OP(md_query)      uct_xrcinline_verbs_md_query;
+UCT_XRCINLINE_BACKEND_OP(md_close)      uct_xrcinline_verbs_md_close;
+UCT_XRCINLINE_BACKEND_OP(list_mds)      uct_xrcinline_verbs_list_mds;
+UCT_XRCINLINE_BACKEND_OP(md_open)       uct_xrcinline_verbs_md_open;
+UCT_XRCINLINE_BACKEND_OP(query_devices) uct_xrcinline_verbs_query_devices;
 
 #endif

@@ -23,7 +23,7 @@ static ucs_status_t uct_xrcinline_verbs_pool_alloc_chunk(ucs_mpool_t *mp,
     chunk = mmap(NULL, size, PROT_READ | PROT_WRITE,
                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (chunk == MAP_FAILED) {
-        pool->is_stunted = 1;
+        pool->cannot_grow = 1;
         return uct_xrcinline_verbs_device_failed(pool->device, "mmap", errno);
     }
 
@@ -33,10 +33,10 @@ static ucs_status_t uct_xrcinline_verbs_pool_alloc_chunk(ucs_mpool_t *mp,
     chunk->mr = uct_xrcinline_verbs_device_register(pool->device, chunk, size,
                                                     pool->access, pool->offset);
     if (chunk->mr == NULL) {
-        pool->is_stunted = 1;
-        status           = uct_xrcinline_verbs_device_pin_failed(
-                          pool->device, UCS_LOG_LEVEL_ERROR, "ibv_reg_mr", errno,
-                          size + pool->also_needed);
+        pool->cannot_grow = 1;
+        status            = uct_xrcinline_verbs_device_pin_failed(
+                           pool->device, UCS_LOG_LEVEL_ERROR, "ibv_reg_mr", errno,
+                           size + pool->also_needed);
         munmap(chunk, size);
         return status;
     }
@@ -89,11 +89,11 @@ uct_xrcinline_verbs_pool_init(uct_xrcinline_verbs_pool_t              *pool,
     pool->access      = params->access;
     pool->offset      = params->offset;
     pool->also_needed = params->also_needed;
-    pool->is_stunted  = 0;
+    pool->cannot_grow = 0;
 
     ucs_mpool_grow(&pool->super, params->per_chunk);
     pool->also_needed = 0;
-    return pool->is_stunted ? UCS_ERR_NO_MEMORY : UCS_OK;
+    return pool->cannot_grow ? UCS_ERR_NO_MEMORY : UCS_OK;
 }
 
 void uct_xrcinline_verbs_pool_cleanup(uct_xrcinline_verbs_pool_t *pool)

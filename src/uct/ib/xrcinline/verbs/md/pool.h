@@ -37,7 +37,7 @@ typedef struct {
     unsigned                      access;
     uint64_t                      offset;
     size_t                        also_needed;
-    int                           is_stunted;
+    int                           cannot_grow;
 } uct_xrcinline_verbs_pool_t;
 
 /* Also allocates the first chunk. */
@@ -53,7 +53,7 @@ void uct_xrcinline_verbs_pool_cleanup(uct_xrcinline_verbs_pool_t *pool);
 static UCS_F_ALWAYS_INLINE void *
 uct_xrcinline_verbs_pool_get(uct_xrcinline_verbs_pool_t *pool)
 {
-    if (ucs_unlikely((pool->super.freelist == NULL) && pool->is_stunted)) {
+    if (ucs_unlikely((pool->super.freelist == NULL) && pool->cannot_grow)) {
         return NULL;
     }
     return ucs_mpool_get_inline(&pool->super);

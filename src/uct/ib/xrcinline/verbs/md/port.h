@@ -6,8 +6,8 @@
 #define UCT_XRCINLINE_VERBS_MD_PORT_H_
 
 #include "device.h"
-#include "ip.h"
 
+#include <uct/ib/xrcinline/base/ip.h>
 #include <uct/ib/xrcinline/base/settings.h>
 
 typedef struct {
@@ -21,6 +21,12 @@ typedef struct {
     int      site_gid_index; /* that its address was chosen by, or -1 */
     int      lacks_site_gid, lacks_site_pkey; /* see site.h */
 } uct_xrcinline_verbs_port_t;
+
+/* In port_ip.c. Returns NULL, or why the port has no address to use. */
+const char *
+uct_xrcinline_verbs_port_find_address(uct_xrcinline_verbs_port_t      *port,
+                                      uct_xrcinline_verbs_device_t    *device,
+                                      const uct_xrcinline_md_config_t *config);
 
 /* Log an error if the settings that choose an address are malformed. */
 ucs_status_t uct_xrcinline_verbs_port_check_settings(

@@ -15,12 +15,6 @@
 #define UCT_XRCINLINE_VERBS_MELLANOX_IEEE 0x02c9
 #define UCT_XRCINLINE_VERBS_MELLANOX_PCI  0x15b3
 
-/* NOLINTBEGIN(clang-analyzer-*): khash's own code */
-KHASH_IMPL(uct_xrcinline_verbs_shared_qps, khint32_t,
-           uct_xrcinline_verbs_shared_qp_t *, 1, kh_int_hash_func,
-           kh_int_hash_equal)
-/* NOLINTEND(clang-analyzer-*) */
-
 /* Returns 0, or -1 with errno set. The kernel counts sizes in 4-byte words. */
 static int uct_xrcinline_verbs_command(const struct ibv_context *context,
                                        uint32_t code, const void *request,
@@ -86,8 +80,7 @@ void uct_xrcinline_verbs_shared_qps_cleanup(
                                        uct_xrcinline_verbs_close_xrcd, qps);
         qps->has_handle = 0;
     }
-    kh_destroy_inplace(uct_xrcinline_verbs_shared_qps, &qps->by_number);
-    kh_init_inplace(uct_xrcinline_verbs_shared_qps, &qps->by_number);
+    uct_xrcinline_table_cleanup(&qps->by_number);
 }
 
 /* Some kernels give it events, and libibverbs then takes it for a QP of its own
@@ -164,24 +157,16 @@ static uct_xrcinline_verbs_shared_qp_t *
 uct_xrcinline_verbs_shared_qp_add(uct_xrcinline_verbs_shared_qps_t *qps,
                                   struct ibv_qp *ibv, int is_raw)
 {
-    uct_xrcinline_verbs_shared_qp_t *qp =
-            ucs_malloc(sizeof(*qp), "xrcinline shared qp");
-    int      ret  = UCS_KH_PUT_FAILED;
-    khiter_t slot = 0;
+    uct_xrcinline_verbs_shared_qp_t *qp = uct_xrcinline_table_new(
+            &qps->by_number, ibv->qp_num, sizeof(*qp), "xrcinline shared qp");
 
-    if (qp != NULL) {
-        slot = kh_put(uct_xrcinline_verbs_shared_qps, &qps->by_number,
-                      ibv->qp_num, &ret);
-    }
-    if (ret == UCS_KH_PUT_FAILED) {
-        ucs_free(qp);
+    if (qp == NULL) {
         uct_xrcinline_verbs_shared_qp_release(qps, ibv, is_raw);
         errno = ENOMEM;
         return NULL;
     }
 
     *qp = (uct_xrcinline_verbs_shared_qp_t){ ibv, is_raw, 1 };
-    kh_value(&qps->by_number, slot) = qp;
     return qp;
 }
 
@@ -227,14 +212,12 @@ uct_xrcinline_verbs_shared_qp_open(uct_xrcinline_verbs_shared_qps_t *qps,
                                    uint32_t                          qp_num)
 {
     uct_xrcinline_verbs_shared_qp_t *qp;
-    khiter_t                         slot;
 
     pthread_mutex_lock(&qps->lock);
-    slot = kh_get(uct_xrcinline_verbs_shared_qps, &qps->by_number, qp_num);
-    if (slot == kh_end(&qps->by_number)) {
+    qp = uct_xrcinline_table_get(&qps->by_number, qp_num);
+    if (qp == NULL) {
         qp = uct_xrcinline_verbs_shared_qp_open_new(qps, qp_num);
     } else {
-        qp = kh_value(&qps->by_number, slot);
         ++qp->num_users;
     }
     pthread_mutex_unlock(&qps->lock);
@@ -246,9 +229,7 @@ void uct_xrcinline_verbs_shared_qp_close(uct_xrcinline_verbs_shared_qps_t *qps,
 {
     pthread_mutex_lock(&qps->lock);
     if (--qp->num_users == 0) {
-        kh_del(uct_xrcinline_verbs_shared_qps, &qps->by_number,
-               kh_get(uct_xrcinline_verbs_shared_qps, &qps->by_number,
-                      qp->ibv->qp_num));
+        uct_xrcinline_table_remove(&qps->by_number, qp->ibv->qp_num, qp);
         uct_xrcinline_verbs_shared_qp_release(qps, qp->ibv, qp->is_raw);
         ucs_free(qp);
     }

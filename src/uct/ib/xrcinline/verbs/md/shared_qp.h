@@ -18,7 +18,7 @@
 
 #include "device.h"
 
-#include <ucs/datastruct/khash.h>
+#include <uct/ib/xrcinline/base/table.h>
 
 typedef struct {
     struct ibv_qp *ibv;
@@ -26,17 +26,14 @@ typedef struct {
     unsigned num_users;
 } uct_xrcinline_verbs_shared_qp_t;
 
-KHASH_TYPE(uct_xrcinline_verbs_shared_qps, khint32_t,
-           uct_xrcinline_verbs_shared_qp_t *);
-
 /* An XRC domain, as it is needed for taking references */
 typedef struct {
     uct_xrcinline_verbs_device_t *device;
     struct ibv_xrcd              *xrcd;
     int                           has_handle;
-    uint32_t        handle; /* the kernel's, for our own commands */
-    pthread_mutex_t lock;
-    khash_t(uct_xrcinline_verbs_shared_qps) by_number;
+    uint32_t              handle; /* the kernel's, for our own commands */
+    pthread_mutex_t       lock;
+    uct_xrcinline_table_t by_number;
 } uct_xrcinline_verbs_shared_qps_t;
 
 /* The domain was opened with this descriptor. Returns 0, or -1 with errno set.
