@@ -31,7 +31,7 @@ job_tests = \
 	%D%/softhca.test \
 	%D%/softhca-programs.test \
 	%D%/conformance.test \
-	%D%/transport.test \
+	%D%/verbs.test \
 	%D%/mlx5.test \
 	%D%/verbs-jobs.test \
 	%D%/field.test \
@@ -52,8 +52,8 @@ check_PROGRAMS = %D%/soak/soak %D%/ucp/services
 %C%_ucp_services_SOURCES  = %D%/ucp/pair.c %D%/ucp/pair.h %D%/ucp/services.c
 
 %C%_soak_soak_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
-%C%_soak_soak_LDFLAGS  = $(UCX_LDFLAGS) -no-install
-%C%_soak_soak_LDADD    = -luct -lucs
+%C%_soak_soak_LDFLAGS  = $(UCX_LDFLAGS) -no-install -export-dynamic
+%C%_soak_soak_LDADD    = -luct -lucs -ldl
 %C%_soak_soak_SOURCES  = $(node_sources) \
 	%D%/soak/board.h %D%/soak/main.c \
 	%D%/soak/memory.c %D%/soak/messages.c \
@@ -111,7 +111,7 @@ check_LTLIBRARIES = %D%/libmain.la %D%/libuct_fixtures.la
 	%D%/gtest/common/entity.cc %D%/gtest/common/entity.h \
 	%D%/gtest/common/operations.cc %D%/gtest/common/operations.h \
 	%D%/gtest/common/target.cc %D%/gtest/common/target.h \
-	%D%/transport/fixture.cc %D%/transport/fixture.h
+	%D%/verbs/fixture.cc %D%/verbs/fixture.h
 
 %C%_field_field_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
 %C%_field_field_LDFLAGS  = $(UCX_LDFLAGS) -no-install -export-dynamic
@@ -171,49 +171,48 @@ check_LTLIBRARIES = %D%/libmain.la %D%/libuct_fixtures.la
 	%D%/gtest/test_wakeup.cc
 
 if HAVE_SOFTHCA
-check_PROGRAMS += %D%/verbs/mlx5 %D%/verbs/portable %D%/verbs/softhca
+check_PROGRAMS += %D%/softhca/mlx5 %D%/softhca/portable %D%/softhca/softhca
 
-verbs_common = \
-	%D%/verbs/cm_fixture.cc %D%/verbs/cm_fixture.h \
-	%D%/verbs/fixture.cc %D%/verbs/fixture.h
+softhca_fixtures = \
+	%D%/softhca/cm_fixture.cc %D%/softhca/cm_fixture.h \
+	%D%/softhca/fixture.cc %D%/softhca/fixture.h
 
-%C%_verbs_portable_LDADD   = %D%/libmain.la -lrdmacm -libverbs
-%C%_verbs_portable_SOURCES = $(verbs_common) \
-	%D%/verbs/portable_cm.cc \
-	%D%/verbs/portable_rc.cc
+%C%_softhca_portable_LDADD   = %D%/libmain.la -lrdmacm -libverbs
+%C%_softhca_portable_SOURCES = $(softhca_fixtures) \
+	%D%/softhca/portable_cm.cc \
+	%D%/softhca/portable_rc.cc
 
-%C%_verbs_mlx5_LDADD   = $(%C%_verbs_softhca_LDADD) -ldl
-%C%_verbs_mlx5_SOURCES = $(verbs_common) %D%/verbs/softhca.h %D%/verbs/mlx5.cc
+%C%_softhca_mlx5_LDADD   = $(%C%_softhca_softhca_LDADD) -ldl
+%C%_softhca_mlx5_SOURCES = $(softhca_fixtures) %D%/softhca/softhca.h %D%/softhca/mlx5.cc
 
-%C%_verbs_softhca_LDADD   = -lmlx5 $(%C%_verbs_portable_LDADD)
-%C%_verbs_softhca_SOURCES = $(verbs_common) %D%/verbs/softhca.h %D%/verbs/fabric_pid.h \
-	%D%/verbs/softhca_network.cc \
-	%D%/verbs/softhca_profiles.cc \
-	%D%/verbs/softhca_strict.cc \
-	%D%/verbs/softhca_xrc.cc
+%C%_softhca_softhca_LDADD   = -lmlx5 $(%C%_softhca_portable_LDADD)
+%C%_softhca_softhca_SOURCES = $(softhca_fixtures) %D%/softhca/softhca.h %D%/softhca/fabric_pid.h \
+	%D%/softhca/softhca_network.cc \
+	%D%/softhca/softhca_profiles.cc \
+	%D%/softhca/softhca_strict.cc \
+	%D%/softhca/softhca_xrc.cc
 endif
 
 if HAVE_VERBS
-check_PROGRAMS += %D%/transport/transport
+check_PROGRAMS += %D%/verbs/verbs
 
-%C%_transport_transport_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
-%C%_transport_transport_LDFLAGS  = $(UCX_LDFLAGS) -no-install
-%C%_transport_transport_LDADD    = %D%/libuct_fixtures.la -ldl -lrdmacm -libverbs
-%C%_transport_transport_SOURCES  = \
-	%D%/transport/any_access.cc \
-	%D%/transport/any_input.cc \
-	%D%/transport/any_messages.cc \
-	%D%/transport/any_parting.cc \
-	%D%/transport/cm_calls.cc %D%/transport/cm_calls.h \
-	%D%/transport/soft_devices.cc \
-	%D%/transport/soft_faults.cc \
-	%D%/transport/soft_network.cc \
-	%D%/transport/soft_order.cc \
-	%D%/transport/soft_recovery.cc \
-	%D%/transport/soft_scale.cc \
-	%D%/transport/soft_sharing.cc \
-	%D%/transport/soft_site.cc \
-	%D%/transport/soft_soak.cc
+%C%_verbs_verbs_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CPPFLAGS)
+%C%_verbs_verbs_LDFLAGS  = $(UCX_LDFLAGS) -no-install
+%C%_verbs_verbs_LDADD    = %D%/libuct_fixtures.la -ldl -lrdmacm -libverbs
+%C%_verbs_verbs_SOURCES  = \
+	%D%/verbs/any_access.cc \
+	%D%/verbs/any_input.cc \
+	%D%/verbs/any_messages.cc \
+	%D%/verbs/any_parting.cc \
+	%D%/verbs/cm_calls.cc %D%/verbs/cm_calls.h \
+	%D%/verbs/soft_devices.cc \
+	%D%/verbs/soft_faults.cc \
+	%D%/verbs/soft_network.cc \
+	%D%/verbs/soft_order.cc \
+	%D%/verbs/soft_recovery.cc \
+	%D%/verbs/soft_scale.cc \
+	%D%/verbs/soft_sharing.cc \
+	%D%/verbs/soft_site.cc
 endif
 endif
 

@@ -28,8 +28,9 @@ static void print_row(const workload_t *workload)
            (double)counts.cache.atomics / messages,
            (double)counts.cache.takes / messages,
            (double)counts.cache.fetches / messages,
-           (double)counts.refusals / messages, (double)counts.polls / messages,
-           (double)counts.handovers / messages, (double)counts.ticks / messages,
+           (double)counts.access_errors / messages,
+           (double)counts.polls / messages, (double)counts.handovers / messages,
+           (double)counts.ticks / messages,
            (double)counts.fewest_received * senders / messages,
            (double)counts.longest_wait / senders);
     fflush(stdout);

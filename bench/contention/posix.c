@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * A model of the FIFO in UCX 1.13's posix transport, with its default settings.
+ * A model of the FIFO in UCX 1.22's posix transport, with its default settings.
  *
  * All senders claim the elements of one ring by compare-and-swap on one
  * counter, and try again at once if they lose. The receiver publishes its own
@@ -15,7 +15,7 @@
 
 #include <string.h>
 
-#define NUM_ELEMENTS 64
+#define NUM_ELEMENTS 256
 #define ELEMENT_SIZE 128
 #define CREDIT_BATCH (NUM_ELEMENTS / 2)
 

@@ -54,7 +54,7 @@ static void send_one(stamp_t stamp)
     self->is_waiting  = 1;
     self->waits_since = run.received;
     while (!transport->send(stamp, run.workload.length)) {
-        ++run.counts.refusals;
+        ++run.counts.access_errors;
         while (!transport->is_ready()) {
             ++run.counts.polls;
             transport->sender_progress();

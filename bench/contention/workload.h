@@ -22,8 +22,8 @@ typedef struct {
 typedef struct {
     cache_counts_t cache;
 
-    uint64_t refusals;  /* sends that failed */
-    uint64_t polls;     /* tests that left a request pending */
+    uint64_t access_errors; /* sends that failed */
+    uint64_t polls;         /* tests that left a request pending */
     uint64_t handovers; /* messages that follow another sender's in a FIFO */
     uint64_t ticks;
     uint64_t fewest_received; /* from any one sender */

@@ -6,7 +6,7 @@
 #ifndef TEST_FIELD_FIXTURE_H_
 #define TEST_FIELD_FIXTURE_H_
 
-#include "../transport/fixture.h"
+#include "../verbs/fixture.h"
 
 #include <atomic>
 #include <list>

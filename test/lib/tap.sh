@@ -101,6 +101,14 @@ skip() {
     echo "ok $((++num_tests)) - $1 # SKIP $2"
 }
 
+# Skip the whole script if the verbs back end is not built.
+needs_verbs() {
+    if [[ ${XI_HAS_VERBS:-} != y ]]; then
+        skip "${0##*/}" 'the verbs devices are not built'
+        exit 0
+    fi
+}
+
 fail() {
     echo "$*" >&2
     return 1

@@ -99,11 +99,3 @@ atomic_tests() {
         uct_perftest bounce -t $test
     done
 }
-
-# Skip the whole script if the verbs back end is not built.
-needs_verbs() {
-    if [[ ${XI_HAS_VERBS:-} != y ]]; then
-        skip "${0##*/}" 'the verbs devices are not built'
-        exit 0
-    fi
-}

@@ -37,9 +37,11 @@ typedef struct {
 
 typedef struct {
     /* Odd while the card is valid. It changes before the interface ends. */
-    atomic_uint  life;
-    card_t       card;
-    atomic_uint  partner; /* 1 + the seat that it exchanges with, or 0 */
+    atomic_uint life;
+    card_t      card;
+    atomic_uint partner; /* 1 + the seat that it exchanges with, or 0 */
+    atomic_int
+            has_accepted; /* a connection, and so made a QP that others share */
     atomic_ulong steps;
     atomic_ulong bytes;
     atomic_ulong revocations;
@@ -60,7 +62,8 @@ typedef struct {
     atomic_int  is_over;
 } board_t;
 
-extern board_t *board;
+extern board_t    *board;
+extern const char *port; /* of the soft HCA, or NULL for the memory device */
 
 /* A number below the limit, from this process's seeded sequence */
 uint64_t draw(uint64_t limit);

@@ -2,9 +2,10 @@
 
 /*
  * Usage: soak SECONDS SEED
- * Starts workers on the memory device, stops and kills them at random, and
- * checks that those it never kills have not grown. The seed fixes each
- * process's choices, but not how they interleave.
+ *    or: soak KILLS SEED PORT
+ * Starts workers on the memory device, or on two nodes of the soft HCA. Stops
+ * and kills them at random, and checks that those it never kills have not
+ * grown. The seed fixes each process's choices, but not how they interleave.
  */
 
 #include "board.h"
@@ -21,19 +22,21 @@
 
 #define MAX_PAUSE_USEC 250000
 
-/* What hash tables may differ by, when they are empty again */
-#define HEAP_SLACK 65536
+/* What hash tables may differ by, when they are empty again. A verbs interface
+ * also keeps its pools, and the counts of its last 1024 senders. */
+#define HEAP_SLACK ((port != NULL) ? 524288 : 65536)
 
 /* An elder's queue, allocation, loan, gate and shared heap, and the last four
  * of each elder's as a peer may have them cached */
 #define MAX_SEGMENTS (NUM_ELDERS * (5L + (4L * NUM_ELDERS)))
 
-board_t *board;
+board_t    *board;
+const char *port;
 
 static uint64_t      draw_state;
 static pid_t         pids[NUM_WORKERS];
 static unsigned      generations[NUM_WORKERS];
-static unsigned long kills, stops;
+static unsigned long kills, stops, creators;
 
 void draw_from(uint64_t seed)
 {
@@ -70,6 +73,7 @@ static void start(unsigned seat)
     }
     if (pids[seat] == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+        setenv("XRCINLINE_SOFTHCA_NODE", (seat % 3 == 0) ? "0" : "1", 1);
         draw_from(seed);
         worker_run(seat, generations[seat]);
         _exit(EXIT_SUCCESS);
@@ -100,6 +104,7 @@ static void kill_worker(unsigned seat)
     kill(pids[seat], SIGKILL);
     reap(seat, SIGKILL);
     ++kills;
+    creators += atomic_exchange(&board->seats[seat].has_accepted, 0);
 }
 
 static void check_workers(void)
@@ -121,17 +126,22 @@ static void check_workers(void)
     }
 }
 
-/* Each turn kills one, and may have another stopped meanwhile. */
-static void storm(double seconds)
+static double elapsed(void)
 {
-    double   end = node_seconds() + seconds;
+    return (port != NULL) ? (double)kills : node_seconds();
+}
+
+/* Each turn kills one, and may have another stopped meanwhile. */
+static void storm(double length)
+{
+    double   end = elapsed() + length;
     unsigned seat, stopped;
 
     for (seat = NUM_ELDERS; seat < NUM_WORKERS; ++seat) {
         start(seat);
     }
 
-    while (node_seconds() < end) {
+    while (elapsed() < end) {
         seat    = NUM_ELDERS + draw(NUM_WORKERS - NUM_ELDERS);
         stopped = draw((uint64_t)4 * NUM_WORKERS);
         if ((stopped < NUM_WORKERS) && (stopped != seat)) {
@@ -177,19 +187,19 @@ static usage_t calm(void)
     return total;
 }
 
-static long count_ports(void)
+static long count_sockets(void)
 {
-    FILE *sockets = fopen("/proc/net/unix", "re");
+    FILE *table = fopen("/proc/net/unix", "re");
     char  line[512];
     long  count = 0;
 
-    if (sockets == NULL) {
+    if (table == NULL) {
         die("cannot list the sockets: %m");
     }
-    while (fgets(line, sizeof(line), sockets) != NULL) {
+    while (fgets(line, sizeof(line), table) != NULL) {
         count += (strstr(line, "xrcinline-") != NULL);
     }
-    fclose(sockets);
+    fclose(table);
     return count;
 }
 
@@ -204,21 +214,28 @@ static void summarize(void)
         revocations += board->seats[seat].revocations;
     }
     printf("soak: ok: kills=%lu stops=%lu steps=%lu endpoints=%u "
-           "revocations=%lu checked_mib=%lu\n",
-           kills, stops, steps, board->next_stream, revocations, bytes >> 20);
+           "revocations=%lu creators=%lu checked_mib=%lu\n",
+           kills, stops, steps, board->next_stream, revocations, creators,
+           bytes >> 20);
 }
 
 int main(int argc, char **argv)
 {
-    long     ports = count_ports();
+    long     sockets = count_sockets();
     usage_t  before, after;
-    double   seconds;
+    double   length;
+    char     domain[32];
     unsigned seat;
 
-    if (argc != 3) {
-        die("usage: soak SECONDS SEED");
+    if ((argc != 3) && (argc != 4)) {
+        die("usage: soak SECONDS SEED, or soak KILLS SEED PORT");
     }
-    seconds = strtod(argv[1], NULL);
+    snprintf(domain, sizeof(domain), "soak-%d", getpid());
+    port = argv[3];
+    if (port != NULL) {
+        setenv("UCX_XRCINLINE_XRC_DOMAIN", domain, 1);
+    }
+    length = strtod(argv[1], NULL);
     draw_from(strtoull(argv[2], NULL, 10));
     board = mmap(NULL, sizeof(*board), PROT_READ | PROT_WRITE,
                  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -229,9 +246,9 @@ int main(int argc, char **argv)
     for (seat = 0; seat < NUM_ELDERS; ++seat) {
         start(seat);
     }
-    storm(seconds * 0.2);
+    storm(length * 0.2);
     before = calm();
-    storm(seconds * 0.8);
+    storm(length * 0.8);
     after = calm();
 
     board->is_over = 1;
@@ -243,7 +260,7 @@ int main(int argc, char **argv)
         (after.heap_bytes > before.heap_bytes + HEAP_SLACK)) {
         die("the elders have grown");
     }
-    if (count_ports() > ports) {
+    if ((port == NULL) && (count_sockets() > sockets)) {
         die("sockets are left behind, unless another job has started");
     }
     summarize();

@@ -16,6 +16,8 @@ typedef struct {
 
 static region_t regions[NUM_REGIONS], lendable[2];
 static char    *local;
+char           *outbox;
+uct_mem_h       local_memh;
 
 /* The last loan from each seat */
 static struct {
@@ -37,8 +39,8 @@ static void region_offer(region_t *region, int is_revocable, offer_t *offer)
 {
     MUST(uct_md_mem_reg(node.md, region->memory.address, region->memory.length,
                         UCT_MD_MEM_ACCESS_ALL, &region->memh));
-    MUST(uct_xrcinline_compat_pack_key(node.md, region->memh, is_revocable,
-                                       offer->key));
+    MUST(uct_xrcinline_compat_pack_key(
+            node.md, region->memh, is_revocable && (port == NULL), offer->key));
     offer->address = (uintptr_t)region->memory.address;
 }
 
@@ -54,6 +56,11 @@ static void region_revoke(const region_t *region)
         .comp  = &comp
     };
 
+    if (port != NULL) {
+        MUST(uct_md_mem_dereg(node.md, region->memh));
+        return;
+    }
+
     MUST(uct_md_mem_dereg_v2(node.md, &params));
     if (!link_wait(NULL, &comp, UCS_INPROGRESS)) {
         die("a revocation has failed");
@@ -66,13 +73,17 @@ static void region_revoke(const region_t *region)
  * memory stays until the process ends, and its key is plain. */
 void memory_open(card_t *card, unsigned life)
 {
-    const uct_alloc_method_t methods[] = { (life % 2) ? UCT_ALLOC_METHOD_HEAP :
-                                                        UCT_ALLOC_METHOD_MMAP,
-                                           UCT_ALLOC_METHOD_MD };
+    const uct_alloc_method_t methods[] = {
+        (life % 2) ? UCT_ALLOC_METHOD_HEAP : UCT_ALLOC_METHOD_MMAP,
+        (port != NULL) ? UCT_ALLOC_METHOD_MMAP : UCT_ALLOC_METHOD_MD
+    };
     int i;
 
-    local = malloc(CONSTANT_SIZE);
+    local = malloc(CONSTANT_SIZE + MAX_MESSAGE);
     MUST((local != NULL) ? UCS_OK : UCS_ERR_NO_MEMORY);
+    outbox = local + CONSTANT_SIZE;
+    MUST(uct_md_mem_reg(node.md, local, CONSTANT_SIZE + MAX_MESSAGE,
+                        UCT_MD_MEM_ACCESS_ALL, &local_memh));
     for (i = 0; i < 2; ++i) {
         region_open(&lendable[i], LOAN_SIZE, methods[i]);
         fill(lendable[i].memory.address, LOAN_SIZE, 0, 0);
@@ -98,6 +109,7 @@ void memory_close(void)
         MUST(uct_mem_free(&lendable[i].memory));
     }
     region_revoke(&regions[PLAIN_REGION]);
+    MUST(uct_md_mem_dereg(node.md, local_memh));
     free(local);
 }
 
@@ -109,8 +121,8 @@ static void unpack(void *dest, const void *data, size_t length)
 static int get(link_t *link, unsigned region, size_t offset, size_t length)
 {
     size_t           split   = draw(length + 1);
-    uct_iov_t        iov[]   = { { local, split, NULL, 0, 1 },
-                                 { local + split, length - split, NULL, 0, 1 } };
+    uct_iov_t        iov[]   = { { local, split, local_memh, 0, 1 },
+                                 { local + split, length - split, local_memh, 0, 1 } };
     uint64_t         address = link->addresses[region] + offset;
     uct_rkey_t       rkey    = link->keys[region].rkey;
     uct_completion_t comp;
@@ -121,12 +133,13 @@ static int get(link_t *link, unsigned region, size_t offset, size_t length)
                 link, &comp,
                 uct_ep_get_zcopy(link->ep, iov, 2, address, rkey, &comp));
     }
-    return draw(2) ? COMPLETE(link, &comp,
-                              uct_ep_get_short(link->ep, local, length, address,
-                                               rkey)) :
-                     COMPLETE(link, &comp,
-                              uct_ep_get_bcopy(link->ep, unpack, local, length,
-                                               address, rkey, &comp));
+    return ((length <= node.attr.cap.get.max_short) && draw(2)) ?
+                   COMPLETE(link, &comp,
+                            uct_ep_get_short(link->ep, local, length, address,
+                                             rkey)) :
+                   COMPLETE(link, &comp,
+                            uct_ep_get_bcopy(link->ep, unpack, local, length,
+                                             address, rkey, &comp));
 }
 
 /* Memory that its owner has freed reads as zeros, so it must still be alive. */
@@ -141,31 +154,55 @@ void memory_read(link_t *link)
     }
 }
 
+static size_t pack(void *dest, void *arg)
+{
+    return (char *)mempcpy(dest, local, *(size_t *)arg) - (char *)dest;
+}
+
+static ucs_status_t put_try(uct_ep_h ep, size_t length, uint64_t address,
+                            uct_rkey_t rkey, uct_completion_t *comp)
+{
+    uct_iov_t iov = { local, length, local_memh, 0, 1 };
+    ssize_t   result;
+
+    if ((length <= node.attr.cap.put.max_short) && draw(2)) {
+        return uct_ep_put_short(ep, local, length, address, rkey);
+    }
+    if ((length <= node.attr.cap.put.max_bcopy) && draw(2)) {
+        result = uct_ep_put_bcopy(ep, pack, &length, address, rkey);
+        return (result < 0) ? (ucs_status_t)result : UCS_OK;
+    }
+    return uct_ep_put_zcopy(ep, &iov, 1, address, rkey, comp);
+}
+
 void memory_write_and_read(link_t *link)
 {
     size_t length =
             sizeof(uint64_t) + draw_length(SLICE_SIZE - sizeof(uint64_t));
     size_t offset = own_slice +
                     (draw(SLICE_SIZE - length + 1) & ~(sizeof(uint64_t) - 1));
-    uct_iov_t  iov      = { local, length, NULL, 0, 1 };
-    uint64_t   seed     = draw(UINT32_MAX), word, old;
-    unsigned   region   = draw(NUM_REGIONS);
-    uint64_t   address  = link->addresses[region] + offset;
-    uct_rkey_t rkey     = link->keys[region].rkey;
-    int        is_short = (length <= node.attr.cap.put.max_short) && draw(2);
+    uint64_t   seed    = draw(UINT32_MAX), word, old;
+    unsigned   region  = draw(NUM_REGIONS);
+    uint64_t   address = link->addresses[region] + offset;
+    uct_rkey_t rkey    = link->keys[region].rkey;
+
     uct_completion_t comp;
 
     fill(local, length, seed, 0);
     memcpy(&word, local, sizeof(word));
+    chat(link);
+    if (!COMPLETE(link, &comp,
+                  put_try(link->ep, length, address, rkey, &comp))) {
+        return;
+    }
+    chat(link);
+    if (!COMPLETE(link, &comp,
+                  uct_ep_atomic64_post(link->ep, UCT_ATOMIC_OP_ADD, seed,
+                                       address, rkey))) {
+        return;
+    }
+    chat(link);
     if (COMPLETE(link, &comp,
-                 is_short ? uct_ep_put_short(link->ep, local, length, address,
-                                             rkey) :
-                            uct_ep_put_zcopy(link->ep, &iov, 1, address, rkey,
-                                             &comp)) &&
-        COMPLETE(link, &comp,
-                 uct_ep_atomic64_post(link->ep, UCT_ATOMIC_OP_ADD, seed,
-                                      address, rkey)) &&
-        COMPLETE(link, &comp,
                  uct_ep_atomic_cswap64(link->ep, word + seed, word, address,
                                        rkey, &old, &comp)) &&
         get(link, region, offset, length) && link_is_alive(link)) {
@@ -195,11 +232,11 @@ void memory_write_and_read(link_t *link)
 static void batch(link_t *link, unsigned region, size_t offset, size_t length,
                   char *buffer, int is_put, uct_completion_t *comp)
 {
-    size_t longest = draw_length(node.attr.cap.put.max_short), low = 0,
+    size_t longest = draw_length(node.attr.cap.put.max_short + 1) - 1, low = 0,
            high        = length, at;
     uint64_t   address = link->addresses[region] + offset;
     uct_rkey_t rkey    = link->keys[region].rkey;
-    uct_iov_t  iov     = { .count = 1 };
+    uct_iov_t  iov     = { .memh = local_memh, .count = 1 };
 
     while (low < high) {
         iov.length = 1 + draw((high - low < longest + 64) ? (high - low) :
@@ -283,7 +320,7 @@ void memory_note_loan(unsigned seat, unsigned life, const offer_t *loan)
 
 void memory_use_loan(link_t *link)
 {
-    uct_iov_t         iov   = { local, draw_length(LOAN_SIZE), NULL, 0, 1 };
+    uct_iov_t         iov = { local, draw_length(LOAN_SIZE), local_memh, 0, 1 };
     offer_t           offer = loans[link->seat].offer;
     uct_rkey_bundle_t key;
     uct_completion_t  comp;

@@ -3,9 +3,9 @@
 #include "worker.h"
 
 #include <string.h>
+#include <ucs/sys/math.h>
 
-#define MAX_LENGTH 8256
-#define NUM_KEPT   100
+#define NUM_KEPT 100
 
 typedef struct {
     uint32_t stream;
@@ -105,9 +105,10 @@ static size_t message_pack(void *dest, void *arg)
     return message->length;
 }
 
-static ucs_status_t message_try(uct_ep_h ep, message_t *message, uint64_t way)
+static ucs_status_t message_try(uct_ep_h ep, message_t *message, uint64_t way,
+                                uct_completion_t *comp)
 {
-    uct_iov_t iov = { message->data, message->length, NULL, 0, 1 };
+    uct_iov_t iov = { message->data, message->length, local_memh, 0, 1 };
     uint64_t  header;
     ssize_t   result;
 
@@ -119,7 +120,7 @@ static ucs_status_t message_try(uct_ep_h ep, message_t *message, uint64_t way)
                                             message->length - sizeof(header));
     }
     if (way == 0) {
-        return uct_ep_am_zcopy(ep, NODE_AM_ID, NULL, 0, &iov, 1, 0, NULL);
+        return uct_ep_am_zcopy(ep, NODE_AM_ID, NULL, 0, &iov, 1, 0, comp);
     }
 
     result = uct_ep_am_bcopy(ep, NODE_AM_ID, message_pack, message, 0);
@@ -128,25 +129,26 @@ static ucs_status_t message_try(uct_ep_h ep, message_t *message, uint64_t way)
 
 void message_send(link_t *link, const offer_t *offer)
 {
-    label_t   label = { link->stream, link->sent };
-    char      bytes[MAX_LENGTH];
+    label_t   label   = { link->stream, link->sent };
+    size_t    longest = ucs_min(MAX_MESSAGE, node.attr.cap.am.max_bcopy);
     message_t message = {
-        bytes, sizeof(label) + draw_length(MAX_LENGTH - sizeof(label) + 1) - 1
+        outbox, sizeof(label) + draw_length(longest - sizeof(label) + 1) - 1
     };
     uint64_t         way = draw(10);
     uct_completion_t comp;
 
-    memcpy(bytes, &label, sizeof(label));
+    memcpy(outbox, &label, sizeof(label));
     if (offer != NULL) {
         loan_t loan = { LOAN_MARK, own_seat - board->seats, own_seat->life,
                         *offer };
 
-        memcpy(bytes + sizeof(label), &loan, sizeof(loan));
+        memcpy(outbox + sizeof(label), &loan, sizeof(loan));
         message.length = sizeof(label) + sizeof(loan);
     } else {
-        fill(bytes + sizeof(label), message.length - sizeof(label),
-             seed_of(bytes, message.length), 0);
+        fill(outbox + sizeof(label), message.length - sizeof(label),
+             seed_of(outbox, message.length), 0);
     }
 
-    link->sent += COMPLETE(link, &comp, message_try(link->ep, &message, way));
+    link->sent +=
+            COMPLETE(link, &comp, message_try(link->ep, &message, way, &comp));
 }

@@ -3,6 +3,7 @@
 #include "worker.h"
 
 #include <dirent.h>
+#include <dlfcn.h>
 #include <malloc.h>
 #include <poll.h>
 #include <sched.h>
@@ -171,18 +172,53 @@ static void links_close(void)
     }
 }
 
-/* Half have the smallest queues, and half choose how to copy by themselves. */
-static void worker_open(void)
+int rdma_accept(void *id, void *param);
+int rdma_accept(void *id, void *param)
+{
+    int (*next)(void *, void *) = dlsym(RTLD_NEXT, "rdma_accept");
+
+    own_seat->has_accepted = 1;
+    return next(id, param);
+}
+
+/* Half choose how to copy by themselves. */
+static void worker_set_memory(int is_tiny)
 {
     static const char *const copies[] = { "auto", "auto", "auto",
                                           "ring", "ring", "shared" };
-    int                      is_tiny  = (int)draw(2);
 
     setenv("UCX_XRCINLINE_SHM_LANES", is_tiny ? "2" : "auto", 1);
     setenv("UCX_XRCINLINE_SHM_LANE_SIZE", is_tiny ? "4k" : "auto", 1);
     setenv("UCX_XRCINLINE_SHM_LANE_BUFS", is_tiny ? "1" : "auto", 1);
     setenv("UCX_XRCINLINE_SHM_COPY", copies[draw(6)], 1);
-    node_open(&node, "memory", message_receive, on_failure);
+}
+
+/* Peers may still write as it closes, so no registration may outlast its
+ * memory. */
+static void worker_set_verbs(int is_tiny)
+{
+    setenv("UCX_XRCINLINE_ATOMICS", "y", 1);
+    setenv("UCX_XRCINLINE_RCACHE", "n", 1);
+    setenv("UCX_XRCINLINE_LINGER", "30s", 1);
+    setenv("UCX_XRCINLINE_KEEPALIVE_TIME", "500ms", 1);
+    if (is_tiny) {
+        setenv("UCX_XRCINLINE_TX_QUEUE_LEN", "4", 1);
+        setenv("UCX_XRCINLINE_TX_BUFS", "1", 1);
+        setenv("UCX_XRCINLINE_RX_QUEUE_LEN", "4", 1);
+        setenv("UCX_XRCINLINE_CREDITS", "1", 1);
+    }
+}
+
+/* Some have the smallest queues. */
+static void worker_open(void)
+{
+    if (port != NULL) {
+        worker_set_verbs(draw(4) == 0);
+    } else {
+        worker_set_memory(draw(2) == 0);
+    }
+    node_open(&node, (port != NULL) ? port : "memory", message_receive,
+              on_failure);
     own_seat->card.address = node.address;
     memory_open(&own_seat->card, own_seat->life + 1);
     ++own_seat->life;
@@ -195,6 +231,15 @@ static void worker_close(void)
     memory_close();
     message_release_kept();
     node_close(&node);
+}
+
+void chat(const link_t *but)
+{
+    link_t *link = &links[draw(NUM_LINKS)];
+
+    if ((link != but) && (link->ep != NULL)) {
+        message_send(link, NULL);
+    }
 }
 
 static void worker_step(void)
@@ -216,7 +261,8 @@ static void worker_step(void)
         memory_write_and_read_batch(link);
     } else if (dice < 850) {
         memory_exchange(link);
-    } else if (dice < 980) {
+    } else if ((dice < 980) || (port != NULL)) {
+        /* On an adapter, a revoked key would end the link. */
         memory_read(link);
     } else {
         memory_lend(link);

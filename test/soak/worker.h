@@ -18,6 +18,8 @@
 #define PLAIN_REGION  2
 #define PLAIN_SIZE    (SLICES_SIZE + (2 * (size_t)SLICE_SIZE))
 
+#define MAX_MESSAGE 8256
+
 typedef struct {
     uct_ep_h          ep; /* or NULL */
     unsigned          seat;
@@ -32,6 +34,10 @@ typedef struct {
 extern node_t  node;
 extern seat_t *own_seat;
 extern size_t  own_slice;
+
+/* Registered memory, for a message and for an access */
+extern char     *outbox;
+extern uct_mem_h local_memh;
 
 /* Any part of a seed's bytes can be made, or checked. */
 void fill(void *buffer, size_t length, uint64_t seed, size_t offset);
@@ -61,6 +67,9 @@ void on_completion(uct_completion_t *comp);
     })
 
 int link_is_alive(const link_t *link);
+
+/* A message on some other link, whose dead peer may break a QP that both use */
+void chat(const link_t *but);
 
 /* Only a peer whose life has ended may fail, or with no link, any. */
 int link_wait(const link_t *link, const uct_completion_t *comp,

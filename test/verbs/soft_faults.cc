@@ -2,7 +2,7 @@
 
 // Calls that fail, and callers that are not xrcinline.
 
-#include "../verbs/fabric_pid.h"
+#include "../softhca/fabric_pid.h"
 #include "fixture.h"
 
 #include <climits>

@@ -59,7 +59,7 @@ TEST(SoftSite, ASkippedPortIsNamedOnceUnlessItWasLeftOut)
     isolated({ { "PROFILE", "xrc-two-ports" } }, [] {
         const Settings no_address = { { "GID_INDEX", "1" } };
 
-        setenv("UCX_NET_DEVICES", "softhca0:2", 1);
+        setenv("UCX_NET_DEVICES", "softhca0:10,softhca0:2", 1);
         EXPECT_EQ(Entity(no_address).status, UCS_ERR_NO_DEVICE);
         std::string log = Log::take_all();
         EXPECT_TRUE(contains(log, "skipping softhca0:2"));
