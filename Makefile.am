@@ -16,11 +16,11 @@ DISTCLEANFILES     = heap.map ucx-config/config.h
 
 manualdir        = $(docdir)/docs
 dist_manual_DATA = \
-	docs/architecture.md docs/configuration.md docs/guarantees.md docs/install.md \
-	docs/performance.md docs/remote-access.md docs/soft-hca.md docs/soft-mlx5.md \
-	docs/administration.md docs/contributing.md docs/did-it-help.md docs/glossary.md \
-	docs/contention.md docs/services.md docs/shared-heap.md docs/troubleshooting.md \
-	docs/usage.md docs/verbs-architecture.md docs/verbs.md docs/curves.svg
+	docs/administration.md docs/architecture.md docs/configuration.md docs/contention.md \
+	docs/contributing.md docs/curves.svg docs/did-it-help.md docs/guarantees.md \
+	docs/install.md docs/performance.md docs/remote-access.md docs/services.md \
+	docs/shared-heap.md docs/soft-hca.md docs/troubleshooting.md docs/tuning.md \
+	docs/usage.md docs/verbs-architecture.md docs/verbs.md
 
 AM_DISTCHECK_CONFIGURE_FLAGS = --with-ucx='$(UCX_PREFIX)' --with-ucx-src='$(UCX_SRC)'
 

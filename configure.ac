@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 
 AC_PREREQ([2.69])
-AC_INIT([xrcinline], [0.2.0])
+AC_INIT([xrcinline], [0.3.0])
 AC_CONFIG_SRCDIR([src/queue/record.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])

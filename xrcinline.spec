@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 #
 # No package has UCX's internal headers, so name the source of the installed UCX:
-#   rpmbuild -tb --define 'ucx_src /path/to/ucx-1.x.y' xrcinline-0.2.0.tar.gz
+#   rpmbuild -tb --define 'ucx_src /path/to/ucx-1.x.y' xrcinline-0.3.0.tar.gz
 
 %{!?ucx_prefix: %global ucx_prefix %{_prefix}}
 %global ucx_version %(%{ucx_prefix}/bin/ucx_info -v | grep -Eo -m1 '[0-9]+[.][0-9]+[.][0-9]+')
@@ -10,7 +10,7 @@
 %global __provides_exclude_from ^%{_libdir}/xrcinline/
 
 Name:          xrcinline
-Version:       0.2.0
+Version:       0.3.0
 Release:       1%{?dist}
 Summary:       Shared-memory and XRC transport plugin for UCX
 License:       BSD-3-Clause
