@@ -109,7 +109,8 @@ uct_xrcinline_compat_set_path_bandwidth(uct_perf_attr_t *attr UCS_V_UNUSED,
 {
 #if XI_UCX_HAS_PATH_BANDWIDTH
     if (attr->field_mask & UCT_PERF_ATTR_FIELD_PATH_BANDWIDTH) {
-        attr->path_bandwidth = (uct_ppn_bandwidth_t){ .dedicated = value };
+        attr->path_bandwidth.dedicated = value;
+        attr->path_bandwidth.shared    = 0;
     }
 #endif
 }
