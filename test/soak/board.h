@@ -59,6 +59,7 @@ typedef struct {
     atomic_uint next_stream;
     stream_t    streams[NUM_STREAMS];
     atomic_uint calms; /* the elders are to drop all and report their usage */
+    atomic_uint meetings; /* how often any of them has waited for the rest */
     atomic_int  is_over;
 } board_t;
 

@@ -303,16 +303,28 @@ static usage_t worker_usage(void)
     return usage;
 }
 
+static void elders_meet(void)
+{
+    unsigned all   = ((board->meetings++ / NUM_ELDERS) + 1) * NUM_ELDERS;
+    double   start = node_seconds();
+
+    while (board->meetings < all) {
+        wait_a_little("the other elder", start);
+    }
+}
+
+/* An elder that was at work would count in the other's usage, as a client. */
 static void worker_calm(void)
 {
     double start;
 
     links_close();
-
+    elders_meet();
     for (start = node_seconds(); node_seconds() - start < CALM_SEC;) {
         wait_a_little("the calm", start);
     }
     own_seat->usage = worker_usage();
+    elders_meet();
     ++own_seat->calms;
 }
 
