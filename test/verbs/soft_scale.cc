@@ -200,6 +200,45 @@ size_t heap_in_use()
     return mallinfo2().uordblks + mallinfo2().hblkhd;
 }
 
+// While a process's senders get 10 messages each, none of them gets much
+// less. How fast each process runs is up to the kernel.
+void expect_even_shares(Entity &receiver, StreamChecker &checker,
+                        std::list<Child> &crowd)
+{
+    auto start   = checker.counts;
+    auto sent_by = [&](uint32_t process) {
+        std::vector<uint32_t> counts;
+
+        for (uint32_t i = 0; i < SENDERS_EACH; ++i) {
+            const uint32_t stream = (process * SENDERS_EACH) + i;
+
+            counts.push_back(checker.counts[stream] - start[stream]);
+        }
+        return counts;
+    };
+
+    for (Child &child : crowd) {
+        child.send();
+    }
+    for (uint32_t i = 0; i < NUM_PROCESSES; ++i) {
+        std::vector<uint32_t> counts;
+        uint32_t              mean = 0;
+
+        ASSERT_TRUE(eventually(
+                [&] {
+                    keep_doing([&] { receiver.progress(); }, 0.01);
+                    counts = sent_by(i);
+                    mean   = std::accumulate(counts.begin(), counts.end(), 0U) /
+                           SENDERS_EACH;
+                    return mean >= 10;
+                },
+                120));
+
+        EXPECT_GE(*std::min_element(counts.begin(), counts.end()),
+                  mean * 3 / 10);
+    }
+}
+
 void receive_from_crowd()
 {
     std::list<Child> crowd;
@@ -234,40 +273,7 @@ void receive_from_crowd()
             },
             120));
 
-    // While a process's senders get 10 messages each, none of them gets much
-    // less. How fast each process runs is up to the kernel.
-    auto start   = checker.counts;
-    auto sent_by = [&](uint32_t process) {
-        std::vector<uint32_t> counts;
-
-        for (uint32_t i = 0; i < SENDERS_EACH; ++i) {
-            const uint32_t stream = (process * SENDERS_EACH) + i;
-
-            counts.push_back(checker.counts[stream] - start[stream]);
-        }
-        return counts;
-    };
-
-    for (Child &child : crowd) {
-        child.send();
-    }
-    for (uint32_t i = 0; i < NUM_PROCESSES; ++i) {
-        std::vector<uint32_t> counts;
-        uint32_t              mean = 0;
-
-        ASSERT_TRUE(eventually(
-                [&] {
-                    keep_doing([&] { receiver.progress(); }, 0.01);
-                    counts = sent_by(i);
-                    mean   = std::accumulate(counts.begin(), counts.end(), 0U) /
-                           SENDERS_EACH;
-                    return mean >= 10;
-                },
-                120));
-
-        EXPECT_GE(*std::min_element(counts.begin(), counts.end()),
-                  mean * 3 / 10);
-    }
+    ASSERT_NO_FATAL_FAILURE(expect_even_shares(receiver, checker, crowd));
 
     // That includes what the libraries keep for a QP and a connection.
     EXPECT_LT(heap_in_use() - before, 3072 * NUM_SENDERS);
