@@ -17,3 +17,11 @@ fi
 on_memory() {
     reports "$1" '^xrcinline: device=memory .* inline=[1-9]'
 }
+
+# with_library SOURCE COMMAND...: that is preloaded
+with_library() {
+    echo "$1" >library.c
+    # shellcheck disable=SC2086 # a list of options
+    "${CC:-cc}" -D_GNU_SOURCE $XI_UCX_CPPFLAGS -shared -fPIC -o library.so library.c
+    LD_PRELOAD=$PWD/library.so run "${@:2}"
+}
