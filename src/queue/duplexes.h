@@ -15,13 +15,14 @@
 
 #include "txq.h"
 
-/* A peer earns a duplex with an eighth of an epoch's buffers. So an all-to-all,
- * which could give one only to a few of its pairs, takes no memory for them. */
+/* A peer is busy if it has an eighth of an epoch's buffers. Only such a one
+ * gets a duplex, so an all-to-all takes no memory for them. */
 #define XI_DUPLEXES_EPOCH 512
 #define XI_DUPLEXES_EARN  64
 
-/* What a rendezvous counts for, however long it is */
-#define XI_DUPLEXES_RENDEZVOUS 16
+/* What a long access counts for, however long it is. With more, the order of
+ * arrival could make one of 15 equal peers look busy. */
+#define XI_DUPLEXES_ACCESS 8
 
 /* Sweeps in a row with nothing received that close a duplex */
 #define XI_DUPLEXES_IDLE_SWEEPS 4
@@ -40,6 +41,7 @@ typedef struct {
 typedef struct {
     uint64_t epoch;
     unsigned count;
+    uint64_t busy_until; /* the first epoch in which it is not */
 } xi_duplex_demand_t;
 
 void xi_duplexes_init(xi_duplexes_t *duplexes, const xi_layout_t *layout,
@@ -48,11 +50,20 @@ void xi_duplexes_init(xi_duplexes_t *duplexes, const xi_layout_t *layout,
 void xi_duplexes_cleanup(xi_duplexes_t *duplexes);
 
 /* We have had this many buffers' worth of traffic with a peer that has no
- * duplex. Open one if that is due, and there is room. The segment is the txq's.
+ * duplex. Returns whether it has just earned one. */
+int xi_duplexes_note(xi_duplexes_t *duplexes, xi_duplex_demand_t *demand,
+                     unsigned count);
+
+XI_INLINE int xi_duplexes_is_busy(const xi_duplexes_t      *duplexes,
+                                  const xi_duplex_demand_t *demand)
+{
+    return duplexes->num_bounced / XI_DUPLEXES_EPOCH < demand->busy_until;
+}
+
+/* Do our part in opening a duplex, if there is room. The segment is the txq's.
  */
-void xi_duplexes_note(xi_duplexes_t *duplexes, xi_duplex_demand_t *demand,
-                      unsigned count, const xi_txq_t *txq,
-                      const xi_segment_t *segment);
+void xi_duplexes_request(xi_duplexes_t *duplexes, const xi_txq_t *txq,
+                         const xi_segment_t *segment);
 
 /* The duplex that a partner has named, or NULL. A guest's first word of a new
  * one makes it known here. */

@@ -174,10 +174,14 @@ ucs_status_t uct_xrcinline_shm_submit(uct_xrcinline_shm_peer_t         *peer,
     }
 
     defers = uct_xrcinline_shm_policy_defers(&peer->policy, access);
-    if (access->is_message && uct_xrcinline_shm_peer_is_attached(peer)) {
+    if (access->size >= UCT_XRCINLINE_SHM_MIN_MESSAGE) {
         peer->policy.has_duplex = uct_xrcinline_shm_bounce_demand(
-                peer,
-                (peer->policy.is_mutual > 0) ? XI_DUPLEXES_RENDEZVOUS : 0);
+                peer, XI_DUPLEXES_ACCESS,
+                access->is_message && (peer->policy.is_mutual > 0) &&
+                        uct_xrcinline_shm_peer_is_attached(peer));
+        peer->policy.is_busy =
+                peer->policy.has_duplex ||
+                xi_duplexes_is_busy(peer->tx->duplexes, &peer->demand);
     }
     if (!peer->policy.is_batch && (list->num_posted > 0)) {
         uct_xrcinline_shm_inflight_wait(peer);
