@@ -180,7 +180,7 @@ static int fab_mlx5_parse_send(fab_mlx5_cursor_t *cursor, fab_mlx5_kind_t kind,
            (!is_atomic && (wqe->opcode != IBV_WR_RDMA_READ));
 }
 
-static void fab_mlx5_peek_send(fab_mlx5_wq_t *wq, fab_work_t *work)
+static int fab_mlx5_peek_send(fab_mlx5_wq_t *wq, fab_work_t *work)
 {
     char                     bytes[SH_MLX5_MAX_SEND_ENTRY] = { 0 };
     fab_mlx5_cursor_t        cursor = { bytes, bytes + MLX5_SEND_WQE_BB };
@@ -188,7 +188,10 @@ static void fab_mlx5_peek_send(fab_mlx5_wq_t *wq, fab_work_t *work)
     uint32_t                 head;
     size_t                   size;
 
-    fab_mlx5_read_entries(wq, wq->counter, bytes, MLX5_SEND_WQE_BB);
+    if (!fab_mlx5_read_entries(wq, wq->counter, bytes, MLX5_SEND_WQE_BB)) {
+        return 0;
+    }
+
     fab_mlx5_take(&cursor, &control);
     head = be32toh(control.opmod_idx_opcode);
     size = (size_t)(be32toh(control.qpn_ds) & FAB_MLX5_SEGMENTS_MASK) *
@@ -205,25 +208,32 @@ static void fab_mlx5_peek_send(fab_mlx5_wq_t *wq, fab_work_t *work)
             ((control.fm_ce_se & MLX5_WQE_CTRL_SOLICITED) ? IBV_SEND_SOLICITED :
                                                             0);
 
+    if ((wq->step > 1) &&
+        !fab_mlx5_read_entries(wq, wq->counter, bytes, size)) {
+        return 0;
+    }
+
     /* The control segment repeats the entry's number. */
     wq->is_invalid = (work->wqe.opcode == FAB_WORK_INVALID) || (size == 0) ||
                      ((uint16_t)(head >> 8) != wq->counter) ||
-                     ((wq->step > 1) &&
-                      !fab_mlx5_read_entries(wq, wq->counter, bytes, size)) ||
+
                      !fab_mlx5_parse_send(&cursor, wq->kind, work);
     if (wq->is_invalid) {
         work->wqe.opcode = FAB_WORK_INVALID;
     }
+    return 1;
 }
 
 /* An SRQ's entries form a list, and each names the next. */
-static void fab_mlx5_peek_receive(fab_mlx5_wq_t *wq, fab_work_t *work)
+static int fab_mlx5_peek_receive(fab_mlx5_wq_t *wq, fab_work_t *work)
 {
     char              bytes[SH_MLX5_MAX_RECV_ENTRY] = { 0 };
     fab_mlx5_cursor_t cursor = { bytes, bytes + wq->layout.entry_size };
     struct mlx5_wqe_srq_next_seg link = { 0 };
 
-    fab_mlx5_read_entries(wq, wq->index, bytes, wq->layout.entry_size);
+    if (!fab_mlx5_read_entries(wq, wq->index, bytes, wq->layout.entry_size)) {
+        return 0;
+    }
     if (wq->kind != FAB_MLX5_RQ) {
         fab_mlx5_take(&cursor, &link);
     }
@@ -233,8 +243,10 @@ static void fab_mlx5_peek_receive(fab_mlx5_wq_t *wq, fab_work_t *work)
     if (!fab_mlx5_parse_list(&cursor, work)) {
         fab_work_spoil(work);
     }
+    return 1;
 }
 
+/* A queue that cannot be read is a dying process's, and has no more work. */
 static int fab_mlx5_peek(fab_wq_t *base, fab_work_t *work)
 {
     fab_mlx5_wq_t *wq = &base->mlx5;
@@ -245,12 +257,8 @@ static int fab_mlx5_peek(fab_wq_t *base, fab_work_t *work)
 
     /* Nothing counts libmlx5's polls, so no buffer waits for one. */
     work->wqe = (sh_wqe_t){ .polls = UINT64_MAX };
-    if (fab_mlx5_is_send_queue(wq)) {
-        fab_mlx5_peek_send(wq, work);
-    } else {
-        fab_mlx5_peek_receive(wq, work);
-    }
-    return 1;
+    return fab_mlx5_is_send_queue(wq) ? fab_mlx5_peek_send(wq, work) :
+                                        fab_mlx5_peek_receive(wq, work);
 }
 
 static void fab_mlx5_consume(fab_wq_t *base)
