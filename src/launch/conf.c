@@ -61,7 +61,8 @@ static int xi_conf_read(const char *folder, const char *file, const char *name,
         value = xi_conf_parse(line, name);
         if ((value != NULL) && (!has_condition || (in_effect == NULL) ||
                                 (strcmp(value, in_effect) == 0))) {
-            snprintf(setting->value, sizeof(setting->value), "%s", value);
+            snprintf(setting->word, sizeof(setting->word), "%s", value);
+            setting->value = setting->word;
             memcpy(setting->path, path, sizeof(path));
             is_found = 1;
         }
@@ -83,7 +84,7 @@ static int xi_conf_find_own(const char *name, const char *in_effect,
     const char *value = getenv(name);
 
     if (value != NULL) {
-        snprintf(setting->value, sizeof(setting->value), "%s", value);
+        setting->value   = value;
         setting->path[0] = '\0';
         return 1;
     }

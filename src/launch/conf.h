@@ -13,8 +13,9 @@
 #define XI_CONF_SWITCH "UCX_XRCINLINE_ENABLE"
 
 typedef struct {
-    char value[1024];    /* its first word, which may be cut */
-    char path[PATH_MAX]; /* empty for the environment */
+    const char *value;          /* in the environment, or the word below */
+    char        word[1024];     /* a file's first one, which may be cut */
+    char        path[PATH_MAX]; /* empty for the environment */
 } xi_conf_setting_t;
 
 /* Whether FOLDER/FILE has "name = value", "--mca name value" or "-x
