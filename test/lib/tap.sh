@@ -20,6 +20,10 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 # No traffic leaves this machine.
 export UCX_NET_DEVICES=lo OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo
 
+# Loading Open MPI's components for Omni-Path makes each job sleep for 0.2 s, and they
+# then decline. The tests of its choices and of the packages have them as installed.
+export OMPI_MCA_mtl=^ofi,psm,psm2
+
 scratch=$(mktemp -d)
 output=$scratch/output
 num_tests=0
