@@ -47,7 +47,7 @@ def main() -> int:
 
     results = []
     for number, test in enumerate(tests, 1):
-        title = f"[{number:2}/{len(tests)}] {test.label:32}"
+        title = f"[{number:2}/{len(tests)}] {test.label:31} "
         print(title, end="", file=sys.stderr, flush=True)
         results += play(machine, test, arguments.rounds or test.rounds)
     if not results:
