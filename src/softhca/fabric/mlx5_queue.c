@@ -216,7 +216,6 @@ static int fab_mlx5_peek_send(fab_mlx5_wq_t *wq, fab_work_t *work)
     /* The control segment repeats the entry's number. */
     wq->is_invalid = (work->wqe.opcode == FAB_WORK_INVALID) || (size == 0) ||
                      ((uint16_t)(head >> 8) != wq->counter) ||
-
                      !fab_mlx5_parse_send(&cursor, wq->kind, work);
     if (wq->is_invalid) {
         work->wqe.opcode = FAB_WORK_INVALID;
