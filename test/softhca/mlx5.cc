@@ -203,6 +203,41 @@ MLX5_TEST(WhatIsNotEmulatedFailsWithOneLine)
               0U);
 }
 
+// So it is with a dying process, whose memory goes between two of the reads.
+MLX5_TEST(AQueueThatCannotBeReadIsNotTakenForMalformed)
+{
+    StandardError log;
+    RcPair        pair;
+    mlx5dv_qp     queues = {};
+    mlx5dv_obj    object = {};
+    const size_t  size   = getpagesize();
+    const int     file   = memfd_create("queue", 0);
+
+    pair.connect();
+    object.qp = { pair.a.qp, &queues };
+    ASSERT_EQ(mlx5dv_init_obj(&object, MLX5DV_OBJ_QP), 0);
+    ASSERT_EQ(Work(IBV_WR_SEND, {}).post(pair.a.qp), 0);
+
+    // The send waits for a receive, while its page is beyond the file's end.
+    char *page = static_cast<char *>(queues.sq.buf) -
+                 (uintptr_t(queues.sq.buf) % size);
+    const std::string entries(page, size);
+
+    ASSERT_EQ(mmap(page, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED,
+                   file, 0),
+              page);
+    ASSERT_EQ(post_receive(pair.b.qp, {}), 0);
+    usleep(100000);
+    ASSERT_EQ(write(file, entries.data(), size), ssize_t(size));
+    close(file);
+
+    ASSERT_EQ(post_receive(pair.b.qp, {}), 0);
+    ASSERT_EQ(Work(IBV_WR_SEND, {}).post(pair.a.qp), 0);
+    EXPECT_EQ(next_completion(pair.a.cq).status, IBV_WC_SUCCESS);
+    EXPECT_EQ(next_completion(pair.a.cq).status, IBV_WC_SUCCESS);
+    EXPECT_EQ(log.take(), "");
+}
+
 MLX5_TEST(MalformedCommandsGetTheKernelsErrors)
 {
     Device device;
