@@ -107,23 +107,6 @@ static void xi_duplexes_open(xi_duplexes_t *duplexes, const xi_txq_t *txq,
     xi_duplex_set_state(&duplex->control->guest_state, XI_DUPLEX_OPEN);
 }
 
-int xi_duplexes_note(xi_duplexes_t *duplexes, xi_duplex_demand_t *demand,
-                     unsigned count)
-{
-    uint64_t epoch = duplexes->num_bounced / XI_DUPLEXES_EPOCH;
-
-    duplexes->num_bounced += count;
-    demand->count = count + ((demand->epoch == epoch) ? demand->count : 0);
-    demand->epoch = epoch;
-    if (demand->count < XI_DUPLEXES_EARN) {
-        return 0;
-    }
-
-    demand->count      = 0;
-    demand->busy_until = epoch + 2;
-    return 1;
-}
-
 void xi_duplexes_request(xi_duplexes_t *duplexes, const xi_txq_t *txq,
                          const xi_segment_t *segment)
 {

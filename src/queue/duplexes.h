@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 
 /*
- * The duplexes of one interface: opening them for its busiest peers, and ending
- * those that have fallen idle. No call waits for a partner.
+ * The duplexes of one interface: opening them for its frequent peers, and
+ * ending those that have fallen idle. No call waits for a partner.
  *
  * A duplex has its own life, apart from any endpoint, since a message must
  * arrive whatever its receiver has connected to. Each side closes it, and only
@@ -15,15 +15,6 @@
 
 #include "txq.h"
 
-/* A peer is busy if it has an eighth of an epoch's buffers. Only such a one
- * gets a duplex, so an all-to-all takes no memory for them. */
-#define XI_DUPLEXES_EPOCH 512
-#define XI_DUPLEXES_EARN  64
-
-/* What a long access counts for, however long it is. With more, the order of
- * arrival could make one of 15 equal peers look busy. */
-#define XI_DUPLEXES_ACCESS 8
-
 /* Sweeps in a row with nothing received that close a duplex */
 #define XI_DUPLEXES_IDLE_SWEEPS 4
 
@@ -31,34 +22,15 @@ typedef struct {
     uint32_t in_use;  /* a bit for each duplex */
     int is_receiving; /* the owner sets it for a bounced message, and a sweep
                          clears it */
-    uint64_t           num_bounced; /* buffers, to peers that had no duplex */
-    const xi_layout_t *layout;      /* these two are our own */
+    const xi_layout_t *layout; /* these two are our own */
     const xi_socket_t *socket;
     xi_duplex_t        table[XI_DUPLEX_MAX];
 } xi_duplexes_t;
-
-/* How busy one peer is. Zeroed memory is a record of nothing. */
-typedef struct {
-    uint64_t epoch;
-    unsigned count;
-    uint64_t busy_until; /* the first epoch in which it is not */
-} xi_duplex_demand_t;
 
 void xi_duplexes_init(xi_duplexes_t *duplexes, const xi_layout_t *layout,
                       const xi_socket_t *socket);
 
 void xi_duplexes_cleanup(xi_duplexes_t *duplexes);
-
-/* We have had this many buffers' worth of traffic with a peer that has no
- * duplex. Returns whether it has just earned one. */
-int xi_duplexes_note(xi_duplexes_t *duplexes, xi_duplex_demand_t *demand,
-                     unsigned count);
-
-XI_INLINE int xi_duplexes_is_busy(const xi_duplexes_t      *duplexes,
-                                  const xi_duplex_demand_t *demand)
-{
-    return duplexes->num_bounced / XI_DUPLEXES_EPOCH < demand->busy_until;
-}
 
 /* Do our part in opening a duplex, if there is room. The segment is the txq's.
  */

@@ -77,6 +77,7 @@ libxrcinline_la_SOURCES  = \
 	%D%/memory/submit.c %D%/memory/submit.h \
 	%D%/memory/timers.c %D%/memory/timers.h \
 	%D%/memory/timing.c %D%/memory/timing.h \
+	%D%/memory/traffic.h \
 	%D%/ucp/init.c %D%/ucp/init.h \
 	%D%/ucp/ompi_tcp.c %D%/ucp/ompi_tcp.h \
 	%D%/ucp/survey.c %D%/ucp/survey.h \

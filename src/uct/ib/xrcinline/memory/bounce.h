@@ -44,13 +44,14 @@ uct_xrcinline_shm_bounce_duplex(const uct_xrcinline_shm_peer_t *peer)
 /* Count this many buffers' worth of traffic, for which a duplex is of use only
  * if it is mutual. Returns whether there is one. */
 static UCS_F_ALWAYS_INLINE int
-uct_xrcinline_shm_bounce_demand(uct_xrcinline_shm_peer_t *peer, unsigned count,
-                                int is_mutual)
+uct_xrcinline_shm_bounce_count(uct_xrcinline_shm_peer_t *peer, unsigned count,
+                               int is_mutual)
 {
     if (uct_xrcinline_shm_bounce_duplex(peer) != NULL) {
         return 1;
     }
-    if (xi_duplexes_note(peer->tx->duplexes, &peer->demand, count) &&
+    if (uct_xrcinline_shm_traffic_add(&peer->traffic, &peer->tx->traffic,
+                                      count) &&
         is_mutual && !peer->tx->is_under_valgrind) {
         xi_duplexes_request(peer->tx->duplexes, &peer->txq,
                             &peer->attach.segment);
@@ -90,7 +91,7 @@ uct_xrcinline_shm_bounce_commit(uct_xrcinline_shm_peer_t *peer,
     } else {
         xi_txq_commit_bounce(&peer->txq, id, length, flags);
         if (peer->tx->duplexes->is_receiving && (flags == 0)) {
-            uct_xrcinline_shm_bounce_demand(peer, 1, 1);
+            uct_xrcinline_shm_bounce_count(peer, 1, 1);
         }
     }
 }

@@ -10,6 +10,7 @@
 #define UCT_XRCINLINE_SHM_PEER_H_
 
 #include "policy.h"
+#include "traffic.h"
 
 #include <queue/duplexes.h>
 
@@ -46,8 +47,9 @@ typedef struct {
     uct_xrcinline_shm_peer_t *last_peer;  /* sent to lately, or NULL */
     uct_xrcinline_shm_peer_t *completing; /* outlives its last reference */
     ucs_list_link_t           busy_peers; /* whose lists are not empty */
-    size_t quota; /* a piece starts or goes on only while this is not 0 */
-    int    is_delivering; /* messages to their handlers */
+    size_t   quota; /* a piece starts or goes on only while this is not 0 */
+    int      is_delivering; /* messages to their handlers */
+    uint64_t traffic;       /* with peers that had no duplex */
     xi_duplexes_t                *duplexes;
     int                           is_under_valgrind;
     uct_xrcinline_shm_policies_t  policies;
@@ -64,15 +66,15 @@ struct uct_xrcinline_shm_peer {
     unsigned        is_busy; /* 1 while its list is not empty */
     ucs_list_link_t busy_list;
 
-    xi_attach_t               attach;
-    atomic_uint               refcount; /* it falls only under the lock */
-    ucs_list_link_t           watches;  /* one for each of its endpoints */
-    ucs_time_t                next_probe, next_nudge;
-    uint64_t                  heartbeat; /* of its queue, when we last looked */
-    xi_duplex_demand_t        demand;
-    uct_xrcinline_shm_guess_t guess;
-    uct_xrcinline_shm_list_t  list;
-    uct_xrcinline_shm_policy_t policy;
+    xi_attach_t     attach;
+    atomic_uint     refcount; /* it falls only under the lock */
+    ucs_list_link_t watches;  /* one for each of its endpoints */
+    ucs_time_t      next_probe, next_nudge;
+    uint64_t        heartbeat; /* of its queue, when we last looked */
+    uct_xrcinline_shm_traffic_t traffic;
+    uct_xrcinline_shm_guess_t   guess;
+    uct_xrcinline_shm_list_t    list;
+    uct_xrcinline_shm_policy_t  policy;
 };
 
 /* Give it zeroed memory, which its destruction frees. It may fail at once. */

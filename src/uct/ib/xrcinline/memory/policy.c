@@ -209,7 +209,7 @@ static void uct_xrcinline_shm_policy_time(uct_xrcinline_shm_policy_t *policy,
                          (piece->kind == UCT_XRCINLINE_SHM_GET) &&
                          (piece->is_usually_served ||
                           (piece->path != UCT_XRCINLINE_SHM_PATH_MAPPED));
-    if (!policy->is_busy) {
+    if (!policy->is_frequent) {
         return;
     }
     if (piece->is_exchange && (txq->receiver_id < txq->id)) {
@@ -253,7 +253,7 @@ uct_xrcinline_shm_policy_choose_timed(uct_xrcinline_shm_policy_t *policy,
         piece->is_usually_served =
                 piece->is_message && is_auto &&
                 (policy->has_duplex ||
-                 (policy->is_busy && !is_mapped && !is_large));
+                 (policy->is_frequent && !is_mapped && !is_large));
 
         /* The target is still posting its sends. */
         if (piece->is_message && (policy->is_mutual > 0)) {
@@ -280,7 +280,7 @@ uct_xrcinline_shm_policy_choose_timed(uct_xrcinline_shm_policy_t *policy,
 }
 
 /* For a piece that we could do alone. A long one is served only if its peer is
- * busy, or each peer of an all-to-all would take a window of buffers. */
+ * frequent, or each peer of an all-to-all would take a window of buffers. */
 static uct_xrcinline_shm_proto_t
 uct_xrcinline_shm_policy_choose_optional(uct_xrcinline_shm_policy_t *policy,
                                          uct_xrcinline_shm_piece_t  *piece)
@@ -311,7 +311,8 @@ uct_xrcinline_shm_policy_choose_optional(uct_xrcinline_shm_policy_t *policy,
         return uct_xrcinline_shm_policy_choose_timed(policy, piece);
     }
     if (is_mapped ||
-        ((piece->size >= UCT_XRCINLINE_SHM_MIN_MESSAGE) && !policy->is_busy) ||
+        ((piece->size >= UCT_XRCINLINE_SHM_MIN_MESSAGE) &&
+         !policy->is_frequent) ||
         ((policy->num_accesses < UCT_XRCINLINE_SHM_MIN_ACCESSES) &&
          !policy->is_batch) ||
         !uct_xrcinline_shm_policy_may_wake(policy)) {

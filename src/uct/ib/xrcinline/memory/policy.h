@@ -57,7 +57,8 @@ typedef struct {
     unsigned is_exchanging; /* they run beside ours */
     unsigned is_mutual;     /* they do that, or come between ours */
 
-    int has_duplex, is_busy; /* as our last long access began; see duplexes.h */
+    /* As our last long access began; see traffic.h */
+    int has_duplex, is_frequent;
 
     uct_xrcinline_shm_timing_t timings[UCT_XRCINLINE_SHM_NUM_KINDS];
     uct_xrcinline_shm_timing_t copies; /* to its queue; the rival streams */

@@ -175,13 +175,13 @@ ucs_status_t uct_xrcinline_shm_submit(uct_xrcinline_shm_peer_t         *peer,
 
     defers = uct_xrcinline_shm_policy_defers(&peer->policy, access);
     if (access->size >= UCT_XRCINLINE_SHM_MIN_MESSAGE) {
-        peer->policy.has_duplex = uct_xrcinline_shm_bounce_demand(
-                peer, XI_DUPLEXES_ACCESS,
+        peer->policy.has_duplex = uct_xrcinline_shm_bounce_count(
+                peer, UCT_XRCINLINE_SHM_ACCESS_TRAFFIC,
                 access->is_message && (peer->policy.is_mutual > 0) &&
                         uct_xrcinline_shm_peer_is_attached(peer));
-        peer->policy.is_busy =
-                peer->policy.has_duplex ||
-                xi_duplexes_is_busy(peer->tx->duplexes, &peer->demand);
+        peer->policy.is_frequent = peer->policy.has_duplex ||
+                                   uct_xrcinline_shm_traffic_is_frequent(
+                                           &peer->traffic, peer->tx->traffic);
     }
     if (!peer->policy.is_batch && (list->num_posted > 0)) {
         uct_xrcinline_shm_inflight_wait(peer);
