@@ -65,7 +65,7 @@ int xi_txq_read_back(const xi_txq_t *txq, uint64_t *position_p,
         message->data = xi_layout_payload(
                 &txq->layout, buffer % xi_geometry_num_buffers(geometry));
     }
-    *position_p += XI_RECORD_SIZE(message->bounced ? 0 : message->length);
+    *position_p += xi_message_ring_size(message);
     return 1;
 }
 

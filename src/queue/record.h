@@ -54,6 +54,11 @@ typedef enum {
     XI_RECORD_CORRUPT
 } xi_record_state_t;
 
+XI_INLINE uint64_t xi_message_ring_size(const xi_message_t *message)
+{
+    return XI_RECORD_SIZE(message->bounced ? 0 : message->length);
+}
+
 /* Positions are even, so no tag is zero and zeroed memory holds no record. */
 XI_INLINE uint32_t xi_record_tag(uint64_t position)
 {

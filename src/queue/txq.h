@@ -186,11 +186,15 @@ XI_INLINE char *xi_txq_record(const xi_txq_t *txq, uint64_t position)
     return txq->ring + (position & txq->ring_mask);
 }
 
-/* Ask for the line where the next record is likely to go. */
-XI_INLINE void xi_txq_prefetch(const xi_txq_t *txq)
+/* Ask for the lines where a record of this size is likely to go. The receiver
+ * polls the first, and would take it back before a longer record was ready. */
+XI_INLINE void xi_txq_prefetch(const xi_txq_t *txq, uint64_t size)
 {
-    if (txq->lease_bit != 0) {
-        xi_prefetch_for_write(xi_txq_record(txq, txq->tail.bytes));
+    uint64_t offset = (size > XI_RECORD_ALIGN) ? XI_RECORD_ALIGN : 0;
+
+    for (; (txq->lease_bit != 0) && (offset < size);
+         offset += XI_RECORD_ALIGN) {
+        xi_prefetch_for_write(xi_txq_record(txq, txq->tail.bytes) + offset);
     }
 }
 
