@@ -98,7 +98,7 @@ uct_xrcinline_shm_progress_drain(uct_xrcinline_shm_iface_t *iface,
 
         /* A lone message is often answered in kind, and to the same peer as
          * last time. Having the reply's lines on their way while the handler
-         * runs saves 7% of 8 bytes' latency, and 20% of 64 bytes'. */
+         * runs saves up to 7% of 8 bytes' latency, and 20% of 64 bytes'. */
         if ((budget == 1) && (iface->peers.tx.last_peer != NULL)) {
             xi_txq_prefetch(&iface->peers.tx.last_peer->txq,
                             xi_message_ring_size(&message));
