@@ -56,6 +56,17 @@ TEST_F(Timing, ACheaperCopyLosesIfTheWholeStepIsLonger)
     EXPECT_LT(copy(1000, { 20, 50 }, { 10, 70 }), 50);
 }
 
+TEST_F(Timing, ADearerCopyWinsIfTheWholeStepIsClearlyShorter)
+{
+    EXPECT_LT(copy(1000, { 10, 50 }, { 15, 49 }), 50);
+    EXPECT_GT(copy(5000, { 10, 50 }, { 15, 43 }), 3500);
+}
+
+TEST_F(Timing, ShortPeriodsDoNotOutweighTwiceTheCost)
+{
+    EXPECT_LT(copy(1000, { 10, 50 }, { 25, 20 }), 50);
+}
+
 TEST_F(Timing, AWinnerThatTurnsSlowIsSoonDropped)
 {
     copy(5000, { 20, 50 }, { 10, 40 });

@@ -422,7 +422,7 @@ void uct_xrcinline_shm_policy_note_copy(uct_xrcinline_shm_policy_t *policy,
  * that hardly runs between its messages can lose only part of that time.
  *
  * Between far cores the misses take several times as long, which shows in the
- * period. That is too noisy to choose by, so it only has a veto.
+ * period. That is too noisy to choose by alone, so it only corrects the cost.
  */
 static uct_xrcinline_shm_sample_t
 uct_xrcinline_shm_policy_sample(uct_xrcinline_shm_policies_t    *common,

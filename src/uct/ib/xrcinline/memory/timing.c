@@ -38,6 +38,17 @@ int uct_xrcinline_shm_timing_next_is_rival(
     return timing->rival_wins != uct_xrcinline_shm_timing_is_trial(timing);
 }
 
+/* Up to half of the rival's cost is a guess at the misses that it leaves. Data
+ * that outgrows the caches misses either way, which only the period shows. */
+static int
+uct_xrcinline_shm_timing_rival_wins(const uct_xrcinline_shm_timing_t *timing)
+{
+    float doubt = (timing->period[1] < 0.95F * timing->period[0]) ? 2 : 1;
+
+    return (timing->cost[1] < doubt * timing->cost[0]) &&
+           (timing->period[1] <= timing->period[0]);
+}
+
 /* The first half of a trial finds the caches as the other way left them. An
  * interruption makes a run look slow; nothing makes one fast. */
 void uct_xrcinline_shm_timing_note(uct_xrcinline_shm_timing_t *timing,
@@ -77,8 +88,7 @@ void uct_xrcinline_shm_timing_note(uct_xrcinline_shm_timing_t *timing,
         return;
     }
 
-    rival_wins = (timing->cost[1] < timing->cost[0]) &&
-                 (timing->period[1] <= timing->period[0]);
+    rival_wins = uct_xrcinline_shm_timing_rival_wins(timing);
     timing->num_losses =
             (rival_wins == timing->rival_wins) ? timing->num_losses : 0;
     timing->rival_wins = rival_wins;

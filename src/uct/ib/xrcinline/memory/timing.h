@@ -39,7 +39,7 @@ void uct_xrcinline_shm_timing_count(uct_xrcinline_shm_timing_t *timing,
                                     unsigned                    weight);
 
 /* One that was counted has ended. The rival wins by a lower cost, unless its
- * period is longer. */
+ * period is longer; or by a clearly shorter period, at under twice the cost. */
 void uct_xrcinline_shm_timing_note(uct_xrcinline_shm_timing_t *timing,
                                    int is_rival, int is_trial, unsigned weight,
                                    uct_xrcinline_shm_sample_t sample);
