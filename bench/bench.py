@@ -11,7 +11,7 @@ from machine import Machine, cpu_name
 from options import parse_arguments
 from plot import write_svg
 from report import print_tables, write_csv
-from rounds import play
+from rounds import near_and_far, play
 
 
 def with_rivals_at_hand(test: Test, launcher: Launcher) -> Test:
@@ -45,11 +45,12 @@ def main() -> int:
     if any(test.is_curve for test in tests):
         svg_path.open("a").close()
 
-    results = []
+    matches = []
     for number, test in enumerate(tests, 1):
         title = f"[{number:2}/{len(tests)}] {test.label:31} "
         print(title, end="", file=sys.stderr, flush=True)
-        results += play(machine, test, arguments.rounds or test.rounds)
+        matches.append(play(machine, test, arguments.rounds or test.rounds))
+    results = near_and_far(matches)
     if not results:
         raise RunError("no round was steady; stop other programs")
 

@@ -2,7 +2,7 @@
 """Results as tables and as CSV."""
 
 import csv
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import TextIO
 
 from rounds import Result
@@ -63,6 +63,8 @@ def summary(title: str, found: list[list[Result]], rival: str = "") -> Row:
     return {
         "curve": title,
         "bytes": f"{min(sizes)}-{max(sizes)}",
+        "points": str(len(points)),
+        "floor_ns": f"{median(curve[0].floor for curve in found):.1f}",
         "against": rival or "the best",
         "geomean": f"{geometric_mean(speedups):.2f}",
         "worst": f"{min(points)[0]:.2f}",

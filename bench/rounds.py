@@ -27,6 +27,15 @@ class Round:
 
 
 @dataclass(frozen=True)
+class Match:
+    """The rounds of one test that were kept, and how many were played"""
+
+    test: Test
+    rounds: list[Round]
+    tries: int
+
+
+@dataclass(frozen=True)
 class Result:
     """One size of one test against one rival, in near or in far rounds"""
 
@@ -93,15 +102,7 @@ def fewest_pairs(test: Test, rounds: list[Round]) -> int:
     return min(len(against(rival.name, rounds)) for rival in test.rivals)
 
 
-def near_and_far(rounds: list[Round]) -> list[list[Round]]:
-    limit = FAR * min((each.floor for each in rounds), default=0)
-    return [
-        [each for each in rounds if each.floor < limit],
-        [each for each in rounds if each.floor >= limit],
-    ]
-
-
-def play(machine: Machine, test: Test, wanted: int) -> list[Result]:
+def play(machine: Machine, test: Test, wanted: int) -> Match:
     """Prints a dot for each round kept, and an x for each one dropped."""
     if not test.is_timed:
         wanted = min(wanted, MOST_UNTIMED_ROUNDS)
@@ -115,21 +116,37 @@ def play(machine: Machine, test: Test, wanted: int) -> list[Result]:
         if fewest_pairs(test, rounds) >= wanted:
             break
 
+    is_kept = fewest_pairs(test, rounds) > 0
+    print("" if is_kept else " too noisy: no result", file=sys.stderr)
+    return Match(test, rounds, tries)
+
+
+def results_of(match: Match, far_floor: float) -> list[Result]:
+    test = match.test
+    groups: dict[bool, list[Round]] = {False: [], True: []}
+    for each in match.rounds:
+        is_far = test.is_timed and test.uses_floor and each.floor >= far_floor
+        groups[is_far].append(each)
+
     # "The best rival" needs every rival.
-    groups = near_and_far(rounds) if test.uses_floor else [rounds]
-    results = [
+    return [
         Result(
             test,
             size,
             rival.name,
             against(rival.name, group),
-            tries - len(against(rival.name, rounds)),
-            bool(far),
+            match.tries - len(against(rival.name, match.rounds)),
+            is_far,
         )
         for size in test.points
         for rival in test.rivals
-        for far, group in enumerate(groups)
+        for is_far, group in groups.items()
         if fewest_pairs(test, group)
     ]
-    print("" if results else " too noisy: no result", file=sys.stderr)
-    return results
+
+
+def near_and_far(matches: list[Match]) -> list[Result]:
+    """One test may be far throughout, so all of them decide what is near."""
+    floors = [each.floor for match in matches for each in match.rounds]
+    far_floor = FAR * min(floors, default=0)
+    return [each for match in matches for each in results_of(match, far_floor)]

@@ -5,6 +5,7 @@ TESTS = $(job_tests) $(compute_tests)
 # These open no transport, and wait for nothing.
 compute_tests = \
 	%D%/summary.test \
+	%D%/bench.test \
 	%D%/models.test \
 	%D%/threads.test \
 	%D%/contention.test
